@@ -1,0 +1,1 @@
+"""The engine: relations, running, search and shrinking. It knows no theorem."""

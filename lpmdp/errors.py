@@ -1,0 +1,51 @@
+"""Every error that lpmdp raises on purpose. A message names the place, the cause and the cure."""
+
+import importlib
+from types import ModuleType
+from typing import Any
+
+
+class LpmdpError(Exception):
+    """The base of lpmdp's errors."""
+
+
+class InvalidModel(LpmdpError, ValueError):
+    """The data is not a Markov decision process."""
+
+
+class InvalidProblem(InvalidModel):
+    """The model is sound, but a parameter, feature, reference or policy that goes with it is not."""
+
+
+class UnsupportedChain(InvalidProblem):
+    """The model's chain structure has no average-reward problem of this kind."""
+
+
+class Infeasible(LpmdpError):
+    """No point meets the problem's constraints."""
+
+
+class TooLarge(LpmdpError):
+    """The work is past a stated limit of the route that was asked for."""
+
+
+class NotConverged(LpmdpError):
+    """A solve could not reach its accuracy. ``partial`` holds what it had, if anything."""
+
+    def __init__(self, message: str, partial: Any = None) -> None:
+        super().__init__(message)
+        self.partial = partial
+
+
+class MissingExtra(LpmdpError, ImportError):
+    """A feature needs an optional dependency."""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the extra that brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtra(
+            f'This needs {module}, from the "{extra}" extra. In the project folder: pip install ".[{extra}]"'
+        ) from error

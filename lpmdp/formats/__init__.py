@@ -1,0 +1,1 @@
+"""Files and other libraries' models, in and out."""

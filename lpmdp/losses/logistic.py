@@ -1,0 +1,124 @@
+"""The logistic Bellman error, the closed-form dual of Q-REPS and of REPS.
+
+V = (1/α) log Σ_a π_ref e^{αQ}      Δ = r + γPV − Q
+G = (1/η) log Σ μ_ref e^{ηΔ} + (1−γ)⟨ν₀, V⟩
+"""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from lpmdp.errors import InvalidProblem
+from lpmdp.model import checks
+from lpmdp.model.problems import Regularised
+from lpmdp.model.terms import Terms, exact_terms
+from lpmdp.numerics.arrays import Floats, Frozen, Matrix, dense
+from lpmdp.numerics.logspace import spread, tilt
+
+
+class Loss(Frozen):
+    """A logistic loss at one θ, with the quantities that it is made of."""
+
+    terms: Terms
+    theta: Floats
+    value: float
+    q: Floats  # Q_θ, by choice
+    values: Floats  # V_θ, by state
+    errors: Floats  # Δ_θ, by term
+    log_policy: Floats  # π_θ, by choice
+    log_mu: Floats  # μ_θ, by term
+
+    def __init__(self, terms: Terms, theta: Floats) -> None:
+        theta = np.array(theta, float)
+        q = theta if terms.features is None else terms.features @ theta
+        log_policy, log_means = tilt(terms.log_policy, terms.alpha * q, terms.offsets)
+        values = log_means / terms.alpha
+        errors = terms.rewards + terms.discount * (terms.successors @ values) - q[terms.taken]
+        log_mu, log_mean = tilt(terms.log_weights, terms.eta * errors, np.array([0, len(errors)]))
+        value = (log_mean[0] + terms.log_mass) / terms.eta + (1 - terms.discount) * (terms.initial @ values)
+        self._set(terms=terms, theta=theta, value=float(value), q=q, values=values, errors=errors)
+        self._set(log_policy=log_policy, log_mu=log_mu)
+
+    @cached_property
+    def mu(self) -> Floats:
+        return np.exp(self.log_mu)
+
+    @cached_property
+    def pi(self) -> Floats:
+        return np.exp(self.log_policy)
+
+    @cached_property
+    def d(self) -> Floats:
+        """d_θ = π_θ · E(γPᵀμ_θ + (1−γ)ν₀), by choice."""
+        terms = self.terms
+        inflow = terms.discount * (terms.successors.T @ self.mu) + (1 - terms.discount) * terms.initial
+        return self.pi * spread(inflow, terms.offsets)
+
+    @cached_property
+    def gradient(self) -> Floats:
+        """∇G = Φᵀ(d_θ − μ_θ)."""
+        return self._to_theta(self.d - np.bincount(self.terms.taken, self.mu, len(self.q)))
+
+    def hessian_product(self, direction: ArrayLike) -> Floats:
+        """∇²G · direction, without forming the Hessian."""
+        terms, u = self.terms, np.asarray(direction, float)
+        dq = u if terms.features is None else terms.features @ u
+        dv = np.add.reduceat(self.pi * dq, terms.offsets[:-1])
+        d_errors = terms.discount * (terms.successors @ dv) - dq[terms.taken]
+        d_mu = terms.eta * self.mu * (d_errors - self.mu @ d_errors)
+        d_d = self.pi * spread(terms.discount * (terms.successors.T @ d_mu), terms.offsets)
+        d_d += terms.alpha * self.d * (dq - spread(dv, terms.offsets))
+        return self._to_theta(d_d - np.bincount(terms.taken, d_mu, len(dq)))
+
+    def jacobians(self) -> tuple[Matrix, Matrix]:
+        """∂Δ/∂θ = γPΦ̄ − Φ by term, and ∂(Q − V)/∂θ = φ − φ̄ by choice."""
+        terms, choices = self.terms, len(self.q)
+        Phi = sparse.eye_array(choices, format="csr") if terms.features is None else terms.features
+        counts = np.diff(terms.offsets)
+        if isinstance(Phi, np.ndarray):
+            mean = np.add.reduceat(self.pi[:, None] * Phi, terms.offsets[:-1])
+        else:
+            mean = sparse.csr_array((self.pi, np.arange(choices), terms.offsets)) @ Phi
+        owner = np.repeat(np.arange(len(counts)), counts)
+        return terms.discount * (terms.successors @ mean) - Phi[terms.taken], Phi - mean[owner]
+
+    def hessian(self) -> Floats:
+        """η Cov_μ(γPΦ̄ − Φ) + α Σ d (φ − φ̄)(φ − φ̄)ᵀ, dense."""
+        errors, advantages = map(dense, self.jacobians())
+        errors = np.sqrt(self.terms.eta * self.mu)[:, None] * (errors - self.mu @ errors)
+        advantages = np.sqrt(self.terms.alpha * self.d)[:, None] * advantages
+        return errors.T @ errors + advantages.T @ advantages
+
+    def _to_theta(self, by_choice: Floats) -> Floats:
+        return by_choice if self.terms.features is None else self.terms.features.T @ by_choice
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __repr__(self) -> str:
+        return f"Loss({self.value:.12g}, at {len(self.theta)} weights)"
+
+
+def checked_theta(problem: Regularised, theta: ArrayLike) -> Floats:
+    """A user's θ: a weight per feature; if tabular, V [S] for REPS, and Q [S, A] or by pair for Q-REPS."""
+    if not isinstance(problem, Regularised):
+        raise InvalidProblem(f"The logistic losses belong to REPS and QREPS, not {type(problem).__name__}.")
+    mdp, weights = problem.mdp, checks.as_numbers(theta, "theta", InvalidProblem)[0]
+    if problem.basis is not None:
+        size = problem.basis.shape[1]
+    else:
+        size = mdp.n_pairs if problem.q_form else mdp.n_states
+        if problem.q_form and weights.shape in (mdp.available.shape, (mdp.available.size,)):
+            weights = mdp.to_pairs(weights.reshape(mdp.available.shape))
+    if weights.shape != (size,):
+        raise InvalidProblem(f"theta has shape {weights.shape}. This problem takes {size} weights.")
+    checks.check_finite(weights, lambda i: f"theta[{i}]", InvalidProblem)
+    return weights
+
+
+def logistic_bellman_error(problem: Regularised, theta: ArrayLike) -> Loss:
+    """G(θ), as ``.value``, with ``.gradient`` and ``.hessian_product(u)``. Constraints do not enter."""
+    weights = checked_theta(problem, theta)
+    return Loss(exact_terms(problem), weights)

@@ -1,0 +1,83 @@
+"""The one result type of every route."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from lpmdp.model import policies
+from lpmdp.model.flow import backup
+from lpmdp.model.problems import Problem
+from lpmdp.numerics.arrays import Floats, read_only
+
+
+def _unbounded(solution: "Solution") -> tuple[float, float]:
+    return -np.inf, np.inf
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """A primal and a dual point of a problem. What is not needed at once is computed on first use.
+
+    ``q_values``, ``policy`` and ``occupancy`` are [S, A] tables. The fields hold vectors by pair, and keep
+    masses as logarithms, so a mass below the smallest float reads 0 only in the tables.
+    """
+
+    problem: Problem
+    method: str
+    objective: float
+    values: Floats  # V; under average reward, a bias
+    log_policy: Floats
+    q: Floats | None = None  # Q, where it is not r − λc + γPV − gain
+    log_mu: Floats | None = None  # μ, where it is known or is not the policy's occupancy
+    log_d: Floats | None = None  # d of a Q-form, where it is not μ
+    theta: Floats | None = None  # the weights of the features, if there are any
+    shadow_prices: Floats = field(default_factory=lambda: np.zeros(0))  # λ, one per constraint
+    gains: Floats | None = None  # under average reward, by state
+    iterations: int = 0
+    residual: float = 0.0  # what the method stopped on
+    bounder: Callable[["Solution"], tuple[float, float]] = _unbounded
+
+    def __post_init__(self) -> None:
+        for value in self.__dict__.values():
+            read_only(value)
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """(lower, upper) on the optimum, recomputed in floats from the two points."""
+        return self.bounder(self)
+
+    @cached_property
+    def pair_q(self) -> Floats:
+        if self.q is not None:
+            return self.q
+        mdp = self.problem.mdp
+        q = backup(mdp, self.values, self.problem.priced_rewards(self.shadow_prices))
+        return read_only(q if self.gains is None else q - self.gains[mdp.pair_state])
+
+    @cached_property
+    def log_occupancy(self) -> Floats:
+        if self.log_mu is not None:
+            return self.log_mu
+        return read_only(policies.log_occupancy(self.problem.mdp, self.log_policy))
+
+    @cached_property
+    def q_values(self) -> Floats:
+        """−∞ at unavailable pairs."""
+        return read_only(self.problem.mdp.to_table(self.pair_q, -np.inf))
+
+    @cached_property
+    def policy(self) -> Floats:
+        return read_only(self.problem.mdp.to_table(np.exp(self.log_policy)))
+
+    @cached_property
+    def occupancy(self) -> Floats:
+        """μ."""
+        return read_only(self.problem.mdp.to_table(np.exp(self.log_occupancy)))
+
+    def __repr__(self) -> str:
+        name, objective = (
+            ("cost", -self.objective) if self.problem.mdp.costs else ("objective", self.objective)
+        )
+        return f"Solution({name} {objective:.12g}, by {self.method}, of {self.problem!r})"

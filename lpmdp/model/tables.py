@@ -1,0 +1,90 @@
+"""Reads the [S, A, S] and [S·A, S] arrays that ``MDP`` takes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from lpmdp.errors import InvalidModel
+from lpmdp.model.checks import as_numbers, check_size
+from lpmdp.model.entries import Entries, Successors
+from lpmdp.numerics.arrays import Bools, Floats, Ints
+
+
+class Tables(NamedTuple):
+    """A model's arrays, by available pair, before their numbers are checked."""
+
+    shape: tuple[int, int]
+    rows: Ints  # x·A + a
+    successors: Successors
+    rewards: Floats | None  # by pair, unless they are by transition
+    exact: Entries | None = None
+
+
+def read_tables(transitions: Any, rewards: Any, available: Any) -> Tables:
+    if isinstance(transitions, list | tuple) and any(map(sparse.issparse, transitions)):
+        raise InvalidModel(
+            "transitions is a list of sparse matrices, the [A, S, S] layout. Use lpmdp.from_mdptoolbox."
+        )
+    P, exact_P = (
+        (transitions, None) if sparse.issparse(transitions) else as_numbers(transitions, "transitions")
+    )
+    r, exact_r = as_numbers(rewards, "rewards")
+    S, A = _shape(P)
+    if r.shape not in ((S, A), (S, A, S)):
+        raise InvalidModel(
+            f"rewards has shape {r.shape}. With {S} states and {A} actions it must be {(S, A)} or {(S, A, S)}."
+        )
+    rows = np.arange(S * A) if available is None else np.flatnonzero(_mask(available, S, A))
+    offsets, states, probabilities = _nonzeros(P, rows, S, A)
+    if r.ndim == 2 and exact_P is None and exact_r is None:
+        return Tables((S, A), rows, Successors(offsets, states, probabilities, None), r.ravel()[rows])
+
+    place = (*np.divmod(np.repeat(rows, np.diff(offsets)), A), states)
+    paid = r[place[: r.ndim]]
+    exact = Entries(
+        *place,
+        probabilities,
+        paid,
+        None if exact_P is None else exact_P[place],
+        None if exact_r is None else exact_r[place[: r.ndim]],
+    )
+    successors = Successors(offsets, states, probabilities, paid)
+    return Tables((S, A), rows, successors, None, None if exact_P is exact_r else exact)
+
+
+def _shape(P: Any) -> tuple[int, int]:
+    if sparse.issparse(P) and P.ndim == 2 and P.shape[1] and P.shape[0] % P.shape[1] == 0:
+        S, A = P.shape[1], P.shape[0] // P.shape[1]
+    elif not sparse.issparse(P) and P.ndim == 3 and P.shape[0] == P.shape[2]:
+        S, A = P.shape[:2]
+    else:
+        other_layout = P.ndim == 3 and P.shape[1] == P.shape[2]
+        raise InvalidModel(
+            f"transitions has shape {P.shape}. It must be [S, A, S], or sparse [S*A, S]."
+            + " This looks like the [A, S, S] layout: use lpmdp.from_mdptoolbox." * other_layout
+        )
+    check_size(S, A, P.nnz if sparse.issparse(P) else 0)
+    return S, A
+
+
+def _mask(available: Any, S: int, A: int) -> Bools:
+    mask = as_numbers(available, "available")[0]
+    if mask.shape != (S, A) or not ((mask == 0) | (mask == 1)).all():
+        raise InvalidModel(f"available must be booleans of shape {(S, A)}. It has shape {mask.shape}.")
+    return mask == 1
+
+
+def _nonzeros(P: Any, rows: Ints, S: int, A: int) -> tuple[Ints, Ints, Floats]:
+    if sparse.issparse(P):
+        if P.dtype.kind not in "biuf":
+            raise InvalidModel(f"transitions must be real numbers: it holds {P.dtype}")
+        matrix = sparse.csr_array(P, dtype=float, copy=True)
+        matrix = matrix if len(rows) == S * A else matrix[rows]
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return matrix.indptr, matrix.indices, matrix.data
+    table = P.reshape(S * A, S) if len(rows) == S * A else P.reshape(S * A, S)[rows]
+    present = table != 0
+    states = np.broadcast_to(np.arange(S, dtype=np.int32), table.shape)[present]
+    return np.append(0, present.sum(axis=1).cumsum()), states, table[present]

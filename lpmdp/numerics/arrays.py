@@ -1,0 +1,55 @@
+"""Array types, and objects that cannot be changed."""
+
+from dataclasses import FrozenInstanceError
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.integer]
+Bools: TypeAlias = NDArray[np.bool_]
+Matrix: TypeAlias = Any  # a 2-d ndarray or a scipy csr_array; both take `@` and `.T`
+
+EPS = float(np.finfo(float).eps)
+
+T = TypeVar("T")
+
+
+def read_only(value: T) -> T:
+    """Lock an array, a sparse matrix or a named tuple of them in place. Other values pass through."""
+    if isinstance(value, np.ndarray):
+        value.setflags(write=False)
+    elif hasattr(value, "_fields"):
+        for part in value:  # type: ignore[attr-defined]
+            read_only(part)
+    elif hasattr(value, "indptr"):
+        for name in ("data", "indices", "indptr"):
+            read_only(getattr(value, name))
+    return value
+
+
+def dense(matrix: Matrix) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def span(vector: Floats) -> float:
+    """max − min."""
+    return float(vector.max() - vector.min())
+
+
+class Frozen:
+    """Attributes are set once, through ``_set``, and their arrays are read-only, after pickling too."""
+
+    def _set(self, **attributes: Any) -> None:
+        for name, value in attributes.items():
+            self.__dict__[name] = read_only(value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._set(**state)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise FrozenInstanceError(f"A {type(self).__name__} cannot be changed. Build a new one.")
+
+    def __delattr__(self, name: str) -> None:
+        self.__setattr__(name, None)

@@ -1,0 +1,38 @@
+"""Square linear systems, dense or sparse."""
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse import linalg
+
+from lpmdp.numerics.arrays import Floats, Matrix, dense
+
+DENSE_SIZE = 150  # up to here LAPACK beats every sparse method
+
+
+def solve_dense(matrix: Floats, right: Floats) -> Floats:
+    """LU with pivoting. A singular system gives NaN, and the caller judges the rest by its residual."""
+    _, _, solution, info = lapack.dgesv(matrix, right)
+    return solution if info == 0 else np.full(right.shape, np.nan)
+
+
+def solve_factored(matrix: Matrix, right: Floats) -> Floats:
+    """Dense or sparse LU, whichever suits the matrix."""
+    size = len(right)
+    if size <= DENSE_SIZE or isinstance(matrix, np.ndarray) or matrix.nnz > size**2 / 10:
+        return solve_dense(dense(matrix), right)
+    try:
+        factors = linalg.splu(sparse.csc_array(matrix), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+    except RuntimeError:  # exactly singular
+        return np.full(right.shape, np.nan)
+    return factors.solve(right)
+
+
+def solve_linear(matrix: Matrix, right: Floats) -> Floats:
+    """Solve to rounding error. Chains that mix fast fill an LU in, but a Krylov method is quick on them."""
+    if len(right) > DENSE_SIZE and (scale := np.abs(right).max()) > 0:
+        with np.errstate(all="ignore"):
+            solution, info = linalg.bicgstab(matrix, right / scale, right / scale, rtol=1e-15, maxiter=150)
+        if info == 0 and np.abs(matrix @ solution - right / scale).max() < 1e-13 * np.abs(solution).max():
+            return solution * scale
+    return solve_factored(matrix, right)

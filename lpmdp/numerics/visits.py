@@ -1,0 +1,91 @@
+"""Expected visits of a Markov chain that leaks, accurate at every state however rarely it is visited."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from lpmdp.errors import NotConverged
+from lpmdp.numerics.arrays import Floats, Ints, Matrix
+from lpmdp.numerics.linear import DENSE_SIZE, solve_linear
+from lpmdp.numerics.logspace import group_log_sum
+
+_CHEAP, _AFFORDABLE = 20_000, 3e7  # states × bandwidth², the cost of elimination
+_TOLERANCE = 1e-13
+
+
+class Chain(NamedTuple):
+    """Moves between states, as logarithms. A state's moves and its leak sum to 1."""
+
+    origin: Ints
+    target: Ints
+    moves: Floats
+    leak: Floats
+
+
+def log_visits(chain: Chain, source: Floats) -> Floats:
+    """log v, where v = source + movesᵀv."""
+    size = len(source)
+    if size**3 <= _CHEAP:
+        return _eliminate(chain, source, size - 1)
+    if chain.leak.min() > -10 and (visits := _in_floats(chain, source)) is not None:
+        return visits
+    graph = sparse.csr_array((np.ones(len(chain.moves)), (chain.origin, chain.target)), (size, size))
+    order = csgraph.reverse_cuthill_mckee(graph)
+    rank = np.argsort(order)
+    banded = Chain(rank[chain.origin], rank[chain.target], chain.moves, chain.leak[order])
+    width = int(np.abs(banded.origin - banded.target).max(initial=0))
+    if size * width**2 <= _AFFORDABLE:
+        return _eliminate(banded, source[order], width)[rank]
+    return _by_newton(chain, source)
+
+
+def _eliminate(chain: Chain, source: Floats, width: int) -> Floats:
+    from lpmdp.numerics.elimination import eliminate
+
+    origin, target = chain.origin.astype(np.int32), chain.target.astype(np.int32)
+    return eliminate(origin, target, chain.moves.copy(), chain.leak.copy(), source.copy(), width)
+
+
+def identity_minus(weights: Floats, rows: Ints, columns: Ints, size: int) -> Matrix:
+    """I − W, from the entries of W, which may repeat."""
+    if size <= DENSE_SIZE:
+        return np.eye(size) - np.bincount(rows * size + columns, weights, size * size).reshape(size, size)
+    return sparse.eye_array(size, format="csr") - sparse.csr_array((weights, (rows, columns)), (size, size))
+
+
+def _in_floats(chain: Chain, source: Floats) -> Floats | None:
+    """A plain solve, if it balances every state to a small share of that state's own mass."""
+    system = identity_minus(np.exp(chain.moves), chain.target, chain.origin, len(source))
+    start = np.exp(source)
+    visits = solve_linear(system, start)
+    balanced = visits.min() > 1e-280 and (np.abs(system @ visits - start) <= _TOLERANCE * visits).all()
+    return np.log(visits) if balanced else None
+
+
+def _by_newton(chain: Chain, source: Floats) -> Floats:
+    """Newton on log v = log(source + movesᵀv). From the likeliest paths it rises monotonically."""
+    visits = _likeliest_paths(chain, source)
+    seen = np.isfinite(visits)
+    used = seen[chain.origin] & np.isfinite(chain.moves)
+    origin, target, moves = chain.origin[used], chain.target[used], chain.moves[used]
+    for _ in range(100):
+        arriving = visits[origin] + moves
+        inflow = np.logaddexp(source, group_log_sum(arriving, target, len(source)))
+        residual = np.subtract(inflow, visits, out=np.zeros(len(source)), where=seen)
+        shares = np.exp(arriving - inflow[target])
+        visits = visits + solve_linear(identity_minus(shares, target, origin, len(source)), residual)
+        if (np.abs(residual) <= 100 * _TOLERANCE * np.maximum(1, np.abs(visits))).all():
+            return visits
+    raise NotConverged("The policy's occupancy did not settle: its chain nearly falls into separate parts.")
+
+
+def _likeliest_paths(chain: Chain, source: Floats) -> Floats:
+    size = len(source)
+    origin, target = np.append(chain.origin, np.full(size, size)), np.append(chain.target, np.arange(size))
+    keys, edge = np.unique(origin.astype(np.int64) * size + target, return_inverse=True)
+    lengths = -group_log_sum(np.append(chain.moves, source), edge, len(keys))
+    used = np.isfinite(lengths)
+    graph = sparse.csr_array((lengths[used].clip(1e-300), np.divmod(keys[used], size)), (size + 1,) * 2)
+    return -csgraph.dijkstra(graph, indices=size)[:size]

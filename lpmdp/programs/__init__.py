@@ -1,0 +1,1 @@
+"""CVXPY primals and duals."""

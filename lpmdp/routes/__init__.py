@@ -1,0 +1,1 @@
+"""Chooses a route, recomputes its bounds and compares it with the others."""
