@@ -27,12 +27,22 @@ class _Notice(event.Listener):
 event.register("numba:compile", _Notice())
 
 
-def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """``numba.njit``, cached, with NumPy's division by zero and without the GIL."""
+def kernel(function: Callable[..., Any] | None = None, *, takes: Any = None, **options: Any) -> Any:
+    """``numba.njit``, cached, with NumPy's division by zero and without the GIL.
+
+    ``takes`` lists the argument types, which compiles the kernel once, on import.
+    """
     if function is None:
-        return lambda function: kernel(function, **options)
+        return lambda function: kernel(function, takes=takes, **options)
     options = {"error_model": "numpy", "nogil": True, **options}
     try:
-        return numba.njit(function, cache=True, **options)
+        return numba.njit(takes, cache=True, **options)(function)
     except RuntimeError:  # neither the install nor the user's cache folder can be written
-        return numba.njit(function, **options)
+        return numba.njit(takes, **options)(function)
+
+
+# Argument types. An array that is only read is declared read-only, which accepts writable ones too.
+FLOAT, INT = numba.float64, numba.int64
+FLOATS = numba.types.Array(numba.float64, 1, "C", readonly=True)
+BLOCK = numba.types.Array(numba.float64, 2, "C", readonly=True)
+INTS = numba.types.Array(numba.int32, 1, "C", readonly=True)

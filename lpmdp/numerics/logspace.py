@@ -46,13 +46,7 @@ def tilt(log_p: Floats, exponent: Floats, offsets: Ints) -> tuple[Floats, Floats
 
     The expectation keeps its relative accuracy when the exponent is tiny, so it can be divided by a tiny η.
     """
-    tilted = log_p + exponent
-    top = np.maximum.reduceat(tilted, offsets[:-1])
-    tilted -= spread(top, offsets)
-    log_total = np.log(np.add.reduceat(np.exp(tilted), offsets[:-1]))
-    log_mean = top + log_total
-    gentle = np.maximum.reduceat(np.abs(exponent), offsets[:-1]) < 0.5
-    if gentle.any():
-        excess = np.add.reduceat(np.exp(log_p) * np.expm1(exponent.clip(-0.5, 0.5)), offsets[:-1])
-        log_mean = np.where(gentle, np.log1p(excess), log_mean)
-    return tilted - spread(log_total, offsets), log_mean
+    from lpmdp.numerics.tilting import tilt_segments
+
+    contiguous = np.ascontiguousarray
+    return tilt_segments(contiguous(log_p, float), contiguous(exponent, float), contiguous(offsets, np.int32))

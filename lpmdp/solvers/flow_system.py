@@ -1,0 +1,146 @@
+"""Solves the linear system of a tabular Newton step, in the way that suits the model's graph.
+
+The Jacobian of log(inflow/ν) in V is a sparse local part L, plus a rank-one term from keeping Σν = 1. It is
+blind to constants, which a second rank-one term pins down.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse import csgraph, linalg
+
+from lpmdp.model.flow import copy_matrix
+from lpmdp.model.mdp import MDP
+from lpmdp.numerics.arrays import EPS, Floats, Ints
+from lpmdp.numerics.linear import DENSE_SIZE, solve_dense, solve_factored
+from lpmdp.solvers import flow_kernels as kernels
+
+_NO_REWARDS = np.zeros(0)
+_BAND_WORK = 3e7  # states × bandwidth², up to which a band beats a general sparse LU
+_KRYLOV_STEPS = 60
+
+
+class Flows(Protocol):
+    log_nu: Floats
+    nu: Floats
+    pi: Floats
+    shares: Floats
+    fresh: Floats
+    imbalance: Floats
+
+
+class FlowSystem:
+    def __init__(self, mdp: MDP, eta: float, beta: float) -> None:
+        self.mdp, self.eta, self.beta = mdp, eta, beta
+        self.graph = (mdp.pair_offsets, *mdp.successors[:3], mdp.discount)
+        self.start = (1 - mdp.discount) * mdp.initial
+        self.whole = np.array([0, mdp.n_states], np.int32)
+        self.tolerance = max(1e-11 * (1 - mdp.discount), 8 * EPS) if mdp.discount > 0.99 else 1e-13
+        self._rank, self._width = _band(mdp)
+        self._mixes_fast = mdp.n_states > DENSE_SIZE  # until a Krylov method shows otherwise
+        self._banded = 4 * self._width < mdp.n_states and mdp.n_states * self._width**2 <= _BAND_WORK
+
+    def response(self, at: Flows, means: Floats, rest: Floats) -> Floats:
+        return kernels.response(*self.graph[:3], at.shares, self.eta, means, self.beta, rest)
+
+    def solve(self, at: Flows, right: Floats, accuracy: float) -> Floats:
+        """The change of V that changes log(inflow/ν) by ``right``, to at least this relative accuracy."""
+        if self._banded:
+            return self._with_rank_ones(at, right, self._solve_band)
+        if self._mixes_fast:
+            change, self._mixes_fast = self._solve_iteratively(at, right, accuracy)
+            if self._mixes_fast:
+                return change
+        if self.mdp.n_states > DENSE_SIZE and not isinstance(self.mdp.transitions, np.ndarray):
+            return self._with_rank_ones(at, right, self._solve_sparse)
+        matrix = self._local(at, self._identity_order, self.mdp.n_states)
+        matrix += at.fresh[:, None] * self._mass_change(at) + self.eta * at.nu
+        matrix.ravel()[:: len(right) + 1] += self._ridge(at)
+        return solve_dense(matrix, right)
+
+    @cached_property
+    def _identity_order(self) -> Ints:
+        return np.arange(self.mdp.n_states, dtype=np.int32)
+
+    def _ridge(self, at: Flows) -> Floats:
+        return (-RIDGE * self.eta) * at.log_nu
+
+    def _mass_change(self, at: Flows) -> Floats:
+        """The gradient of log Σν before ν is normalised."""
+        return self.eta * (np.exp(at.log_nu + at.imbalance) - at.nu - self.start)
+
+    def _local(self, at: Flows, column: Ints, width: int) -> Floats:
+        return kernels.jacobian(*self.graph, at.pi, at.shares, self.eta, self.beta, column, width)
+
+    def _solve_iteratively(self, at: Flows, right: Floats, accuracy: float) -> tuple[Floats, bool]:
+        def product(values: Floats) -> Floats:
+            means, rest = kernels.split_errors(*self.graph, at.pi, _NO_REWARDS, values)
+            return self.response(at, means - at.nu @ means, rest) + self.eta * (at.nu @ values)
+
+        S, scale = len(right), np.abs(right).max() or 1.0
+        operator = linalg.LinearOperator((S, S), product, dtype=float)
+        limit = max(_KRYLOV_STEPS, int(min(self._width**2 / 200, 20_000)))
+        change, info = linalg.bicgstab(operator, right / scale, rtol=accuracy, maxiter=limit)
+        return scale * change, info == 0
+
+    def _with_rank_ones(self, at: Flows, right: Floats, solve_local: Callable[..., Floats]) -> Floats:
+        """Woodbury's identity. L is all but singular, so it is stiffened at the heaviest state first."""
+        S, anchor = len(right), int(at.nu.argmax())
+        diagonal = self._ridge(at)
+        diagonal[anchor] += self.eta
+        columns = np.zeros((4, S))
+        columns[0], columns[1], columns[2], columns[3, anchor] = right, at.fresh, self.eta, -self.eta
+        solved = solve_local(at, diagonal, columns.T)
+        coupling = np.array([self._mass_change(at) @ solved, at.nu @ solved, solved[anchor]])
+        return solved[:, 0] - solved[:, 1:] @ solve_dense(np.eye(3) + coupling[:, 1:], coupling[:, 0])
+
+    @cached_property
+    def _band_layout(self) -> tuple[Ints, Ints, Ints]:
+        """Each state's column, the states by rank, and where LAPACK's band reads each of its entries."""
+        S, width, span = self.mdp.n_states, self._width, 2 * self._width + 1
+        order, j = np.argsort(self._rank), np.arange(S)[:, None]
+        rows = order[(j + np.arange(-width, width + 1)).clip(0, S - 1)]
+        return (self._rank % span).astype(np.int32), order, rows * span + j % span
+
+    def _solve_band(self, at: Flows, diagonal: Floats, right: Floats) -> Floats:
+        (column, order, places), width = self._band_layout, self._width
+        band = np.empty((len(order), 3 * width + 1))
+        band[:, width:] = self._local(at, column, 2 * width + 1).ravel()[places]
+        band[:, 2 * width] += diagonal[order]
+        _, _, solved, info = lapack.dgbsv(width, width, band.T, right[order], overwrite_ab=True)
+        return solved[self._rank] if info == 0 else np.full(right.shape, np.nan)
+
+    def _solve_sparse(self, at: Flows, diagonal: Floats, right: Floats) -> Floats:
+        mdp = self.mdp
+        errors = mdp.discount * mdp.sparse_transitions - copy_matrix(mdp)
+        means = sparse.csr_array((at.pi, np.arange(mdp.n_pairs), mdp.pair_offsets)) @ errors
+        shares = sparse.csr_array((at.shares, self.graph[2], self.graph[1]), errors.shape)
+        d_log_mu = self.beta * errors + (self.eta - self.beta) * means[mdp.pair_state]
+        return solve_factored(shares.T @ d_log_mu - self.eta * means + sparse.diags_array(diagonal), right)
+
+
+RIDGE = EPS
+
+
+def _band(mdp: MDP) -> tuple[Ints, int]:
+    """A rank for each state, under which a state and its successors lie within the returned distance."""
+    S, (offsets, states, _, _) = mdp.n_states, mdp.successors
+    rank = np.arange(S, dtype=np.int32)
+    if S <= 30:
+        return rank, S
+    starts = offsets[mdp.pair_offsets]
+
+    def width(rank: Ints, ahead: Ints) -> int:
+        high, low = np.maximum.reduceat(ahead, starts[:-1]), np.minimum.reduceat(ahead, starts[:-1])
+        return int((np.maximum(high, rank) - np.minimum(low, rank)).max())
+
+    natural = width(rank, states)
+    if S <= DENSE_SIZE or natural**2 <= 16 * S:
+        return rank, natural
+    graph = sparse.csr_array((np.ones(len(states), np.int8), states, starts), (S, S))
+    reordered = np.argsort(csgraph.reverse_cuthill_mckee(graph))
+    return min((rank, natural), (reordered, width(reordered, reordered[states])), key=lambda pair: pair[1])

@@ -1,0 +1,89 @@
+"""Finds a feasible point of a regularised problem that is positive wherever any feasible point is.
+
+Newton's method starts there, and works on its support. Off that support no finite θ can make the mass zero,
+which is how a dual fails to be attained.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from lpmdp.errors import Infeasible, NotConverged
+from lpmdp.model import policies, structure
+from lpmdp.model.problems import Regularised
+from lpmdp.model.terms import exact_terms
+from lpmdp.numerics.arrays import Bools, Floats
+from lpmdp.numerics.logspace import log, log_sum, segment_log_sum
+
+
+def interior_point(problem: Regularised) -> tuple[Floats, Floats]:
+    """log μ by pair, and the policy of d; for a problem with state features, the policy of μ."""
+    mdp, log_ref = problem.mdp, problem.log_ref_occupancy
+    if problem.on_policy:
+        return log_ref, problem.log_ref_policy
+    support = structure.flow_support(mdp, problem.allowed)
+    preferred = problem.log_ref_policy if problem.q_form else log_ref
+    log_policy = policies.log_conditional(mdp, np.where(support, preferred, -np.inf), problem.log_ref_policy)
+    log_mu = np.full(mdp.n_pairs, -np.inf)
+    if support.any():
+        # Under average reward the start may lie off the support, and does not matter.
+        inside = structure.states_of(mdp, support)
+        started = mdp if mdp.discount < 1 else mdp.replace(initial=inside / inside.sum())
+        log_mu = policies.log_occupancy(started, log_policy)
+    complete = (support == np.isfinite(log_ref)).all()
+    if problem.q_form:
+        complete &= (np.isfinite(log_policy) == np.isfinite(problem.log_ref_policy)).all()
+    if problem.basis is not None and not complete:
+        log_mu, log_policy = _widened(problem, log_mu, log_policy)
+    if not np.isfinite(log_mu).any():
+        raise Infeasible(
+            "No feasible point stays where the reference has mass, so the divergence is infinite. Give "
+            "ref_occupancy (and ref_policy) mass on some action of every state that must be visited."
+        )
+    return log_mu, log_policy
+
+
+def _widened(problem: Regularised, log_flow: Floats, log_policy: Floats) -> tuple[Floats, Floats]:
+    """Features admit points that are not flows. One LP finds a direction into all of them at once."""
+    from scipy.optimize import linprog
+
+    mdp, terms = problem.mdp, exact_terms(problem)
+    n, choices = mdp.n_pairs, len(terms.log_policy)
+    log_d = log_flow if problem.q_form else segment_log_sum(log_flow, mdp.pair_offsets)
+    known = np.concatenate([log_flow, log_d, [log_sum(log_flow)]])  # μ, d and their total
+    possible = np.append(np.isfinite(np.append(terms.log_weights, terms.log_policy)), True)
+    Phi = sparse.csr_array(terms.features)
+    Phi = Phi / abs(Phi).max(axis=0).toarray().clip(1e-300)
+    by_state = sparse.csr_array((np.ones(choices), np.arange(choices), terms.offsets))
+    start = (1 - mdp.discount) * mdp.initial[:, None]
+    equations = sparse.block_array(
+        [
+            [mdp.discount * mdp.sparse_transitions.T, -by_state, start],
+            [Phi.tocsr()[terms.taken].T, -Phi.T, None],
+            [np.ones((1, n)), None, -np.ones((1, 1))],
+        ],
+        format="csc",
+    )
+    # Each mass is a part up to 1, which is rewarded, plus the rest. Known masses may fall: the flow has spare.
+    free: Bools = np.isfinite(known)
+    sought = possible & ~free
+    bounds = np.column_stack([np.where(free, -np.inf, 0.0), np.where(possible, np.inf, 0.0)])
+    found = linprog(
+        np.append(np.zeros(len(known)), -np.ones(sought.sum())),
+        A_eq=sparse.hstack([equations, equations[:, sought]]),
+        b_eq=np.zeros(equations.shape[0]),
+        bounds=np.vstack([bounds, np.tile([0.0, 1.0], (sought.sum(), 1))]),
+    )
+    if not found.success:
+        raise NotConverged(f"HiGHS could not find where this reference allows mass: {found.message}")
+    direction, gained = found.x[: len(known)], found.x[len(known) :] > 0.5
+    if not gained.any():
+        return log_flow, log_policy
+    direction[sought] = (direction[sought] + 1) * gained
+    logs = log(np.abs(direction))
+    if free.any():
+        known = known + (logs[free] - known[free]).max(initial=0) + 1
+        logs[free] = known[free] + np.log1p(np.sign(direction[free]) * np.exp(logs[free] - known[free]))
+    log_mu = logs[:n] - log_sum(logs[:n])
+    return log_mu, policies.log_conditional(
+        mdp, logs[n:-1] if problem.q_form else log_mu, problem.log_ref_policy
+    )

@@ -1,0 +1,183 @@
+"""Our own route for REPS and Q-REPS.
+
+The problem is first rewritten about a feasible reference (μ₀, π₀): D(μ‖μ_ref) = D(μ‖μ₀) − ⟨μ, log μ_ref/μ₀⟩,
+and likewise for H, so a change of reference is a change of reward. That reference solves the problem with no
+reward, and ``newton.follow`` carries it to the optimum.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lpmdp.errors import NotConverged
+from lpmdp.losses.logistic import Loss
+from lpmdp.model import policies, structure
+from lpmdp.model.entries import Entries
+from lpmdp.model.mdp import MDP
+from lpmdp.model.problems import QREPS, Regularised
+from lpmdp.model.solution import Solution
+from lpmdp.model.terms import exact_terms
+from lpmdp.numerics.arrays import Bools, Floats, Ints, dense
+from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
+from lpmdp.solvers.interior import interior_point
+from lpmdp.solvers.newton import Move, P, follow
+from lpmdp.solvers.tabular import TabularPoint
+
+
+def solve_regularised(problem: Regularised) -> Solution:
+    """The optimum, with every state's flow balanced to a small share of that state's own mass."""
+    log_mu, log_policy = interior_point(problem)
+    if problem.constraints:
+        from lpmdp.solvers.highs import require_feasible
+
+        require_feasible(problem)
+    route = _solve_tabular if problem.basis is None else _solve_featured
+    with np.errstate(all="ignore"):  # a trial point may overflow, and is then rejected by its residual
+        solution, failure = route(problem, log_mu, log_policy)
+    if failure is not None:
+        raise NotConverged(failure, solution)
+    return solution
+
+
+def _optimum(problem: Regularised, point: P, drift: Move, used: Bools) -> tuple[P, Floats, str | None]:
+    """The last point reached, the constraints' prices, and why it is not the optimum if it is not."""
+    prices = np.zeros(len(problem.budgets))
+    try:
+        if not problem.constraints:
+            return follow(point, drift), prices, None
+        from lpmdp.solvers.budgets import follow_within
+
+        return *follow_within(point, drift, problem.costs[:, used], problem.budgets), None
+    except NotConverged as failure:
+        return failure.partial, prices, str(failure)
+
+
+def _log_ratio(log_wanted: Floats, log_start: Floats, offsets: Ints) -> Floats:
+    """log(wanted/start) on the start's support, for two normalised distributions on each segment."""
+    used = np.isfinite(log_start)
+    ratio = np.where(used, log_wanted - log_start, 0.0)
+    # Where no mass is dropped E e^ratio is 1, and what rounding adds to that would be divided by η.
+    whole = np.logical_and.reduceat(used == np.isfinite(log_wanted), offsets[:-1])
+    return ratio - spread(np.where(whole, tilt(log_start, ratio, offsets)[1], 0.0), offsets)
+
+
+def _reference_change(problem: Regularised, log_mu: Floats, log_policy: Floats) -> tuple[Floats, Floats]:
+    """The rewards with the change of μ_ref added, and log(π_ref/π₀)."""
+    mdp = problem.mdp
+    log_wanted = problem.log_ref_occupancy - problem.log_ref_mass
+    ratio = _log_ratio(log_wanted, log_mu, np.array([0, mdp.n_pairs])) + problem.log_ref_mass
+    return mdp.rewards + ratio / problem.eta, _log_ratio(problem.log_ref_policy, log_policy, mdp.pair_offsets)
+
+
+def _solve_tabular(problem: Regularised, log_mu: Floats, log_start: Floats) -> tuple[Solution, str | None]:
+    mdp, eta = problem.mdp, problem.eta
+    alpha = problem.alpha if isinstance(problem, QREPS) else np.inf
+    rewards = mdp.rewards
+    if not problem.on_policy:
+        rewards, log_ratios = _reference_change(problem, log_mu, log_start)
+        rewards = rewards + log_ratios / alpha
+    used = np.isfinite(log_mu)
+    part, visited = _restricted(mdp, used)
+    point = TabularPoint.start(part, eta, 1 / (1 / eta + 1 / alpha), log_mu[used], log_start[used])
+    point, prices, failure = _optimum(problem, point, point.drift(rewards[used]), used)
+
+    objective, values = float(point.objective), point.theta
+    if mdp.discount < 1:  # V is free up to a constant: take the one under which Σ μ_ref e^{ηΔ} = 1
+        values = values + (
+            (objective - prices @ problem.budgets) / (1 - mdp.discount) - part.initial @ values
+        )
+    log_mu, log_policy = point.log_mu, point.log_pi
+    if part is not mdp:
+        values, log_mu = _filled(values, visited, values.mean()), _filled(log_mu, used, -np.inf)
+        log_policy = np.where(
+            visited[mdp.pair_state], _filled(log_policy, used, -np.inf), problem.log_ref_policy
+        )
+    q = None
+    if problem.q_form:
+        q = values[mdp.pair_state] + finite_or_zero(log_policy - problem.log_ref_policy) / alpha
+    solution = Solution(
+        problem,
+        "newton",
+        objective,
+        values,
+        log_policy,
+        q=q,
+        log_mu=log_mu,
+        shadow_prices=prices,
+        gains=None if mdp.discount < 1 else np.full(mdp.n_states, objective - prices @ problem.budgets),
+        iterations=point.steps,
+        residual=point.residual,
+    )
+    return solution, failure
+
+
+def _restricted(mdp: MDP, used: Bools) -> tuple[MDP, Bools]:
+    """The model on the support of a flow, and that support's states."""
+    if used.all():
+        return mdp, np.ones(mdp.n_states, bool)
+    visited = structure.states_of(mdp, used)
+    number = (visited.cumsum() - 1).clip(0)  # with γ = 0 a successor may lie outside, and does not matter
+    x, a, y, p, r = (column[used[mdp.entry_pair]] for column in mdp.entries[:5])
+    objective = {"discount": mdp.discount, "initial": mdp.initial[visited]}
+    shape = int(visited.sum()), mdp.n_actions
+    entries = Entries(number[x], a, number[y], p, r)
+    return MDP.from_entries(
+        entries, shape, **objective if mdp.discount < 1 else {"criterion": "average"}
+    ), visited
+
+
+def _filled(values: Floats, where: Bools, otherwise: float) -> Floats:
+    full = np.full(len(where), otherwise)
+    full[where] = values
+    return full
+
+
+def _solve_featured(problem: Regularised, log_mu: Floats, log_start: Floats) -> tuple[Solution, str | None]:
+    from lpmdp.solvers.featured import FeaturePoint
+
+    mdp, terms, used = problem.mdp, exact_terms(problem), np.isfinite(log_mu)
+    rewards, log_ratios = mdp.rewards, None
+    if not problem.on_policy:
+        rewards, log_ratios = _reference_change(problem, log_mu, log_start)
+    start = replace(
+        terms,
+        log_weights=log_mu[used],
+        rewards=rewards[used],
+        successors=terms.successors if used.all() else terms.successors[used],
+        taken=terms.taken[used],
+        log_policy=log_start if problem.q_form else terms.log_policy,
+    )
+    point = FeaturePoint.start(start)
+    drift = point.drift(start.rewards, log_ratios if problem.q_form else None)
+    point, prices, failure = _optimum(problem, point, drift, used)
+
+    objective, log_mu = float(point.objective), _filled(point.log_mu, used, -np.inf)
+    theta, offset = point.theta, objective - prices @ problem.budgets
+    if problem.q_form:  # the policy that the dual point sees has no mass off the feasible support
+        terms = replace(terms, log_policy=np.where(np.isfinite(log_start), terms.log_policy, -np.inf))
+    loss = Loss(terms, theta)
+    if mdp.discount < 1 and (one := _constant_weights(terms.features)) is not None:
+        loss = Loss(terms, theta + (offset / (1 - mdp.discount) - mdp.initial @ loss.values) * one)
+    solution = Solution(
+        problem,
+        "newton",
+        objective,
+        loss.values,
+        point.log_pi if problem.q_form else policies.log_conditional(mdp, log_mu, problem.log_ref_policy),
+        q=loss.q if problem.q_form else None,
+        log_mu=log_mu,
+        log_d=point.log_d if problem.q_form else None,
+        theta=loss.theta,
+        shadow_prices=prices,
+        gains=None if mdp.discount < 1 else np.full(mdp.n_states, offset),
+        iterations=point.steps,
+        residual=point.residual,
+    )
+    return solution, failure
+
+
+def _constant_weights(features: Floats) -> Floats | None:
+    """The θ whose Q is 1 everywhere, if there is one."""
+    features = dense(features)
+    weights = np.linalg.lstsq(features, np.ones(len(features)))[0]
+    return weights if np.abs(features @ weights - 1).max() < 1e-14 else None
