@@ -49,11 +49,18 @@ class FeaturePoint:
     """A ``newton.Point``. The errors of its moves are by term, and their advantages by choice."""
 
     def __init__(
-        self, layout: Layout, log_mu: Floats, log_pi: Floats, theta: Floats, objective: float, steps: int
+        self,
+        layout: Layout,
+        log_mu: Floats,
+        log_pi: Floats,
+        owed: Floats,
+        theta: Floats,
+        objective: float,
+        steps: int,
     ) -> None:
         self.layout, self.terms, self.log_mu, self.log_pi = layout, layout.terms, log_mu, log_pi
         self.theta, self.objective, self.steps, self.tolerance = theta, objective, steps, layout.tolerance
-        self.mu, self.pi = np.exp(log_mu), np.exp(log_pi)
+        self.mu, self.pi, self.owed = np.exp(log_mu), np.exp(log_pi), owed
         arriving = log_mu[layout.origin] + layout.log_moves
         log_inflow = np.logaddexp(
             group_log_sum(arriving, layout.target, len(layout.start)), log(layout.start)
@@ -74,11 +81,20 @@ class FeaturePoint:
         self._by_mu = np.where(positive, -right_shares, left_shares).T
         relative = np.abs(left - right) / (1 + np.abs(right))
         self.imbalance = np.where(relative < 4 * EPS, 0.0, left - right)
-        self.residual, self._levels = float(relative.max(initial=0)), right
+        unpaid = self.terms.eta * np.abs(self.terms.successors @ owed) / (1 - log_mu)
+        self.residual, self._levels = float(relative.max(initial=0) + unpaid.max()), right
 
     @classmethod
     def start(cls, terms: Terms) -> "FeaturePoint":
-        return cls(Layout(terms), terms.log_weights, terms.log_policy, np.zeros(terms.size), 0.0, 0)
+        return cls(
+            Layout(terms),
+            terms.log_weights,
+            terms.log_policy,
+            0 * terms.initial,
+            np.zeros(terms.size),
+            0.0,
+            0,
+        )
 
     def _centred(self, errors: Floats, q: Floats, theta: Floats, objective: float) -> Move:
         """Pass the state means of ``q`` on to the errors, and the errors' mean to the objective."""
@@ -117,21 +133,22 @@ class FeaturePoint:
         return self._centred(-q[self.terms.taken], q, self.to_theta @ weights, 0.0)
 
     def tangent(self, drift: Move) -> Move:
-        drift = self._centred(*drift)
+        drift = self._centred(*drift[:4])
         return drift + self._solve(-self._response(drift.errors, drift.advantages))
 
     def correction(self) -> Move:
-        return self._solve(-self.imbalance)
+        owed = self._centred(0 * self.mu, self.owed[self.layout.owner], 0 * self.theta, 0.0)
+        owed = owed._replace(advantages=0 * self.pi)
+        return (owed + self._solve(-self.imbalance - self._response(*owed[:2])))._replace(pays=True)
 
     def moved(self, move: Move, length: float) -> "FeaturePoint":
         terms, layout = self.terms, self.layout
         log_pi, log_means = tilt(self.log_pi, (terms.alpha * length) * move.advantages, terms.offsets)
-        values = log_means / terms.alpha
-        errors = length * move.errors + terms.discount * (terms.successors @ values)
-        log_mu, log_mean = tilt(self.log_mu, terms.eta * errors, layout.whole)
-        objective = self.objective + length * move.objective + log_mean[0] / terms.eta + layout.start @ values
+        log_mu, log_mean = tilt(self.log_mu, (terms.eta * length) * move.errors, layout.whole)
+        owed = log_means / terms.alpha + (0 if move.pays else self.owed)
+        objective = self.objective + length * move.objective + log_mean[0] / terms.eta
         return FeaturePoint(
-            layout, log_mu, log_pi, self.theta + length * move.theta, objective, self.steps + 1
+            layout, log_mu, log_pi, owed, self.theta + length * move.theta, objective, self.steps + 1
         )
 
     def size(self, move: Move) -> float:

@@ -11,7 +11,7 @@ _GRAPH = (INTS, INTS, INTS, FLOATS, FLOAT)  # pair offsets, entry offsets, next 
 u32 = np.uint32  # an unsigned index needs no check for wrapping round
 
 
-@kernel(takes=(*_GRAPH, FLOATS, FLOATS, FLOATS))
+@kernel(takes=(*_GRAPH, FLOATS, FLOATS, FLOATS, FLOATS))
 def balance(
     pairs: Ints,
     entries: Ints,
@@ -21,6 +21,7 @@ def balance(
     start: Floats,
     log_nu: Floats,
     log_pi: Floats,
+    owed: Floats,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, float]:
     """log μ, π, each entry's and the start's share of its state's inflow, log(inflow/ν), and the worst of it."""
     S, n = len(log_nu), len(log_pi)
@@ -52,6 +53,7 @@ def balance(
         miss = (level[x] - log_nu[x]) + math.log(inflow[x])
         relative = abs(miss) / (1 + abs(log_nu[x]))
         residual[x] = 0.0 if relative < 4 * EPS else miss  # correcting rounding error would only add to it
+        relative += abs(owed[x]) / (1 + abs(log_nu[x]))
         worst = max(worst, relative) if relative == relative else np.inf
         inflow[x] = 1 / inflow[x]
         fresh[x] *= inflow[x]
@@ -89,7 +91,7 @@ def response(
     for x in range(len(means)):
         change[x] -= eta * means[x]
         for i in range(u32(pairs[x]), u32(pairs[x + 1])):
-            d_log_mu = eta * means[x] + beta * rest[i]
+            d_log_mu = eta * means[x] + (beta * rest[i] if len(rest) else 0.0)
             for e in range(u32(entries[i]), u32(entries[i + 1])):
                 change[u32(to[e])] += shares[e] * d_log_mu
     return change

@@ -27,6 +27,7 @@ class Move(NamedTuple):
     advantages: Floats  # on Q − V
     theta: Floats
     objective: float
+    pays: bool = False  # whether the errors include what the point owes
 
     def __add__(self, other: "Move") -> "Move":  # type: ignore[override]
         errors, advantages = self.errors + other.errors, self.advantages + other.advantages

@@ -75,7 +75,7 @@ def _solve_tabular(problem: Regularised, log_mu: Floats, log_start: Floats) -> t
     rewards = mdp.rewards
     if not problem.on_policy:
         rewards, log_ratios = _reference_change(problem, log_mu, log_start)
-        rewards = rewards + log_ratios / alpha
+        rewards = rewards + log_ratios / alpha if problem.q_form else rewards
     used = np.isfinite(log_mu)
     part, visited = _restricted(mdp, used)
     point = TabularPoint.start(part, eta, 1 / (1 / eta + 1 / alpha), log_mu[used], log_start[used])

@@ -23,54 +23,63 @@ class TabularPoint:
     """A ``newton.Point`` whose θ is V. The errors of its moves are by state, and their advantages by pair."""
 
     def __init__(
-        self, system: FlowSystem, log_nu: Floats, log_pi: Floats, theta: Floats, objective: float, steps: int
+        self,
+        system: FlowSystem,
+        log_nu: Floats,
+        log_pi: Floats,
+        owed: Floats,
+        theta: Floats,
+        objective: float,
+        steps: int,
     ) -> None:
-        self.system, self.log_nu, self.log_pi, self.nu = system, log_nu, log_pi, np.exp(log_nu)
+        self.system, self.log_nu, self.log_pi, self.owed = system, log_nu, log_pi, owed
         self.theta, self.objective, self.steps, self.tolerance = theta, objective, steps, system.tolerance
         self.log_mu, self.pi, self.shares, self.fresh, self.imbalance, self.residual = kernels.balance(
-            *system.graph, system.start, log_nu, log_pi
+            *system.graph, system.start, log_nu, log_pi, system.eta * owed
         )
+        self.nu = np.exp(log_nu)
 
     @classmethod
     def start(cls, mdp: MDP, eta: float, beta: float, log_mu: Floats, log_pi: Floats) -> "TabularPoint":
-        log_nu = np.maximum.reduceat(log_mu, mdp.pair_offsets[:-1]) - np.maximum.reduceat(
-            log_pi, mdp.pair_offsets[:-1]
-        )
-        return cls(FlowSystem(mdp, eta, beta), log_nu, log_pi, np.zeros(mdp.n_states), 0.0, 0)
+        firsts, zeros = mdp.pair_offsets[:-1], np.zeros(mdp.n_states)
+        log_nu = np.maximum.reduceat(log_mu, firsts) - np.maximum.reduceat(log_pi, firsts)
+        return cls(FlowSystem(mdp, eta, beta), log_nu, log_pi, zeros, zeros, 0.0, 0)
 
-    def _move(self, rewards: Floats, values: Floats) -> Move:
+    def _move(self, errors: Floats, rewards: Floats, values: Floats) -> Move:
+        """The effects of adding rewards by state and by pair, and of adding ``values`` to V."""
         means, rest = kernels.split_errors(*self.system.graph, self.pi, rewards, values)
+        means += errors
         mean = self.nu @ means
         return Move(means - mean, rest, values, mean + self.system.start @ values)
 
     def drift(self, rewards: Floats) -> Move:
-        return self._move(rewards, np.zeros(len(self.nu)))
+        zeros = np.zeros(len(self.nu))
+        return self._move(zeros, rewards, zeros)
 
     def tangent(self, drift: Move) -> Move:
-        if drift.theta.any():  # it was split under an earlier policy
-            means, rest, _, _ = again = self.drift(drift.advantages)
-            mean = self.nu @ drift.errors
-            drift = Move(
-                drift.errors - mean + means, rest, drift.theta, drift.objective + mean + again.objective
-            )
-        change = self.system.response(self, drift.errors, drift.advantages)
-        accuracy = min(0.01, max(self.system.eta * np.abs(drift.errors).max(), 1e-10))
-        return drift + self._move(_NO_REWARDS, self.system.solve(self, -change, accuracy))
+        again = self._move(drift.errors, drift.advantages, np.zeros(len(self.nu)))  # the policy has changed
+        change = self.system.response(self, again.errors, again.advantages)
+        accuracy = min(0.01, max(np.abs(change).max(), 1e-10))
+        move = self._move(again.errors, again.advantages, self.system.solve(self, -change, accuracy))
+        objective = drift.objective + again.objective + move.objective
+        return Move(move.errors, move.advantages, drift.theta + move.theta, objective)
 
     def correction(self) -> Move:
+        change = self.imbalance + self.system.response(self, self.owed - self.nu @ self.owed, _NO_REWARDS)
         accuracy = min(0.01, max(self.residual, 0.1 * self.tolerance / self.residual))
-        return self._move(_NO_REWARDS, self.system.solve(self, -self.imbalance, accuracy))
+        return self._move(self.owed, _NO_REWARDS, self.system.solve(self, -change, accuracy))._replace(
+            pays=True
+        )
 
     def moved(self, move: Move, length: float) -> "TabularPoint":
         system = self.system
         eta, beta = system.eta, system.beta
         log_pi, log_means = tilt_segments(self.log_pi, (beta * length) * move.advantages, system.graph[0])
-        exponent = (eta * length) * move.errors + (eta / beta) * log_means
-        log_nu, log_mean = tilt_segments(self.log_nu, exponent, system.whole)
+        log_nu, log_mean = tilt_segments(self.log_nu, (eta * length) * move.errors, system.whole)
+        owed = log_means / beta if move.pays else log_means / beta + self.owed
         objective = self.objective + length * move.objective + log_mean[0] / eta
-        return TabularPoint(
-            system, log_nu, log_pi, self.theta + length * move.theta, objective, self.steps + 1
-        )
+        theta = self.theta + length * move.theta
+        return TabularPoint(system, log_nu, log_pi, owed, theta, objective, self.steps + 1)
 
     def size(self, move: Move) -> float:
         system = self.system
@@ -79,5 +88,4 @@ class TabularPoint:
         )
 
     def slope(self, move: Move) -> Floats:
-        """The change of log μ along a move."""
         return self.system.eta * move.errors[self.system.mdp.pair_state] + self.system.beta * move.advantages
