@@ -9,19 +9,101 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from lpmdp.formats.documents import from_document, to_document
+from lpmdp.errors import InvalidModel
+from lpmdp.formats import archives, objective
+from lpmdp.formats.cassandra import reader as cassandra
+from lpmdp.formats.documents import from_document, to_document, to_record
+from lpmdp.model.checks import quoted
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import Problem
 
 PathLike = str | os.PathLike[str]
 
+MAX_BYTES = 32_000_000_000
+_LISTS, _CASSANDRA, _OWN = (".csv", ".tsv", ".txt"), (".mdp", ".pomdp"), (".json", ".npz")
+
 
 def load(path: PathLike, discount: Any = None, *, criterion: str | None = None, outcome: Any = None) -> Any:
-    return from_document(json.loads(Path(path).read_bytes()))
+    """The ``MDP`` in a .csv, .tsv, .txt, .mdp, .pomdp, .json or .npz file, or the problem that was saved in it.
+
+    Args:
+        discount: replaces the file's own. Text such as "0.9" is exact.
+        criterion: "average" replaces the discount.
+        outcome: the model to take from a CSV file that holds several.
+    """
+    try:
+        return _load(Path(path), discount, criterion, outcome)
+    except InvalidModel as error:
+        joint = ", " if str(error).startswith("line ") else ": "
+        raise type(error)(f"{_shown(path)}{joint}{error}") from None
+
+
+def _shown(path: PathLike) -> str:
+    return str(path) if str(path).isprintable() else quoted(str(path))
+
+
+def _load(path: Path, discount: Any, criterion: str | None, outcome: Any) -> MDP | Problem:
+    ending, size = path.suffix.lower(), path.stat().st_size
+    if ending not in _LISTS + _CASSANDRA + _OWN:
+        raise InvalidModel(
+            f"The name must end in one of {', '.join(_LISTS + _CASSANDRA + _OWN)}, which tells the format. "
+            'Save a spreadsheet as "CSV UTF-8".'
+        )
+    if size > MAX_BYTES:
+        raise InvalidModel(f"The file has {size:,} bytes, and the limit is {MAX_BYTES:,}.")
+    if ending in _LISTS:
+        from lpmdp.formats.csv import reader  # imports pyarrow
+
+        return reader.read(_text(path), discount, criterion, outcome)
+    if outcome is not None:
+        raise InvalidModel("Only a CSV file holds several outcomes. Leave out --outcome.")
+    if ending in _CASSANDRA:
+        return cassandra.read(_text(path), discount, criterion)
+    if ending == ".npz":
+        with path.open("rb") as file:
+            document = archives.read(file)
+    else:
+        document = _json(_text(path))
+    model = document.get("mdp", document) if isinstance(document, dict) else None
+    if isinstance(model, dict) and "transitions" in model:
+        model |= objective.choose(discount, criterion, model.get("discount"), model.get("criterion"))
+    return from_document(document)
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InvalidModel(
+            f'line {line}: the text is not UTF-8. Save the file again as UTF-8 ("CSV UTF-8" in a '
+            'spreadsheet).'
+        ) from None
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InvalidModel(
+            f"line {error.lineno}: this is not JSON. {error.msg}, in column {error.colno}."
+        ) from None
+    except (ValueError, RecursionError):
+        raise InvalidModel("The JSON is nested too deeply, or has a number of thousands of digits.") from None
 
 
 def save(instance: MDP | Problem, path: PathLike) -> None:
-    write_atomically(path, json.dumps(to_document(instance)))
+    """Write a model or a problem, with nothing lost, as .json, or as .npz if it is large."""
+    ending = Path(path).suffix.lower()
+    if ending not in _OWN:
+        raise InvalidModel(
+            f"{_shown(path)}: only .json and .npz hold a whole model. End the name in one of them."
+        )
+    if ending == ".json":
+        write_atomically(path, json.dumps(to_document(instance), ensure_ascii=False, allow_nan=False) + "\n")
+    else:
+        with _replacing(path) as file:
+            archives.write(to_record(instance), file)
 
 
 def write_atomically(path: PathLike, content: str | bytes) -> None:

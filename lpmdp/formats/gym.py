@@ -94,8 +94,8 @@ def _read_wrappers(env: Any) -> list[str]:
         kind = type(env)
         if kind.__name__ not in _NEUTRAL or not kind.__module__.startswith("gymnasium."):
             raise InvalidModel(
-                f"The wrapper {kind.__name__} may change states, actions or rewards, and the table P does not "
-                "show that. To take the environment without it, pass env.unwrapped."
+                f"The wrapper {kind.__name__} may change states, actions or rewards, and the table P does "
+                "not show that. To take the environment without it, pass env.unwrapped."
             )
         if kind.__name__ == "TimeLimit":
             notes = ["The time limit on episodes is not part of the model."]
@@ -136,7 +136,8 @@ def _compare_with_steps(env: Any, mdp: MDP, check_start: bool) -> None:
         ):
             raise InvalidModel(
                 f"In state {x}, action {a}, step gave state {y}, reward {reward} and terminated={end}, which "
-                f"P[{x}][{a}] does not list. The table is not the dynamics: correct it, or build an lpmdp.MDP."
+                f"P[{x}][{a}] does not list. The table is not the dynamics: correct it, or build an "
+                "lpmdp.MDP."
             )
         fresh = end or truncated
         x = env.reset()[0] if fresh else y

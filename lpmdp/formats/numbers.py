@@ -1,7 +1,7 @@
 """Numbers as files print them, and the one rule for rows that miss 1 by rounding."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 
@@ -11,10 +11,9 @@ from lpmdp.errors import InvalidModel
 from lpmdp.model.checks import SUM_TOLERANCE, Place, quoted
 from lpmdp.numerics.arrays import Floats, Ints
 
-# The bounds on digits keep a short text from standing for an integer of a billion digits.
-DECIMAL = r"[+-]?(?:[0-9]{1,400}(?:\.[0-9]{0,1100})?|\.[0-9]{1,1100})(?:[eE][+-]?0*[0-9]{1,3})?"
+DECIMAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MAX_MISS = 0.01 + SUM_TOLERANCE
-_LONG_EXPONENT = re.compile(r"[eE][+-]?[0_]*[^\D0][\d_]{3}")
+_LONG_EXPONENT = re.compile(r"[eE][+-]?[0_]*[^\D0][\d_]{3}")  # 1e-999999999 would be a billion digits
 
 
 def excerpt(text: str) -> str:
@@ -26,59 +25,64 @@ def exact(text: str, name: str) -> Fraction:
     """The value of a decimal or a fraction, which must fit a float."""
     try:
         if not _LONG_EXPONENT.search(text):
-            float(number := Fraction(text))
-            return number
+            number = Fraction(text)
+            if float(number) or not number:
+                return number
     except (ValueError, ArithmeticError):
         pass
-    raise InvalidModel(f"{name} is {excerpt(text)}. It must be a finite number, such as 0.9 or 9/10.")
+    raise InvalidModel(
+        f"{name} is {excerpt(text)}. Write a number such as 0.9 or 9/10, within the range of a float."
+    )
 
 
-def rounding_allowance(printed: Sequence[str]) -> float:
-    """Half a unit in the last digit of each decimal, summed. Fractions and zeros are exact.
+def last_place(text: str) -> int:
+    """The power of ten of a decimal's last digit. A fraction gives 0, like a whole number."""
+    return 0 if "/" in text else int(Decimal(text).as_tuple().exponent)
 
-    Programs drop trailing zeros, so each number counts as printed to the row's most decimal places or its
-    most significant digits, whichever is coarser for it: beside 0.333, 0.5 is 0.500.
+
+def check_sums(row: Ints, masses: Floats, last_places: Callable[[Ints], Ints], place: Place) -> int:
+    """Refuse the first row that misses 1 by more than rounding. Returns how many rows need renormalising.
+
+    Rounding explains a miss of at most 0.01 that is less than half a unit in the last digit of each of the
+    row's decimals, summed. Entry i lies in ``row[i]``, and ``place(i)`` names that row.
     """
-    numbers = [number for text in printed if "/" not in text and (number := Decimal(text))]
-    if not numbers:
-        return 0.0
-    digits = max(len(number.as_tuple().digits) for number in numbers)
-    last = min(int(number.as_tuple().exponent) for number in numbers)
-    return sum(10.0 ** min(0, max(last, number.adjusted() + 1 - digits)) for number in numbers) / 2
-
-
-def check_sums(row: Ints, masses: Floats, printed: Callable[[Ints], Sequence[str]], place: Place) -> int:
-    """Refuse the first row that misses 1 by more than rounding. Returns how many need renormalising.
-
-    Entry i lies in ``row[i]``. ``printed`` gives the text of some entries, and ``place`` names the row
-    of one.
-    """
-    order = np.argsort(row, kind="stable")
-    ordered = row[order]
-    bounds = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
-    with np.errstate(over="ignore"):
-        sums, counts = np.add.reduceat(masses[order], bounds[:-1]), np.diff(bounds)
-    off = np.abs(sums - 1) > SUM_TOLERANCE
-    if not off.any():
+    if row.max() > 4 * len(row):
+        row = np.unique(row, return_inverse=True)[1]
+    sums = np.bincount(row, masses)
+    misses = np.abs(sums - 1)
+    off = np.flatnonzero((misses > SUM_TOLERANCE)[row])
+    if not len(off):
         return 0
-    entries = order[np.repeat(off, counts)]
-    texts, start = printed(entries), 0
-    allowances: dict[tuple[str, ...], float] = {}
-    for total, count in zip(sums[off].tolist(), counts[off].tolist(), strict=True):
-        miss, key = abs(total - 1), tuple(texts[start : start + count])
-        if key not in allowances:
-            allowances[key] = rounding_allowance(key)
-        if miss > MAX_MISS or miss >= allowances[key] * (1 - 1e-6):
-            cure = "Add the missing" if total < 1 else "Remove the extra"
-            raise InvalidModel(
-                f"{place(int(entries[start]))} sum to {total:.12g}, not 1. {cure} {miss:.6g}, "
-                "or give more digits if the numbers are rounded."
-            )
-        start += count
-    return int(off.sum())
+    row = row[off]
+    allowed = _allowances(row, masses[off], last_places(off), len(sums)) * (1 - 1e-6)  # a tie is refused
+    wrong = (misses >= np.minimum(allowed, MAX_MISS))[row]
+    if wrong.any():
+        i = int(wrong.argmax())
+        total = sums[row[i]]
+        cure = "Add the missing" if total < 1 else "Remove the extra"
+        hint = ", or give more digits if the numbers are rounded" * bool(abs(total - 1) < 0.05)
+        hint += ", or write % after percentages" * bool(abs(total - 100) < 1)
+        raise InvalidModel(
+            f"{place(int(off[i]))} sum to {total:.12g}, not 1. {cure} {abs(total - 1):.6g}{hint}."
+        )
+    return int(np.count_nonzero(allowed))
+
+
+def _allowances(row: Ints, masses: Floats, last: Ints, rows: int) -> Floats:
+    """Programs drop trailing zeros, so beside 0.333, 0.5 stands for 0.500.
+
+    A decimal counts as printed to the row's most decimal places, or to the row's most significant digits
+    (three at least), whichever is coarser. Fractions, whole numbers and zeros are exact.
+    """
+    rounded = (last < 0) & (masses > 0)
+    row, last = row[rounded], last[rounded].astype(np.int64)
+    first = np.floor(np.log10(masses[rounded]) + 1e-12).astype(np.int64)
+    finest, longest = np.zeros(rows, np.int64), np.full(rows, 2, np.int64)
+    np.minimum.at(finest, row, last)
+    np.maximum.at(longest, row, first - last)
+    return np.bincount(row, np.exp(np.log(10) * np.maximum(finest[row], first - longest[row])), rows) / 2
 
 
 def rounding_note(rows: int) -> list[str]:
-    if not rows:
-        return []
-    return [f"Rows that miss 1 by the rounding of their digits were divided by their sums: {rows:,} of them."]
+    subject = "1 row misses" if rows == 1 else f"{rows:,} rows miss"
+    return [f"{subject} 1 by the rounding of printed digits. Each is divided by its sum."] if rows else []

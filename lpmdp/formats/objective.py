@@ -15,8 +15,8 @@ def choose(
         discount, criterion = own, criterion or own_criterion
         if discount is None and criterion in (None, "discounted"):
             raise InvalidModel(
-                "The model has no discount of its own. Give one (--discount 0.95, or discount=0.95 in Python), "
-                "or choose the long-run reward per step (--criterion average)."
+                "The model has no discount of its own. Give one (--discount 0.95, or discount=0.95 in "
+                "Python), or choose the long-run reward per step (--criterion average)."
             )
     if isinstance(discount, str):
         numbers.exact(discount, "The discount")

@@ -1,0 +1,51 @@
+"""The .npz form of a document: its long lists are arrays, and the rest is JSON in the member "document"."""
+
+import json
+import tokenize
+import zipfile
+import zlib
+from typing import IO, Any
+
+import numpy as np
+
+from lpmdp.errors import InvalidModel
+from lpmdp.formats.documents import Document
+from lpmdp.model.checks import MAX_ENTRIES
+
+_MAX_BYTES = 64 * MAX_ENTRIES
+_DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, SyntaxError, EOFError, OSError, RuntimeError)
+
+
+def write(record: Document, file: IO[bytes]) -> None:
+    arrays: dict[str, Any] = {}
+
+    def set_aside(array: np.ndarray) -> Document:
+        arrays[name := f"array{len(arrays)}"] = array
+        return {"array": name}
+
+    document = np.frombuffer(json.dumps(record, default=set_aside).encode(), np.uint8)
+    np.savez(file, document=document, **arrays)
+
+
+def read(file: IO[bytes]) -> Any:
+    try:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            size = sum(member.file_size for member in archive.zip.infolist())
+            if size > _MAX_BYTES:
+                raise InvalidModel(f"The archive unpacks to {size:,} bytes, and the limit is {_MAX_BYTES:,}.")
+            if "document" not in archive:
+                raise InvalidModel(
+                    "This archive was not written by lpmdp.save. Read its arrays with numpy.load, and pass "
+                    "them to lpmdp.MDP or lpmdp.from_mdptoolbox."
+                )
+            return json.loads(
+                archive["document"].tobytes(),
+                object_hook=lambda fields: archive[fields["array"]] if fields.keys() == {"array"} else fields,
+            )
+    except InvalidModel:
+        raise
+    except (*_DAMAGE, ValueError, TypeError, LookupError, AttributeError, ArithmeticError, MemoryError):
+        raise InvalidModel(
+            "The archive is damaged, declares more than it holds, or holds pickled objects, which are never "
+            "loaded. Save it again with lpmdp.save."
+        ) from None

@@ -1,0 +1,1 @@
+"""CSV transition lists, as programs, people and spreadsheets save them."""

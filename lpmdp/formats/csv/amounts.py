@@ -1,0 +1,136 @@
+"""Columns of numbers: decimal points or commas, thousands, fractions, percentages and currencies."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lpmdp.errors import InvalidModel
+from lpmdp.formats import numbers
+from lpmdp.formats.csv.sheet import Column, Sheet
+from lpmdp.model.checks import Place
+from lpmdp.numerics.arrays import Floats, Ints
+
+_SIGNS = str.maketrans("−–\u00a0\u202f\u2009’", "--   '", '$€£¥₹"')
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([ ',.])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]*)?")
+_TWO_WAYS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_FRACTION = re.compile(r"[+-]?[0-9]+ */ *[0-9]+")
+_LONGEST = 400
+
+
+@dataclass(frozen=True)
+class Printed:
+    """A column as ``Fraction`` takes it. It becomes Python objects only if exact arithmetic asks for it."""
+
+    text: Column
+    negated: bool = False
+
+    def __iter__(self) -> Iterator[str | Fraction]:
+        for chunk in self.text.chunks:
+            yield from (-Fraction(x) for x in chunk.to_pylist()) if self.negated else chunk.to_pylist()
+
+    def followed_by(self, number: str, count: int) -> "Printed":
+        more = pa.repeat(pa.scalar(number, self.text.type), count)
+        return Printed(pa.chunked_array([*self.text.chunks, more]), self.negated)
+
+    def last_places(self, rows: Ints) -> Ints:
+        """``numbers.last_place`` of some rows."""
+        text = self.text if len(rows) == len(self.text) else self.text.take(rows)
+        point = np.asarray(pc.find_substring(text, "."))
+        last = np.where(point < 0, 0, point + 1 - np.asarray(pc.binary_length(text)))
+        scientific = np.flatnonzero(pc.binary_length(pc.ascii_ltrim(text, "0123456789./")))
+        last[scientific] = [numbers.last_place(x) for x in text.take(scientific).to_pylist()]
+        return last
+
+
+def decimal_mark(sheet: Sheet, paid: Column) -> str | None:
+    """The file's decimal mark, from the cells that can be read in only one way. None if they leave it open."""
+    if sheet.delimiter == "," and b'"' not in sheet.body:
+        return "."
+    marked = {mark: paid.filter(pc.match_substring(paid, mark)) for mark in ".,"}
+    shown = [
+        mark
+        for mark, cells in marked.items()
+        if _occurs(sheet.columns["probability"], f"[{mark}]")
+        or _occurs(cells, rf"[{mark}](\d{{0,2}}|\d{{4,}})($|[^\d.,])|(^|[^\d.,' ]) *(0?|\d{{4,}})[{mark}]")
+    ]
+    if shown:
+        return shown[0] if len(shown) == 1 else None
+    usual, other = ",." if sheet.delimiter == ";" else ".,"
+    return None if len(marked[other]) else usual
+
+
+def _occurs(cells: Column, pattern: str) -> bool:
+    return any(pc.any(pc.match_substring_regex(chunk, pattern)).as_py() for chunk in cells.chunks)
+
+
+def read_amounts(
+    cells: Column, mark: str | None, place: Place, percent: bool = False
+) -> tuple[Floats, Column]:
+    """The cells as floats, and as text that ``Fraction`` takes. ``percent`` says that the heading has a %."""
+    text = cells
+    if mark != ".":
+        text = pc.replace_substring(text, ".", "?")  # such a cell is left to _respelt
+    if mark == ",":
+        text = pc.replace_substring(text, ",", ".")
+    values, lengths = _plain_floats(text), np.asarray(pc.binary_length(text))
+    may_underflow = (values == 0) & (lengths > 5)
+    unusual = percent | ~np.isfinite(values) | may_underflow | (lengths > _LONGEST)
+    if not unusual.any():
+        return values, text
+    rows = np.flatnonzero(unusual)
+    distinct = cells.take(rows).combine_chunks().dictionary_encode()
+    spellings, floats = [], []
+    for i, cell in enumerate(distinct.dictionary.to_pylist()):
+        try:
+            spellings.append(_respelt(cell + "%" * (percent and "%" not in cell), mark))
+            floats.append(float(numbers.exact(spellings[-1], "")))
+        except InvalidModel as cause:
+            row = int(rows[np.argmax(np.asarray(distinct.indices) == i)])
+            raise InvalidModel(place(row) + str(cause)) from None
+    values = values.copy()
+    values[rows] = np.array(floats)[np.asarray(distinct.indices)]
+    respelt = pa.array(spellings, text.type).take(distinct.indices)
+    return values, pa.chunked_array([pc.replace_with_mask(text.combine_chunks(), unusual, respelt)])
+
+
+def _plain_floats(text: Column) -> Floats:
+    """NaN where a cell is not a plain decimal."""
+    try:
+        return np.asarray(text.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        plain = pc.match_substring_regex(text, f"^{numbers.DECIMAL}$")
+        return np.asarray(pc.if_else(plain, text, "nan").cast(pa.float64()))
+
+
+def _respelt(cell: str, mark: str | None) -> str:
+    """A cell as a plain decimal or fraction. An error continues a sentence that names the cell."""
+    if not cell.strip("%"):
+        raise InvalidModel(" is empty. Write a number, if only 0.")
+    text = re.sub(r"^([+-]) +", r"\1", cell.translate(_SIGNS).strip())
+    text, percent = text.removesuffix("%").rstrip(), text.endswith("%")
+    if text.startswith("(") and text.endswith(")"):  # a spreadsheet's negative amount
+        text = "-" + text[1:-1].strip()
+    if _FRACTION.fullmatch(text):
+        return text.replace(" ", "") + "00" * percent
+    two_ways = _TWO_WAYS.fullmatch(text)
+    if two_ways and mark is None:
+        whole, fractional = text[:-4] + text[-3:], text.replace(",", ".") + "0"
+        raise InvalidModel(
+            f" is {numbers.excerpt(cell)}, which can be read in two ways. Write {whole} or {fractional}."
+        )
+    if (grouped := _GROUPED.fullmatch(text)) and not (two_ways and grouped[1] == mark):
+        text = text.replace(grouped[1], "")
+    text = text.replace(",", ".")
+    if not re.fullmatch(numbers.DECIMAL, text):
+        raise InvalidModel(f" is {numbers.excerpt(cell)}. Write a finite number, such as 0.25, 1/4 or 25%.")
+    if not percent:
+        return text
+    numbers.exact(text, "")
+    sign, digits, exponent = Decimal(text).as_tuple()
+    return str(Decimal((sign, digits, int(exponent) - 2)))

@@ -1,0 +1,133 @@
+"""Builds the model of a CSV transition list."""
+
+import csv
+import unicodedata
+from typing import Any
+
+import numpy as np
+
+from lpmdp.errors import InvalidModel
+from lpmdp.formats import numbers, objective
+from lpmdp.formats.csv import amounts, names
+from lpmdp.formats.csv.sheet import Sheet, read_sheet
+from lpmdp.model import checks
+from lpmdp.model.entries import Entries
+from lpmdp.model.mdp import MDP
+from lpmdp.numerics.arrays import Floats, Ints
+
+
+def read(text: str, discount: Any, criterion: str | None, outcome: Any) -> MDP:
+    try:
+        return _model(_chosen_outcome(read_sheet(text), outcome), discount, criterion)
+    except csv.Error:
+        raise InvalidModel("The rows cannot be told apart. Look for a quote that is never closed.") from None
+
+
+def _model(sheet: Sheet, discount: Any, criterion: str | None) -> MDP:
+    columns, n = sheet.columns, len(sheet.records)
+    both, S, states = names.number(
+        [columns["state"], columns["next state"]],
+        lambda i: f"line {sheet.line(i % n)}: the {'state' if i < n else 'next state'}",
+    )
+    a, A, actions = names.number([columns["action"]], lambda i: f"line {sheet.line(i)}: the action")
+    x, y = both[:n], both[n:]
+    checks.check_size(S, A, n)
+
+    def cell(role: str) -> checks.Place:
+        return lambda i: (
+            f"line {sheet.line(i)}: the {role} of state {_name(states, x[i])}, action {_name(actions, a[i])}"
+        )
+
+    paid = "cost" if "cost" in columns else "reward"
+    mark = amounts.decimal_mark(sheet, columns[paid])
+    percent = "%" in sheet.headings["probability"]
+    p, text_p = amounts.read_amounts(columns["probability"], mark, cell("probability"), percent)
+    r, text_r = amounts.read_amounts(columns[paid], mark, cell(paid))
+    exact_p, exact_r = amounts.Printed(text_p), amounts.Printed(text_r, negated=paid == "cost")
+    checks.check_masses(p, cell("probability"))
+    _check_comments(sheet, states, x, y)
+    rounded = numbers.check_sums(x.astype(np.int64) * A + a, p, exact_p.last_places, cell("probabilities"))
+
+    notes = numbers.rounding_note(rounded)
+    if sheet.ignored:
+        notes.append(f"These columns are not read: {_some([numbers.excerpt(c) for c in sheet.ignored])}.")
+    ends = np.flatnonzero(np.bincount(x, minlength=S) == 0)
+    if len(ends):
+        _check_spelling(sheet, states, ends, y)
+        listed = _some([_name(states, end) for end in ends[:7]], len(ends))
+        notes.append(
+            f"A state that is only ever entered is terminal: it stays and pays 0. Terminal: {listed}."
+        )
+        x, a, y = np.append(x, ends), np.append(a, 0 * ends), np.append(y, ends)
+        p, r = _padded(p, 1, len(ends)), _padded(r, 0, len(ends))
+        exact_p, exact_r = exact_p.followed_by("1", len(ends)), exact_r.followed_by("0", len(ends))
+    return MDP.from_entries(
+        Entries(x, a, y, p, 0.0 - r if paid == "cost" else r, exact_p, exact_r),
+        (S, A),
+        tolerance=numbers.MAX_MISS,
+        state_labels=states,
+        action_labels=actions,
+        costs=paid == "cost",
+        notes=notes,
+        **objective.choose(discount, criterion),
+    )
+
+
+def _padded(column: Floats, value: float, count: int) -> Floats:
+    return np.pad(column, (0, count), constant_values=value)
+
+
+def _name(labels: list[str] | None, index: Any) -> str:
+    return str(index) if labels is None else numbers.excerpt(labels[index])
+
+
+def _some(items: list[str], total: int = 0) -> str:
+    more = max(total, len(items)) - 6
+    return ", ".join(items[:6]) + f" and {more:,} more" * (more > 0)
+
+
+def _chosen_outcome(sheet: Sheet, outcome: Any) -> Sheet:
+    if "outcome" not in sheet.columns:
+        if outcome is not None:
+            raise InvalidModel("There is no idoutcome column to choose by. Leave out --outcome.")
+        return sheet
+    codes, count, labels = names.number(
+        [sheet.columns["outcome"]], lambda i: f"line {sheet.line(i)}: the outcome"
+    )
+    labels = labels or list(map(str, range(count)))
+    if outcome is None and count == 1:
+        return sheet
+    if outcome is None or str(outcome) not in labels:
+        held = f"The file holds {count:,} model{'s' * (count > 1)}, told apart by the column "
+        held += (
+            f"{numbers.excerpt(sheet.headings['outcome'])}: {_some([_name(labels, i) for i in range(count)])}"
+        )
+        absent = "" if outcome is None else f" There is no outcome {numbers.excerpt(str(outcome))}."
+        raise InvalidModel(f"{held}.{absent} Choose one with --outcome, or outcome= in Python.")
+    return sheet.where(codes == labels.index(str(outcome)))
+
+
+def _check_comments(sheet: Sheet, states: list[str] | None, x: Ints, y: Ints) -> None:
+    """A row that was commented out must not become a state."""
+    hashed = np.array([label.startswith("#") for label in states or ()], bool)
+    if hashed.any() and not hashed[y].any():
+        raise InvalidModel(
+            f"line {sheet.line(int(hashed[x].argmax()))}: this is either a comment or a state whose name "
+            "starts with #. Remove the row, or rename the state."
+        )
+
+
+def _check_spelling(sheet: Sheet, states: list[str] | None, ends: Ints, y: Ints) -> None:
+    """Another spelling of a state must not become a terminal state."""
+    if states is None:
+        return
+    keys = ["".join(unicodedata.normalize("NFKC", label).casefold().split()) for label in states]
+    terminal = set(ends.tolist())
+    acting = {key: state for state, key in enumerate(keys) if state not in terminal}
+    for end in ends:
+        if keys[end] in acting:
+            raise InvalidModel(
+                f"line {sheet.line(int(np.argmax(y == end)))}: state {_name(states, end)} has no rows, and "
+                f"looks like {_name(states, acting[keys[end]])}. Spell them alike, or give it a row of its "
+                "own if they differ."
+            )
