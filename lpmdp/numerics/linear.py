@@ -11,9 +11,9 @@ DENSE_SIZE = 150  # up to here LAPACK beats every sparse method
 
 
 def solve_dense(matrix: Floats, right: Floats) -> Floats:
-    """LU with pivoting. A singular system gives NaN, and the caller judges the rest by its residual."""
+    """LU with pivoting. A singular system gets its least-squares solution, for the caller to judge."""
     _, _, solution, info = lapack.dgesv(matrix, right)
-    return solution if info == 0 else np.full(right.shape, np.nan)
+    return np.linalg.lstsq(matrix, right)[0] if info and np.isfinite(matrix).all() else solution
 
 
 def solve_factored(matrix: Matrix, right: Floats) -> Floats:

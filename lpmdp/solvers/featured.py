@@ -18,7 +18,7 @@ from lpmdp.numerics.arrays import EPS, Floats, dense
 from lpmdp.numerics.echelon import echelon
 from lpmdp.numerics.linear import solve_dense
 from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, tilt
-from lpmdp.solvers.newton import Move, follow
+from lpmdp.solvers.newton import Move, follow, ridge, tolerance
 
 _MAX_CELLS = 50_000_000
 
@@ -42,7 +42,7 @@ class Layout:
         masses = terms.successors[self.origin, self.target] if moves is None else moves.data
         self.log_moves = log(terms.discount * masses)
         self.start = (1 - terms.discount) * terms.initial
-        self.tolerance = max(1e-11 * (1 - terms.discount), 8 * EPS) if terms.discount > 0.99 else 1e-13
+        self.tolerance = tolerance(terms.discount)
 
 
 class FeaturePoint:
@@ -125,7 +125,7 @@ class FeaturePoint:
         means = np.add.reduceat(self.pi[:, None] * self.basis, terms.offsets[:-1])
         errors = terms.discount * (terms.successors @ means) - self.basis[terms.taken]
         matrix = self._response(errors - self.mu @ errors, self.basis - means[self.layout.owner])
-        return matrix + np.diag(RIDGE * terms.eta * np.abs(self._levels))
+        return matrix + np.diag(ridge(terms.eta, self._levels))
 
     def _solve(self, right: Floats) -> Move:
         weights = solve_dense(self._jacobian, right) if len(right) else right
@@ -145,7 +145,7 @@ class FeaturePoint:
         terms, layout = self.terms, self.layout
         log_pi, log_means = tilt(self.log_pi, (terms.alpha * length) * move.advantages, terms.offsets)
         log_mu, log_mean = tilt(self.log_mu, (terms.eta * length) * move.errors, layout.whole)
-        owed = log_means / terms.alpha + (0 if move.pays else self.owed)
+        owed = log_means / terms.alpha + (1 - length * move.pays) * self.owed
         objective = self.objective + length * move.objective + log_mean[0] / terms.eta
         return FeaturePoint(
             layout, log_mu, log_pi, owed, self.theta + length * move.theta, objective, self.steps + 1
@@ -159,9 +159,6 @@ class FeaturePoint:
     def slope(self, move: Move) -> Floats:
         """The change of log μ along a move."""
         return self.terms.eta * move.errors
-
-
-RIDGE = EPS
 
 
 def _shares(shares: Floats, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Floats:

@@ -15,9 +15,10 @@ from scipy.sparse import csgraph, linalg
 
 from lpmdp.model.flow import copy_matrix
 from lpmdp.model.mdp import MDP
-from lpmdp.numerics.arrays import EPS, Floats, Ints
+from lpmdp.numerics.arrays import Floats, Ints
 from lpmdp.numerics.linear import DENSE_SIZE, solve_dense, solve_factored
 from lpmdp.solvers import flow_kernels as kernels
+from lpmdp.solvers.newton import ridge, tolerance
 
 _NO_REWARDS = np.zeros(0)
 _BAND_WORK = 3e7  # states × bandwidth², up to which a band beats a general sparse LU
@@ -39,7 +40,7 @@ class FlowSystem:
         self.graph = (mdp.pair_offsets, *mdp.successors[:3], mdp.discount)
         self.start = (1 - mdp.discount) * mdp.initial
         self.whole = np.array([0, mdp.n_states], np.int32)
-        self.tolerance = max(1e-11 * (1 - mdp.discount), 8 * EPS) if mdp.discount > 0.99 else 1e-13
+        self.tolerance = tolerance(mdp.discount)
         self._rank, self._width = _band(mdp)
         self._mixes_fast = mdp.n_states > DENSE_SIZE  # until a Krylov method shows otherwise
         self._banded = 4 * self._width < mdp.n_states and mdp.n_states * self._width**2 <= _BAND_WORK
@@ -59,15 +60,12 @@ class FlowSystem:
             return self._with_rank_ones(at, right, self._solve_sparse)
         matrix = self._local(at, self._identity_order, self.mdp.n_states)
         matrix += at.fresh[:, None] * self._mass_change(at) + self.eta * at.nu
-        matrix.ravel()[:: len(right) + 1] += self._ridge(at)
+        matrix.ravel()[:: len(right) + 1] += ridge(self.eta, at.log_nu)
         return solve_dense(matrix, right)
 
     @cached_property
     def _identity_order(self) -> Ints:
         return np.arange(self.mdp.n_states, dtype=np.int32)
-
-    def _ridge(self, at: Flows) -> Floats:
-        return (-RIDGE * self.eta) * at.log_nu
 
     def _mass_change(self, at: Flows) -> Floats:
         """The gradient of log Σν before ν is normalised."""
@@ -83,14 +81,14 @@ class FlowSystem:
 
         S, scale = len(right), np.abs(right).max() or 1.0
         operator = linalg.LinearOperator((S, S), product, dtype=float)
-        limit = max(_KRYLOV_STEPS, int(min(self._width**2 / 200, 20_000)))
+        limit = max(_KRYLOV_STint(min(self._width**2 / 200, 20_000)))
         change, info = linalg.bicgstab(operator, right / scale, rtol=accuracy, maxiter=limit)
         return scale * change, info == 0
 
     def _with_rank_ones(self, at: Flows, right: Floats, solve_local: Callable[..., Floats]) -> Floats:
         """Woodbury's identity. L is all but singular, so it is stiffened at the heaviest state first."""
         S, anchor = len(right), int(at.nu.argmax())
-        diagonal = self._ridge(at)
+        diagonal = ridge(self.eta, at.log_nu)
         diagonal[anchor] += self.eta
         columns = np.zeros((4, S))
         columns[0], columns[1], columns[2], columns[3, anchor] = right, at.fresh, self.eta, -self.eta
@@ -121,9 +119,6 @@ class FlowSystem:
         shares = sparse.csr_array((at.shares, self.graph[2], self.graph[1]), errors.shape)
         d_log_mu = self.beta * errors + (self.eta - self.beta) * means[mdp.pair_state]
         return solve_factored(shares.T @ d_log_mu - self.eta * means + sparse.diags_array(diagonal), right)
-
-
-RIDGE = EPS
 
 
 def _band(mdp: MDP) -> tuple[Ints, int]:

@@ -72,6 +72,7 @@ def _widened(problem: Regularised, log_flow: Floats, log_policy: Floats) -> tupl
         A_eq=sparse.hstack([equations, equations[:, sought]]),
         b_eq=np.zeros(equations.shape[0]),
         bounds=np.vstack([bounds, np.tile([0.0, 1.0], (sought.sum(), 1))]),
+        options={"presolve": False},  # it gives up on free columns that depend on each other
     )
     if not found.success:
         raise NotConverged(f"HiGHS could not find where this reference allows mass: {found.message}")

@@ -17,7 +17,7 @@ from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.model.solution import Solution
 from lpmdp.model.terms import exact_terms
-from lpmdp.numerics.arrays import Bools, Floats, Ints, dense
+from lpmdp.numerics.arrays import Bools, Floats, Ints
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
 from lpmdp.solvers.interior import interior_point
 from lpmdp.solvers.newton import Move, P, follow
@@ -156,8 +156,6 @@ def _solve_featured(problem: Regularised, log_mu: Floats, log_start: Floats) -> 
     if problem.q_form:  # the policy that the dual point sees has no mass off the feasible support
         terms = replace(terms, log_policy=np.where(np.isfinite(log_start), terms.log_policy, -np.inf))
     loss = Loss(terms, theta)
-    if mdp.discount < 1 and (one := _constant_weights(terms.features)) is not None:
-        loss = Loss(terms, theta + (offset / (1 - mdp.discount) - mdp.initial @ loss.values) * one)
     solution = Solution(
         problem,
         "newton",
@@ -174,10 +172,3 @@ def _solve_featured(problem: Regularised, log_mu: Floats, log_start: Floats) -> 
         residual=point.residual,
     )
     return solution, failure
-
-
-def _constant_weights(features: Floats) -> Floats | None:
-    """The θ whose Q is 1 everywhere, if there is one."""
-    features = dense(features)
-    weights = np.linalg.lstsq(features, np.ones(len(features)))[0]
-    return weights if np.abs(features @ weights - 1).max() < 1e-14 else None

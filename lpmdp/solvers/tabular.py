@@ -76,7 +76,7 @@ class TabularPoint:
         eta, beta = system.eta, system.beta
         log_pi, log_means = tilt_segments(self.log_pi, (beta * length) * move.advantages, system.graph[0])
         log_nu, log_mean = tilt_segments(self.log_nu, (eta * length) * move.errors, system.whole)
-        owed = log_means / beta if move.pays else log_means / beta + self.owed
+        owed = log_means / beta + (1 - length * move.pays) * self.owed
         objective = self.objective + length * move.objective + log_mean[0] / eta
         theta = self.theta + length * move.theta
         return TabularPoint(system, log_nu, log_pi, owed, theta, objective, self.steps + 1)
