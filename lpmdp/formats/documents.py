@@ -47,8 +47,12 @@ def from_document(document: Any) -> MDP | Problem:
     if not isinstance(document, dict) or not {"format", "kind"} <= document.keys():
         raise InvalidModel('This is not a stored lpmdp model, which has the fields "format" and "kind".')
     if document["format"] != FORMAT:
-        version = numbers.excerpt(str(document["format"]))
-        raise InvalidModel(f"The format is {version}, and this lpmdp reads format {FORMAT}. Upgrade lpmdp.")
+        version = document["format"]
+        if isinstance(version, int) and version > FORMAT:
+            raise InvalidModel(
+                f"The format is {version}, and this lpmdp reads format {FORMAT}. Upgrade lpmdp."
+            )
+        raise InvalidModel(f'"format" must be the number {FORMAT}.')
     if document["kind"] not in ("MDP", *_PROBLEMS):
         raise InvalidModel(f'"kind" must be one of MDP, {", ".join(_PROBLEMS)}.')
     try:

@@ -54,30 +54,32 @@ def _load(path: Path, discount: Any, criterion: str | None, outcome: Any) -> MDP
     if ending in _LISTS:
         from lpmdp.formats.csv import reader  # imports pyarrow
 
-        return reader.read(_text(path), discount, criterion, outcome)
+        data = path.read_bytes()
+        _text(data)
+        return reader.read(data, discount, criterion, outcome)
     if outcome is not None:
         raise InvalidModel("Only a CSV file holds several outcomes. Leave out --outcome.")
     if ending in _CASSANDRA:
-        return cassandra.read(_text(path), discount, criterion)
+        return cassandra.read(_text(path.read_bytes()), discount, criterion)
     if ending == ".npz":
         with path.open("rb") as file:
             document = archives.read(file)
     else:
-        document = _json(_text(path))
+        document = _json(_text(path.read_bytes()))
     model = document.get("mdp", document) if isinstance(document, dict) else None
     if isinstance(model, dict) and "transitions" in model:
         model |= objective.choose(discount, criterion, model.get("discount"), model.get("criterion"))
     return from_document(document)
 
 
-def _text(path: Path) -> str:
+def _text(data: bytes) -> str:
     try:
-        return path.read_text("utf-8-sig")
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InvalidModel(
             f'line {line}: the text is not UTF-8. Save the file again as UTF-8 ("CSV UTF-8" in a '
-            'spreadsheet).'
+            "spreadsheet)."
         ) from None
 
 

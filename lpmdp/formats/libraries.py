@@ -129,8 +129,7 @@ def _toolbox_rewards(given: Any, S: int, A: int) -> Matrix:
         shape = table.shape
     raise InvalidModel(
         f"rewards has shape {shape}. With {S} states and {A} actions it must be {(S, A)}, {(S,)} or "
-        f"{(A, S, S)}."
-        + " This looks like [A, S]: pass its transpose." * (shape == (A, S))
+        f"{(A, S, S)}." + " This looks like [A, S]: pass its transpose." * (shape == (A, S))
     )
 
 

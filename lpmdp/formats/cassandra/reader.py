@@ -161,7 +161,7 @@ def _distributions(source: Source, kind: str, start: list[tuple[int, str]]) -> D
         missing = int(np.argmax(np.append(given != np.arange(len(given)), True)))
         raise InvalidModel(
             f'The {what} probabilities of {pair(missing)} are all 0. Add "{kind}:" entries for them that sum '
-            'to 1.'
+            "to 1."
         )
     rounded = numbers.check_sums(row, value, lambda i: _last_places(text[i]), whole_row)
     return Distributions(a, x, y, value, text, rounded)

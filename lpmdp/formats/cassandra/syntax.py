@@ -49,8 +49,8 @@ class Source:
     def __init__(self, text: str) -> None:
         self.words: list[str] = []
         self._line_starts: list[int] = []
-        text = _LONE_SIGN.sub(r"\1", re.sub("#.*", "", text).replace(":", " : ").replace("*", " * "))
-        for line in text.split("\n"):
+        text = _LONE_SIGN.sub(r"\1", re.sub(r"#[^\r\n]*", "", text).replace(":", " : ").replace("*", " * "))
+        for line in re.split(r"\r\n?|\n", text):
             self._line_starts.append(len(self.words))
             self.words += line.split()
         self._end = len(self.words)

@@ -16,7 +16,7 @@ from lpmdp.formats.csv.sheet import Column, Sheet
 from lpmdp.model.checks import Place
 from lpmdp.numerics.arrays import Floats, Ints
 
-_SIGNS = str.maketrans("−–\u00a0\u202f\u2009’", "--   '", '$€£¥₹"')
+_SIGNS = str.maketrans("−–\u00a0\u202f\u2009’０１２３４５６７８９．％", "--   '0123456789.%", '$€£¥₹"')
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([ ',.])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]*)?")
 _TWO_WAYS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _FRACTION = re.compile(r"[+-]?[0-9]+ */ *[0-9]+")
@@ -40,7 +40,7 @@ class Printed:
 
     def last_places(self, rows: Ints) -> Ints:
         """``numbers.last_place`` of some rows."""
-        text = self.text if len(rows) == len(self.text) else self.text.take(rows)
+        text = _in_one_piece(self.text).take(rows)
         point = np.asarray(pc.find_substring(text, "."))
         last = np.where(point < 0, 0, point + 1 - np.asarray(pc.binary_length(text)))
         scientific = np.flatnonzero(pc.binary_length(pc.ascii_ltrim(text, "0123456789./")))
@@ -50,41 +50,57 @@ class Printed:
 
 def decimal_mark(sheet: Sheet, paid: Column) -> str | None:
     """The file's decimal mark, from the cells that can be read in only one way. None if they leave it open."""
-    if sheet.delimiter == "," and b'"' not in sheet.body:
-        return "."
-    marked = {mark: paid.filter(pc.match_substring(paid, mark)) for mark in ".,"}
     shown = [
         mark
-        for mark, cells in marked.items()
-        if _occurs(sheet.columns["probability"], f"[{mark}]")
-        or _occurs(cells, rf"[{mark}](\d{{0,2}}|\d{{4,}})($|[^\d.,])|(^|[^\d.,' ]) *(0?|\d{{4,}})[{mark}]")
+        for mark in ".,"
+        if _occurs(sheet.columns["probability"], mark)
+        or _occurs(
+            paid, mark, rf"[{mark}](\d{{0,2}}|\d{{4,}})($|[^\d.,])|(^|[^\d.,' ]) *(0?|\d{{4,}})[{mark}]"
+        )
     ]
     if shown:
         return shown[0] if len(shown) == 1 else None
-    usual, other = ",." if sheet.delimiter == ";" else ".,"
-    return None if len(marked[other]) else usual
+    usual, other = (",", ".") if sheet.delimiter == ";" else (".", ",")
+    return None if _occurs(paid, other) else usual
 
 
-def _occurs(cells: Column, pattern: str) -> bool:
-    return any(pc.any(pc.match_substring_regex(chunk, pattern)).as_py() for chunk in cells.chunks)
+def _occurs(cells: Column, mark: str, pattern: str = "") -> bool:
+    """Whether a cell holds the mark, in the pattern if there is one."""
+    return any(
+        mark.encode() in _characters(chunk)
+        and pc.any(pc.match_substring_regex(chunk, pattern or f"[{mark}]")).as_py()
+        for chunk in cells.chunks
+    )
+
+
+def _characters(chunk: Column) -> bytes:
+    """All the cells' text, end to end: working on this is many times faster than going cell by cell."""
+    return bytes(chunk.buffers()[2] or b"")
+
+
+def _translated(cells: Column, old: bytes, new: bytes) -> Column:
+    def translate(chunk: Column) -> Column:
+        characters = pa.py_buffer(_characters(chunk).translate(bytes.maketrans(old, new)))
+        return pa.Array.from_buffers(
+            chunk.type, len(chunk), [*chunk.buffers()[:2], characters], offset=chunk.offset
+        )
+
+    return pa.chunked_array(list(map(translate, cells.chunks)), cells.type)
 
 
 def read_amounts(
     cells: Column, mark: str | None, place: Place, percent: bool = False
 ) -> tuple[Floats, Column]:
     """The cells as floats, and as text that ``Fraction`` takes. ``percent`` says that the heading has a %."""
-    text = cells
-    if mark != ".":
-        text = pc.replace_substring(text, ".", "?")  # such a cell is left to _respelt
-    if mark == ",":
-        text = pc.replace_substring(text, ",", ".")
+    # A mark that may not be the decimal one spoils its cell, which is then left to _respelt.
+    text = cells if mark == "." else _translated(cells, b".,", b"?." if mark else b"??")
     values, lengths = _plain_floats(text), np.asarray(pc.binary_length(text))
     may_underflow = (values == 0) & (lengths > 5)
     unusual = percent | ~np.isfinite(values) | may_underflow | (lengths > _LONGEST)
     if not unusual.any():
         return values, text
     rows = np.flatnonzero(unusual)
-    distinct = cells.take(rows).combine_chunks().dictionary_encode()
+    distinct = _in_one_piece(cells.filter(unusual)).dictionary_encode()
     spellings, floats = [], []
     for i, cell in enumerate(distinct.dictionary.to_pylist()):
         try:
@@ -95,8 +111,12 @@ def read_amounts(
             raise InvalidModel(place(row) + str(cause)) from None
     values = values.copy()
     values[rows] = np.array(floats)[np.asarray(distinct.indices)]
-    respelt = pa.array(spellings, text.type).take(distinct.indices)
-    return values, pa.chunked_array([pc.replace_with_mask(text.combine_chunks(), unusual, respelt)])
+    respelt = pa.array(spellings, pa.large_string()).take(distinct.indices)
+    return values, pa.chunked_array([pc.replace_with_mask(_in_one_piece(text), unusual, respelt)])
+
+
+def _in_one_piece(cells: Column) -> Column:
+    return cells.cast(pa.large_string()).combine_chunks()
 
 
 def _plain_floats(text: Column) -> Floats:

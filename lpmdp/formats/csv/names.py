@@ -1,6 +1,7 @@
 """Numbers the states or actions that some columns name."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,21 +23,21 @@ def number(columns: Sequence[Column], place: Place) -> tuple[Ints, int, list[str
     order of their first appearance.
     """
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
-    if _are_small_numbers(cells):
-        given = np.asarray(cells.cast(pa.int32()))
-        if given.max() < 4 * len(given):
-            present = np.zeros(given.max() + 1, bool)
-            present[given] = True
-            if present.all():
-                return given, len(present), None
-            labels = list(map(str, np.flatnonzero(present).tolist()))
-            return (present.cumsum() - 1)[given], len(labels), labels
+    given = _small_numbers(cells)
+    if given is not None:
+        present = np.zeros(given.max() + 1, bool)
+        present[given] = True
+        if present.all():
+            return given, len(present), None
+        labels = list(map(str, np.flatnonzero(present).tolist()))
+        return (present.cumsum() - 1)[given], len(labels), labels
 
-    encoded = cells.dictionary_encode().combine_chunks()
-    codes, names = np.asarray(encoded.indices), list(map(_unquoted, encoded.dictionary.to_pylist()))
+    encoded = cells.dictionary_encode().chunks  # they share one dictionary
+    codes = np.concatenate([chunk.indices for chunk in encoded])
+    names = [_unquoted(name) if name[:1] == '"' else name for name in encoded[-1].dictionary.to_pylist()]
     if "" in names:
         raise InvalidModel(
-            f"{place(int(np.argmax(codes == names.index(''))))} is empty. Fill it in on every row."
+            f"{place(int(np.argmax(codes == names.index(''))))} is empty. Fill it in, or remove the row."
         )
     if all(map(_WHOLE.fullmatch, names)):
         names = [_WHOLE.sub(r"\1", name).lstrip("+") for name in names]
@@ -50,17 +51,26 @@ def number(columns: Sequence[Column], place: Place) -> tuple[Ints, int, list[str
                 )
         labels = [spelling[value] for value in sorted(spelling)]
     else:
-        labels = list(dict.fromkeys(names))
-    index = {label: i for i, label in enumerate(labels)}
-    unlabelled = all(label == str(i) for label, i in index.items())
-    return np.array([index[name] for name in names])[codes], len(labels), None if unlabelled else labels
+        first_spelling: dict[str, str] = {}  # é is one character on Windows, and can be two on a Mac
+        names = [first_spelling.setdefault(unicodedata.normalize("NFC", name), name) for name in names]
+        labels = list(first_spelling.values())
+    if labels != names:
+        index = {label: i for i, label in enumerate(labels)}
+        codes = np.array([index[name] for name in names], np.int32)[codes]
+    unlabelled = all(label == str(i) for i, label in enumerate(labels))
+    return codes, len(labels), None if unlabelled else labels
 
 
-def _are_small_numbers(cells: Column) -> bool:
-    """Whether arithmetic can stand in for the table of spellings: digits alone, and no leading zero."""
-    if not pc.all(pc.ascii_is_decimal(cells)).as_py() or pc.max(pc.binary_length(cells)).as_py() > 9:
-        return False
-    return not pc.any(pc.not_equal(cells.filter(pc.starts_with(cells, "0")), "0")).as_py()
+def _small_numbers(cells: Column) -> Ints | None:
+    """The cells as numbers, if those can stand in for their spellings: no sign, and no leading zero."""
+    try:
+        given = np.asarray(cells.cast(pa.int32()))
+    except pa.ArrowInvalid:
+        return None
+    if given.min() < 0 or given.max() > 4 * len(given):
+        return None
+    digits = len(given) + sum(np.count_nonzero(given >= 10**k) for k in range(1, len(str(given.max()))))
+    return given if digits == pc.sum(pc.binary_length(cells)).as_py() else None
 
 
 def _unquoted(name: str) -> str:

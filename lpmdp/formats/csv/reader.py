@@ -16,9 +16,10 @@ from lpmdp.model.mdp import MDP
 from lpmdp.numerics.arrays import Floats, Ints
 
 
-def read(text: str, discount: Any, criterion: str | None, outcome: Any) -> MDP:
+def read(data: bytes, discount: Any, criterion: str | None, outcome: Any) -> MDP:
+    """``data`` is UTF-8."""
     try:
-        return _model(_chosen_outcome(read_sheet(text), outcome), discount, criterion)
+        return _model(_chosen_outcome(read_sheet(data), outcome), discount, criterion)
     except csv.Error:
         raise InvalidModel("The rows cannot be told apart. Look for a quote that is never closed.") from None
 
@@ -45,7 +46,9 @@ def _model(sheet: Sheet, discount: Any, criterion: str | None) -> MDP:
     r, text_r = amounts.read_amounts(columns[paid], mark, cell(paid))
     exact_p, exact_r = amounts.Printed(text_p), amounts.Printed(text_r, negated=paid == "cost")
     checks.check_masses(p, cell("probability"))
-    _check_comments(sheet, states, x, y)
+    if states is not None:
+        _check_comments(sheet, states, x, y)
+        _check_spelling(sheet, states, x, y)
     rounded = numbers.check_sums(x.astype(np.int64) * A + a, p, exact_p.last_places, cell("probabilities"))
 
     notes = numbers.rounding_note(rounded)
@@ -53,7 +56,6 @@ def _model(sheet: Sheet, discount: Any, criterion: str | None) -> MDP:
         notes.append(f"These columns are not read: {_some([numbers.excerpt(c) for c in sheet.ignored])}.")
     ends = np.flatnonzero(np.bincount(x, minlength=S) == 0)
     if len(ends):
-        _check_spelling(sheet, states, ends, y)
         listed = _some([_name(states, end) for end in ends[:7]], len(ends))
         notes.append(
             f"A state that is only ever entered is terminal: it stays and pays 0. Terminal: {listed}."
@@ -107,9 +109,9 @@ def _chosen_outcome(sheet: Sheet, outcome: Any) -> Sheet:
     return sheet.where(codes == labels.index(str(outcome)))
 
 
-def _check_comments(sheet: Sheet, states: list[str] | None, x: Ints, y: Ints) -> None:
+def _check_comments(sheet: Sheet, states: list[str], x: Ints, y: Ints) -> None:
     """A row that was commented out must not become a state."""
-    hashed = np.array([label.startswith("#") for label in states or ()], bool)
+    hashed = np.array([label.startswith("#") for label in states])
     if hashed.any() and not hashed[y].any():
         raise InvalidModel(
             f"line {sheet.line(int(hashed[x].argmax()))}: this is either a comment or a state whose name "
@@ -117,17 +119,24 @@ def _check_comments(sheet: Sheet, states: list[str] | None, x: Ints, y: Ints) ->
         )
 
 
-def _check_spelling(sheet: Sheet, states: list[str] | None, ends: Ints, y: Ints) -> None:
-    """Another spelling of a state must not become a terminal state."""
-    if states is None:
+def _check_spelling(sheet: Sheet, states: list[str], x: Ints, y: Ints) -> None:
+    """Another spelling of a state must not become a terminal state, or one that is never entered."""
+    has_rows, is_entered = (np.bincount(column, minlength=len(states)) > 0 for column in (x, y))
+    if has_rows.all() and is_entered.all():
         return
-    keys = ["".join(unicodedata.normalize("NFKC", label).casefold().split()) for label in states]
-    terminal = set(ends.tolist())
-    acting = {key: state for state, key in enumerate(keys) if state not in terminal}
-    for end in ends:
-        if keys[end] in acting:
-            raise InvalidModel(
-                f"line {sheet.line(int(np.argmax(y == end)))}: state {_name(states, end)} has no rows, and "
-                f"looks like {_name(states, acting[keys[end]])}. Spell them alike, or give it a row of its "
-                "own if they differ."
-            )
+    seen: dict[str, int] = {}
+    for state, label in enumerate(states):
+        letters = "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        twin = seen.setdefault(
+            letters if letters.isprintable() else "".join(filter(str.isprintable, letters)), state
+        )
+        for odd, other in ((state, twin), (twin, state)) if twin != state else ():
+            if not (has_rows[odd] and is_entered[odd]):
+                line, lack = (
+                    sheet.line(int(np.argmax((x == odd) | (y == odd)))),
+                    "is never entered" if has_rows[odd] else "has no rows",
+                )
+                raise InvalidModel(
+                    f"line {line}: state {_name(states, odd)} {lack}, and looks like {_name(states, other)}. "
+                    "Spell them alike if they are the same, and rename one if they differ."
+                )

@@ -37,19 +37,20 @@ _BLOCK = 1 << 20
 
 @dataclass(frozen=True)
 class Sheet:
-    """The columns by role. Row i is record ``records[i]`` of ``body``, the text below the header."""
+    """The columns by role. Row i is record ``records[i]`` of those below the header."""
 
     columns: dict[str, Column]
     headings: dict[str, str]
     ignored: list[str]
     records: Ints
-    body: bytes
+    data: bytes
     delimiter: str
     header_line: int
 
     def line(self, row: int) -> int:
         """Quoted cells can span lines, so lines are counted only when a message needs one."""
-        reader = csv.reader(io.TextIOWrapper(io.BytesIO(self.body), "utf-8"), delimiter=self.delimiter)
+        lines = islice(io.TextIOWrapper(io.BytesIO(self.data), "utf-8"), self.header_line, None)
+        reader = csv.reader(lines, delimiter=self.delimiter)
         for _ in islice(reader, int(self.records[row])):
             pass
         return self.header_line + reader.line_num + 1
@@ -59,20 +60,24 @@ class Sheet:
         return replace(self, columns=columns, records=self.records[np.asarray(keep)])
 
 
-def read_sheet(text: str) -> Sheet:
-    header_line, start, delimiter, header = _find_header(text)
+def read_sheet(data: bytes) -> Sheet:
+    header_line, start, delimiter, header = _find_header(data)
     place = _places(header, header_line)
-    body = text[start:].encode()
-    table, ragged = _cut(body, delimiter, len(header))
+    table, ragged = _cut(data, start, delimiter, len(header))
     ignored = [
         heading.strip() for i, heading in enumerate(header) if i not in place.values() and heading.strip()
     ]
     headings = {role: header[i] for role, i in place.items()}
-    sheet = Sheet({}, headings, ignored, np.arange(len(table) + len(ragged)), body, delimiter, header_line)
+    sheet = Sheet({}, headings, ignored, np.arange(len(table) + len(ragged)), data, delimiter, header_line)
     if ragged:
         table = _with_ragged_rows(table, ragged, sheet)
     _check_unread_cells(table, header, max(place.values()), set(place.values()), sheet)
-    sheet = replace(sheet, columns={role: pc.utf8_trim_whitespace(table[i]) for role, i in place.items()})
+    columns = {role: table[i] for role, i in place.items()}
+    if not data.isascii() or any(
+        data.find(blank.encode(), start) >= 0 for blank in {" ", "\t"} - {delimiter}
+    ):
+        columns = {role: pc.utf8_trim_whitespace(column) for role, column in columns.items()}
+    sheet = replace(sheet, columns=columns)
     if not pc.min(pc.binary_length(sheet.columns["probability"])).as_py():
         filled = [
             np.asarray(pc.binary_length(sheet.columns[role])) > 0
@@ -93,12 +98,12 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _find_header(text: str) -> tuple[int, int, str, list[str]]:
+def _find_header(data: bytes) -> tuple[int, int, str, list[str]]:
     """The first line that names every column: its number, its end, its delimiter and its cells."""
     nearest = ""
-    for number, line in enumerate(islice(re.finditer(r".*\n?", text), _TITLE_LINES), 1):
+    for number, line in enumerate(islice(re.finditer(rb"([^\r\n]*)\r?\n?", data), _TITLE_LINES), 1):
         for delimiter in ",;\t|":
-            cells = _cells(line[0][:100_000], delimiter)
+            cells = _cells(line[1].decode("utf-8-sig")[:100_000], delimiter)
             roles = {"reward" if role == "cost" else role for role in map(_role, cells)}
             missing = [role for role in _NEEDED if role not in roles]
             if not missing:
@@ -129,7 +134,7 @@ def _places(header: list[str], line: int) -> dict[str, int]:
     return place
 
 
-def _cut(body: bytes, delimiter: str, width: int) -> tuple[Any, dict[int, str]]:
+def _cut(data: bytes, start: int, delimiter: str, width: int) -> tuple[Any, dict[int, str]]:
     """The records that are as wide as the header, and the text of the others by their index."""
     names, ragged = [str(i) for i in range(width)], {}
 
@@ -139,17 +144,17 @@ def _cut(body: bytes, delimiter: str, width: int) -> tuple[Any, dict[int, str]]:
 
     try:
         table = arrow_csv.read_csv(
-            pa.BufferReader(body or b"\n"),
+            pa.BufferReader(pa.py_buffer(data)[start:] or b"\n"),
             arrow_csv.ReadOptions(
                 column_names=names, block_size=_BLOCK, use_threads=False
             ),  # threads lose row numbers
             arrow_csv.ParseOptions(
                 delimiter=delimiter,
-                newlines_in_values=b'"' in body,
+                newlines_in_values=data.find(b'"', start) >= 0,
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
             ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         raise InvalidModel(
@@ -163,7 +168,7 @@ def _with_ragged_rows(table: Any, ragged: dict[int, str], sheet: Sheet) -> Any:
     width, rows = table.num_columns, []
     for record, text in ragged.items():
         cells = _cells(text, sheet.delimiter)
-        if text.startswith("#") and (len(cells) < len(_NEEDED) or text.startswith("# ")):
+        if text.startswith("#") and len(cells) < len(_NEEDED):
             cells = []
         if "".join(cells[width:]).strip():
             raise _too_wide(sheet, record)
