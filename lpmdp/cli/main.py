@@ -1,6 +1,8 @@
 """The ``lpmdp`` command. Each subcommand is the ``command`` of the module with its name."""
 
 import importlib
+import io
+import sys
 from enum import IntEnum
 from typing import Any
 
@@ -57,3 +59,5 @@ def main() -> None:
 
     Exit status: 0 every verdict is as expected, 1 one is contradicted, 2 bad input, 3 inconclusive.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # labels and formulas may be outside its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -57,7 +57,7 @@ def compress(entries: Entries, n_states: int, n_actions: int) -> tuple[Ints, Suc
     rows = np.asarray(entries.state, np.int64) * n_actions + entries.action
     keys, p, r = rows * n_states + entries.next_state, entries.probability, entries.reward
     if (keys[1:] <= keys[:-1]).any():
-        order = np.argsort(keys, kind="stable")
+        order = np.argsort(keys)
         keys, p, r = keys[order], p[order], r[order]
         starts = _run_starts(keys)
         if len(starts) < len(keys):

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from lpmdp.model.mdp import MDP
 from lpmdp.numerics.arrays import Floats
+from lpmdp.numerics.logspace import group_log_sum, log
 
 
 def copy_matrix(mdp: MDP) -> sparse.csr_array:
@@ -28,6 +29,15 @@ def outflow(mdp: MDP, mu: Any) -> Any:
 def inflow(mdp: MDP, mu: Any) -> Any:
     """γPᵀμ + (1−γ)ν₀."""
     return mdp.discount * (mdp.transitions.T @ mu) + (1 - mdp.discount) * mdp.initial
+
+
+def log_inflow(mdp: MDP, log_mu: Floats) -> Floats:
+    """log ``inflow``, for masses that may be too small for a float."""
+    if log_mu.min() > -600:
+        return log(inflow(mdp, np.exp(log_mu)))
+    _, states, probabilities, _ = mdp.successors
+    arriving = group_log_sum(log_mu[mdp.entry_pair] + log(mdp.discount * probabilities), states, mdp.n_states)
+    return np.logaddexp(arriving, log((1 - mdp.discount) * mdp.initial))
 
 
 def backup(mdp: MDP, values: Any, rewards: Any = None) -> Any:

@@ -13,8 +13,8 @@ _TOLERANCE, _ACCEPTED = 1e-14, 1e-10  # on an overspend, as a share of the large
 def follow_within(point: P, drift: Move, costs: Floats, budgets: Floats) -> tuple[P, Floats]:
     """``newton.follow`` under constraints. Returns the prices too."""
     excess = costs - budgets[:, None]  # as Σμ = 1, the constraints are ⟨μ, excess⟩ ≤ 0
-    scales = np.abs(excess).max(axis=1).clip(1e-300)
-    excess = excess / scales[:, None]
+    scales = np.maximum(np.abs(costs).max(axis=1), np.abs(budgets)).clip(1e-300)
+    excess = np.ascontiguousarray(excess / scales[:, None])
     prices, done, stride = np.zeros(len(budgets)), 0.0, 1 / max(point.size(drift), 1.0)
     rates = np.zeros(len(budgets))  # how the prices grew with the reward, over the last stride
     point, prices = _priced(point, prices, excess, 1e-6)

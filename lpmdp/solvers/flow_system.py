@@ -81,7 +81,7 @@ class FlowSystem:
 
         S, scale = len(right), np.abs(right).max() or 1.0
         operator = linalg.LinearOperator((S, S), product, dtype=float)
-        limit = max(_KRYLOV_STint(min(self._width**2 / 200, 20_000)))
+        limit = max(_KRYLOV_STEPS, int(min(self._width**2 / 200, 20_000)))
         change, info = linalg.bicgstab(operator, right / scale, rtol=accuracy, maxiter=limit)
         return scale * change, info == 0
 

@@ -4,6 +4,8 @@ Newton's method starts there, and works on its support. Off that support no fini
 which is how a dual fails to be attained.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
@@ -67,13 +69,17 @@ def _widened(problem: Regularised, log_flow: Floats, log_policy: Floats) -> tupl
     free: Bools = np.isfinite(known)
     sought = possible & ~free
     bounds = np.column_stack([np.where(free, -np.inf, 0.0), np.where(possible, np.inf, 0.0)])
-    found = linprog(
+    if free.any():
+        bounds[-1] = 0.0  # so the total need not change
+    search = partial(
+        linprog,
         np.append(np.zeros(len(known)), -np.ones(sought.sum())),
         A_eq=sparse.hstack([equations, equations[:, sought]]),
         b_eq=np.zeros(equations.shape[0]),
         bounds=np.vstack([bounds, np.tile([0.0, 1.0], (sought.sum(), 1))]),
-        options={"presolve": False},  # it gives up on free columns that depend on each other
     )
+    found = search(options={"presolve": False})
+    found = found if found.success else search()
     if not found.success:
         raise NotConverged(f"HiGHS could not find where this reference allows mass: {found.message}")
     direction, gained = found.x[: len(known)], found.x[len(known) :] > 0.5

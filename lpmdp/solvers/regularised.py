@@ -13,6 +13,7 @@ from lpmdp.errors import NotConverged
 from lpmdp.losses.logistic import Loss
 from lpmdp.model import policies, structure
 from lpmdp.model.entries import Entries
+from lpmdp.model.flow import log_inflow
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.model.solution import Solution
@@ -23,16 +24,26 @@ from lpmdp.solvers.interior import interior_point
 from lpmdp.solvers.newton import Move, P, follow
 from lpmdp.solvers.tabular import TabularPoint
 
+_NO_PRICES = np.zeros(0)
+
 
 def solve_regularised(problem: Regularised) -> Solution:
     """The optimum, with every state's flow balanced to a small share of that state's own mass."""
-    log_mu, log_policy = interior_point(problem)
-    if problem.constraints:
-        from lpmdp.solvers.highs import require_feasible
-
-        require_feasible(problem)
-    route = _solve_tabular if problem.basis is None else _solve_featured
     with np.errstate(all="ignore"):  # a trial point may overflow, and is then rejected by its residual
+        if problem.basis is not None and not problem.constraints:
+            from lpmdp.solvers.plain import minimise_plainly
+
+            if (found := minimise_plainly(exact_terms(problem))) is not None:
+                loss, steps, change = found
+                return _featured_solution(
+                    problem, loss, loss.log_mu, loss.log_policy, loss.value, iterations=steps, residual=change
+                )
+        log_mu, log_policy = interior_point(problem)
+        if problem.constraints:
+            from lpmdp.solvers.highs import require_feasible
+
+            require_feasible(problem)
+        route = _solve_tabular if problem.basis is None else _solve_featured
         solution, failure = route(problem, log_mu, log_policy)
     if failure is not None:
         raise NotConverged(failure, solution)
@@ -151,24 +162,39 @@ def _solve_featured(problem: Regularised, log_mu: Floats, log_start: Floats) -> 
     drift = point.drift(start.rewards, log_ratios if problem.q_form else None)
     point, prices, failure = _optimum(problem, point, drift, used)
 
-    objective, log_mu = float(point.objective), _filled(point.log_mu, used, -np.inf)
-    theta, offset = point.theta, objective - prices @ problem.budgets
-    if problem.q_form:  # the policy that the dual point sees has no mass off the feasible support
-        terms = replace(terms, log_policy=np.where(np.isfinite(log_start), terms.log_policy, -np.inf))
-    loss = Loss(terms, theta)
-    solution = Solution(
+    loss, log_mu = Loss(terms, point.theta), _filled(point.log_mu, used, -np.inf)
+    record = {"iterations": point.steps, "residual": point.residual, "prices": prices}
+    return _featured_solution(problem, loss, log_mu, point.log_pi, float(point.objective), **record), failure
+
+
+def _featured_solution(
+    problem: Regularised,
+    loss: Loss,
+    log_mu: Floats,
+    log_policy: Floats,
+    objective: float,
+    *,
+    iterations: int,
+    residual: float,
+    prices: Floats = _NO_PRICES,
+) -> Solution:
+    mdp, q, log_d = problem.mdp, None, None
+    if problem.q_form:
+        q, log_d = loss.q, log_inflow(mdp, log_mu)[mdp.pair_state] + log_policy
+    else:
+        log_policy = policies.log_conditional(mdp, log_mu, problem.log_ref_policy)
+    return Solution(
         problem,
         "newton",
         objective,
         loss.values,
-        point.log_pi if problem.q_form else policies.log_conditional(mdp, log_mu, problem.log_ref_policy),
-        q=loss.q if problem.q_form else None,
+        log_policy,
+        q=q,
         log_mu=log_mu,
-        log_d=point.log_d if problem.q_form else None,
+        log_d=log_d,
         theta=loss.theta,
         shadow_prices=prices,
-        gains=None if mdp.discount < 1 else np.full(mdp.n_states, offset),
-        iterations=point.steps,
-        residual=point.residual,
+        gains=None if mdp.discount < 1 else np.full(mdp.n_states, objective - prices @ problem.budgets),
+        iterations=iterations,
+        residual=residual,
     )
-    return solution, failure

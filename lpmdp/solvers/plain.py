@@ -1,0 +1,102 @@
+"""Plain Newton on the logistic loss: quick, and enough whenever heavy pairs decide every weight.
+
+It gives up as soon as it cannot vouch for its answer state by state, and ``featured`` takes over.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse import linalg
+
+from lpmdp.losses.logistic import Loss
+from lpmdp.model.terms import Terms
+from lpmdp.numerics.arrays import Floats, Matrix, span
+
+_DIRECT_SIZE = 60  # weights up to which forming the Hessian beats conjugate gradients
+_MAX_CELLS = 200_000_000
+_WEAK = 1e-6  # curvature, as a share of the most there could be, below which rounding moves the answer
+
+
+def minimise_plainly(terms: Terms) -> tuple[Loss, int, float] | None:
+    """The minimum, the steps taken, and the last step's largest change in a log mass. None if in doubt."""
+    rate = max(terms.eta, terms.alpha)
+    if not 1e-5 < terms.eta * span(terms.rewards) < 1e4:
+        return None
+    loss, direct = Loss(terms, np.zeros(terms.size)), terms.size <= _DIRECT_SIZE
+    for steps in range(1, 50):
+        step = _direct_step(loss) if direct else _iterative_step(loss)
+        if step is None:
+            return None
+        trial = Loss(terms, loss.theta + step)
+        change = rate * span(trial.q - loss.q)
+        if change < (1e-7 if direct else 1e-9):
+            if direct or _sees_every_pair(trial):
+                return (trial, steps, change) if rate * np.abs(trial.q).max() < 1e4 else None
+            direct = True
+        length, slope = 1.0, loss.gradient @ step
+        while length * change > 0.01 and not trial.value <= loss.value + 0.1 * length * slope:
+            length = min(length / 2, 20 / change)
+            trial = Loss(terms, loss.theta + length * step)
+        loss = trial
+    return None
+
+
+def _scales(loss: Loss) -> Floats:
+    """Each feature's size where the mass is, which sets the rounding error of its gradient."""
+    mass, Phi = loss.d + np.bincount(loss.terms.taken, loss.mu, len(loss.q)), loss.terms.features
+    squares = (
+        np.einsum("i,ij,ij->j", mass, Phi, Phi) if isinstance(Phi, np.ndarray) else Phi.power(2).T @ mass
+    )
+    return np.sqrt(squares).clip(1e-150)
+
+
+def _direct_step(loss: Loss) -> Floats | None:
+    terms = loss.terms
+    if max(len(loss.q), len(loss.mu), terms.size) * terms.size > _MAX_CELLS:
+        return None
+    scales = _scales(loss)
+    hessian = loss.hessian() / np.outer(scales, scales)
+    weak = _WEAK * max(terms.eta, terms.alpha)
+    if not hessian.diagonal().max() > weak:
+        return None
+    factor, order, rank, _ = lapack.dpstrf(hessian, tol=weak)
+    kept, dropped = order[:rank] - 1, order[rank:] - 1
+    right = np.column_stack([-loss.gradient[kept] / scales[kept], hessian[kept[:, None], dropped]])
+    solved = lapack.dpotrs(factor[:rank, :rank], right)[0] / scales[kept, None]
+    directions = np.zeros((terms.size, 1 + len(dropped)))
+    directions[kept], directions[dropped, 1 + np.arange(len(dropped))] = solved, -1 / scales[dropped]
+    return directions[:, 0] if _are_flat(loss, directions[:, 1:], dropped, scales) else None
+
+
+def _are_flat(loss: Loss, directions: Floats, dropped: np.ndarray, scales: Floats) -> bool:
+    """Whether these directions of θ only add a constant to Q, which the loss ignores."""
+    if not len(dropped):
+        return True
+    Phi: Matrix = loss.terms.features
+    q, own = Phi @ directions, abs(Phi[:, dropped]).max(axis=0)
+    own = own.toarray() if sparse.issparse(own) else own
+    return bool((np.ptp(q, axis=0) <= 1e-12 * own / scales[dropped]).all())
+
+
+def _iterative_step(loss: Loss) -> Floats | None:
+    scales, size = _scales(loss), loss.terms.size
+    gradient = loss.gradient / scales
+    largest = np.abs(gradient).max()
+    if largest < 1e-15:
+        return np.zeros(size)
+    hessian = linalg.LinearOperator(
+        (size, size), lambda u: loss.hessian_product(u / scales) / scales, dtype=float
+    )
+    step, info = linalg.cg(hessian, -gradient, rtol=min(0.1, largest**0.5), atol=1e-15, maxiter=1000)
+    return step / scales if info == 0 else _direct_step(loss)
+
+
+def _sees_every_pair(loss: Loss) -> bool:
+    """Whether a small gradient means a small error: no pair is rare, or none shares a feature with another group."""
+    Phi, mass = loss.terms.features, np.maximum(loss.d, np.bincount(loss.terms.taken, loss.mu, len(loss.q)))
+    if mass.min() * len(mass) > _WEAK:
+        return True
+    grouped = ((Phi != 0).sum(axis=1) <= 1).all()
+    return bool(
+        grouped and (np.abs(loss.gradient) <= 1e-12 * (abs(Phi).T @ mass)).all() and mass.min() > 1e-280
+    )

@@ -1,0 +1,67 @@
+import math
+
+import numpy as np
+import pytest
+
+import lpmdp
+from lpmdp.model import policies, structure
+from lpmdp.model.divergences import conditional_entropy, relative_entropy
+from lpmdp.numerics import visits
+from tests import cases
+
+
+@pytest.mark.parametrize("states", [5, 60, 400])
+def test_occupancy_and_values_match_the_matrix_inverse(states):
+    mdp = lpmdp.models.garnet(states, 3, discount=0.95)
+    pi = np.random.default_rng(0).dirichlet(np.ones(3), states)
+    P, r = mdp.to_arrays()
+    inverse = np.linalg.inv(np.eye(states) - 0.95 * np.einsum("xa,xay->xy", pi, P))
+    assert lpmdp.policy_values(mdp, pi) == pytest.approx(inverse @ (pi * r).sum(axis=1), rel=1e-12)
+    assert lpmdp.occupancy(mdp, pi) == pytest.approx(0.05 * (mdp.initial @ inverse)[:, None] * pi, rel=1e-11)
+
+
+@pytest.mark.parametrize("affordable", [visits._AFFORDABLE, 0], ids=["elimination", "newton"])
+def test_mass_below_the_smallest_float_is_kept(monkeypatch, affordable):
+    monkeypatch.setattr(visits, "_AFFORDABLE", affordable)
+    mdp = lpmdp.models.chain(2000, slip=0, discount=0.5)
+    log_mu = policies.log_occupancy(mdp, np.tile([-np.inf, 0], 2000))
+    assert log_mu[1:-2:2] == pytest.approx(-math.log(2) * np.arange(1, 2000), rel=1e-13)
+
+
+def test_values_keep_their_digits_near_discount_one():
+    mdp = lpmdp.MDP([[[0.1, 0.9]], [[0.7, 0.3]]], [[1], [1]], 1 - 1e-7)
+    assert lpmdp.policy_values(mdp, [0, 0]) == pytest.approx(1 / (1 - mdp.discount), rel=1e-14)
+
+
+def test_long_run_frequencies_share_the_start_between_classes():
+    P = [[[0.2, 0.2, 0.6, 0]], [[0, 1, 0, 0]], [[0, 0, 0, 1]], [[0, 0, 1, 0]]]
+    mdp = lpmdp.MDP(P, np.zeros((4, 1)), initial=[1, 0, 0, 0], criterion="average")
+    assert lpmdp.occupancy(mdp, [0] * 4).ravel() == pytest.approx([0, 1 / 4, 3 / 8, 3 / 8])
+
+
+@pytest.mark.parametrize(
+    ("policy", "message"),
+    [
+        ([0, 1], "not available"),
+        ([0, 2], "not an action"),
+        ([[0.5, 0.4], [1, 0]], "sum to 0.9"),
+        ([0], "shape"),
+    ],
+)
+def test_a_bad_policy_is_refused(policy, message):
+    with pytest.raises(lpmdp.InvalidProblem, match=message):
+        lpmdp.expected_return(cases.small_model("ragged_negative"), policy)
+
+
+def test_flow_support_leaves_out_dead_ends_and_what_lies_behind_them():
+    mdp = lpmdp.models.chain(4, slip=0)
+    allowed = np.array([1, 1, 1, 1, 0, 0, 1, 1], bool)
+    assert structure.flow_support(mdp, allowed).tolist() == [1, 1, 1, 0, 0, 0, 0, 0]
+
+
+def test_divergences():
+    mdp, mu = lpmdp.models.chain(2), np.log([0.375, 0.125, 0.25, 0.25])
+    within = 0.375 * math.log(1.5) + 0.125 * math.log(0.5)
+    assert relative_entropy(mu, np.log(np.full(4, 0.25))) == pytest.approx(within)
+    assert conditional_entropy(mdp, mu, np.log(np.full(4, 0.5))) == pytest.approx(within)
+    assert relative_entropy(mu, np.array([0, -np.inf, -np.inf, -np.inf])) == np.inf

@@ -1,0 +1,127 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import lpmdp
+from lpmdp.model.flow import log_inflow
+from lpmdp.numerics.logspace import segment_log_sum
+from lpmdp.solvers import flow_system, newton, plain
+from lpmdp.solvers.regularised import solve_regularised
+from tests import cases
+
+models = lpmdp.models
+
+
+def test_one_step():
+    solution, run = solve_regularised(cases.one_step()), cases.RUNS["one_step"]
+    assert solution.objective == pytest.approx(run["objective"], abs=1e-12)
+    assert solution.policy == pytest.approx(np.array(run["policy"]), abs=1e-12)
+
+
+@pytest.mark.parametrize("name", cases.WITH_REPS)
+@pytest.mark.parametrize("tabular", [True, False])
+def test_small_reps_cases(name, tabular):
+    problem = cases.small_reps(name)
+    problem = problem if tabular else problem.replace(features=np.eye(problem.mdp.n_states))
+    expected = float(cases.SMALL[name]["expected"]["reps_value"])
+    assert solve_regularised(problem).objective == pytest.approx(expected, abs=1e-13)
+
+
+@pytest.mark.parametrize("basis", ["tabular", "identity", "rotated"])
+def test_rare_states_are_followed_in_any_basis(basis):
+    features = {"tabular": None, "identity": np.eye(120), "rotated": lpmdp.features.random(120, 120)}[basis]
+    problem = cases.rare_states().replace(features=features)
+    for expected in cases.RUNS["rare_states"]["returns"][:12]:
+        solution = solve_regularised(problem)
+        assert lpmdp.expected_return(problem.mdp, solution.policy) == pytest.approx(expected, abs=1e-11)
+        problem = problem.with_reference(solution.log_policy)
+
+
+def test_mass_below_the_smallest_float_balances():
+    mdp = models.riverswim(1500, discount=0.9)
+    log_mu = solve_regularised(lpmdp.QREPS(mdp, 5, 5)).log_mu
+    assert log_mu.min() < -1500
+    assert segment_log_sum(log_mu, mdp.pair_offsets) == pytest.approx(log_inflow(mdp, log_mu), rel=1e-12)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+@pytest.mark.parametrize(("eta", "alpha"), [(1e-6, 1e-6), (1e-6, 1e6), (1e6, 1e-6), (1e6, 1e6)])
+@pytest.mark.parametrize("features", [None, np.eye(2)])
+def test_one_state_has_a_closed_form_at_every_scale(scale, eta, alpha, features):
+    mdp, beta = lpmdp.MDP([[[1], [1]]], [[scale, 0]], 1 - 1e-7), 1 / (1 / eta + 1 / alpha)
+    expected = scale + math.log1p(math.expm1(-beta * scale) / 2) / beta
+    assert solve_regularised(lpmdp.QREPS(mdp, eta, alpha, features)).objective == pytest.approx(
+        expected, rel=1e-12
+    )
+
+
+@pytest.mark.parametrize("mdp", [models.gridworld(14), models.garnet(200), models.queue(200)])
+def test_every_linear_solver_gives_the_dense_answer(monkeypatch, mdp):
+    problem = lpmdp.QREPS(mdp, 5, 2)
+    chosen = solve_regularised(problem)
+    monkeypatch.setattr(flow_system, "_BAND_WORK", 0)
+    monkeypatch.setattr(flow_system, "_KRYLOV_STEPS", 1)
+    factored = solve_regularised(problem)
+    monkeypatch.setattr(flow_system, "DENSE_SIZE", 1000)
+    dense = solve_regularised(problem)
+    for solution in (chosen, factored):
+        assert solution.log_mu == pytest.approx(dense.log_mu, abs=1e-9)
+        assert solution.iterations <= dense.iterations + 2
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        lpmdp.features.random(300, 5),
+        lpmdp.features.random(300, 70, constant=False),
+        np.tile(lpmdp.features.random(300, 4), 2),
+        sparse.csr_array(lpmdp.features.aggregated(np.arange(300) % 100)),
+    ],
+)
+def test_plain_newton_agrees_with_the_balance_equations(monkeypatch, features):
+    problem = lpmdp.QREPS(models.garnet(60), 3, 1, features)
+    quick = solve_regularised(problem)
+    monkeypatch.setattr(plain, "minimise_plainly", lambda terms: None)
+    careful = solve_regularised(problem)
+    assert quick.residual != careful.residual
+    assert quick.objective == pytest.approx(careful.objective, abs=1e-13)
+    assert quick.log_d == pytest.approx(careful.log_d, abs=1e-10)
+
+
+def test_a_reference_that_is_not_a_flow():
+    rng = np.random.default_rng(0)
+    reference = {"ref_occupancy": rng.random((5, 3)), "ref_policy": rng.dirichlet(np.ones(3), 5)}
+    problem = lpmdp.QREPS(models.garnet(5, 3), 2, 0.5, **reference)
+    solution = solve_regularised(problem)
+    loss = lpmdp.logistic_bellman_error(problem, solution.q_values)
+    assert loss.value == pytest.approx(solution.objective, abs=1e-13)
+    assert np.abs(loss.gradient).max() < 1e-13
+    assert loss.values == pytest.approx(solution.values, abs=1e-12)
+
+
+def test_features_can_make_an_infeasible_reference_feasible():
+    mdp, elsewhere = lpmdp.MDP([[[1, 0]], [[0, 1]]], [[0], [1]], 0.5, [1, 0]), [[0], [1]]
+    with pytest.raises(lpmdp.Infeasible, match="reference has mass"):
+        solve_regularised(lpmdp.REPS(mdp, ref_occupancy=elsewhere))
+    relaxed = lpmdp.REPS(mdp, features=np.ones((2, 1)), ref_occupancy=elsewhere)
+    assert solve_regularised(relaxed).objective == pytest.approx(1)
+
+
+@pytest.mark.parametrize("eta", [5, 1e8])
+@pytest.mark.parametrize("features", [None, np.ones((1, 1))])
+def test_a_budget_and_its_price_by_hand(eta, features):
+    mdp = lpmdp.MDP([[[1], [1]]], [[1, 0]], 0.5)
+    solution = solve_regularised(
+        lpmdp.REPS(mdp, eta, features, constraints=[([[1, 0]], 0.25), ([[0, 1]], 0.9)])
+    )
+    assert solution.occupancy == pytest.approx(np.array([[0.25, 0.75]]), abs=1e-12)
+    assert solution.shadow_prices == pytest.approx([1 + math.log(3) / eta, 0], abs=1e-11)
+
+
+def test_a_solve_that_stalls_raises_with_what_it_had(monkeypatch):
+    monkeypatch.setattr(newton, "_MAX_STEPS", 3)
+    with pytest.raises(lpmdp.NotConverged, match="stalled") as failure:
+        solve_regularised(cases.rare_states())
+    assert failure.value.partial.policy.shape == (60, 2)
