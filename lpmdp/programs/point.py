@@ -1,0 +1,132 @@
+"""The numbers that a general-purpose solver finds for a problem, and the solution that they make."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lpmdp.errors import UnsupportedChain
+from lpmdp.model import policies, structure
+from lpmdp.model.flow import bellman_error
+from lpmdp.model.problems import Problem, Regularised
+from lpmdp.model.solution import Solution
+from lpmdp.numerics.arrays import Floats, dense
+from lpmdp.numerics.logspace import log
+
+_MIXED_IN = 1e-10  # the share of time that a policy spends crossing between its recurrent classes
+
+
+class Point(NamedTuple):
+    """A primal and a dual point. What a problem does not have is None."""
+
+    objective: float
+    occupancy: Floats  # μ
+    values: Floats  # V
+    offset: Any  # ρ, the multiplier of Σμ = 1; in the multichain LP, the gain of each state
+    prices: Floats  # λ
+    mirror: Floats | None = None  # d
+    q: Floats | None = None
+    theta: Floats | None = None
+    transient: Floats | None = None  # y of the multichain LP
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Frequencies(Solution):
+    """A solution of the average-reward LP, whose occupancy may need a policy that changes with time."""
+
+    transient: Floats | None = None  # y of the multichain LP: the visits on the way to the recurrent pairs
+    stationary: bool = True
+
+    @cached_property
+    def policy(self) -> Floats:
+        if not self.stationary:
+            raise UnsupportedChain(
+                "This optimum stays in a recurrent class with some probability and leaves it otherwise, which "
+                "no stationary policy does. Its objective, occupancy and shadow prices stand. For a stationary "
+                "policy, use a discount."
+            )
+        return super().policy
+
+
+def is_multichain(problem: Problem) -> bool:
+    """Whether the optimum depends on where the chain starts, so that Σμ = 1 cannot stand in for the start."""
+    if problem.mdp.criterion != "average" or isinstance(problem, Regularised) or problem.basis is not None:
+        return False
+    return bool(structure.end_components(problem.mdp)[0].max() > 0)
+
+
+def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Solution:
+    """``more`` holds further fields of the solution."""
+    mdp, point = problem.mdp, _gauged(problem, point)
+    mu = point.occupancy.clip(0)
+    featured_q = problem.q_form and problem.basis is not None
+    log_mu, log_d = log(mu), log(point.mirror.clip(0)) if featured_q and point.mirror is not None else None
+    prices = point.prices.clip(0)
+    if isinstance(problem, Regularised):
+        otherwise = problem.log_ref_policy
+    else:
+        otherwise = _greedy(problem, point.values, prices, point.q)
+    fields = {
+        "log_policy": policies.log_conditional(mdp, log_mu if log_d is None else log_d, otherwise),
+        "q": point.q,
+        "log_mu": log_mu,
+        "log_d": log_d,
+        "theta": point.theta,
+        "shadow_prices": prices,
+        "gains": np.full(mdp.n_states, point.offset) if mdp.criterion == "average" else None,
+    }
+    kind = Solution
+    if mdp.criterion == "average" and problem.basis is None and not isinstance(problem, Regularised):
+        kind, fields["transient"] = Frequencies, point.transient
+        for log_policy in _candidates(problem, log_mu, point.transient, otherwise):
+            if np.abs(np.exp(policies.log_occupancy(mdp, log_policy)) - mu).max() < 1e-8:
+                fields["log_policy"] = log_policy
+                break
+        else:
+            fields["stationary"] = False
+    return kind(problem, method, float(point.objective), point.values, **fields, **more)
+
+
+def _gauged(problem: Problem, point: Point) -> Point:
+    """Move the multiplier of Σμ = 1 into V, where the features allow it."""
+    gamma, theta = problem.mdp.discount, point.theta
+    if gamma == 1:
+        return point
+    shift = point.offset / (1 - gamma)
+    if problem.basis is not None:
+        basis = dense(problem.basis)
+        one = np.linalg.lstsq(basis, np.ones(len(basis)))[0]
+        if np.abs(basis @ one - 1).max() > 1e-14:
+            return point
+        theta = theta + shift * one
+    return point._replace(
+        values=point.values + shift, q=None if point.q is None else point.q + shift, theta=theta
+    )
+
+
+def _greedy(problem: Problem, values: Floats, prices: Floats, q: Floats | None) -> Floats:
+    mdp = problem.mdp
+    if q is None or problem.basis is None:
+        q = bellman_error(mdp, values, problem.priced_rewards(prices))
+    log_policy = np.full(mdp.n_pairs, -np.inf)
+    log_policy[np.lexsort((-q, mdp.pair_state))[mdp.pair_offsets[:-1]]] = 0.0
+    return log_policy
+
+
+def _candidates(
+    problem: Problem, log_mu: Floats, transient: Floats | None, greedy: Floats
+) -> Iterator[Floats]:
+    """Stationary policies that may have the long-run frequencies μ, the plainest first."""
+    mdp = problem.mdp
+    log_transient = np.full(mdp.n_pairs, -np.inf) if transient is None else log(transient.clip(0))
+    for otherwise in (greedy, None):
+        on_the_way = policies.log_conditional(mdp, log_transient, otherwise)
+        yield policies.log_conditional(mdp, log_mu, on_the_way)
+    # μ may be split among classes of one end component. A little of a flow that crosses it joins them.
+    component, staying = structure.end_components(mdp)
+    used = np.isin(component, component[mdp.pair_state[np.isfinite(log_mu)]])
+    wandering = policies.log_conditional(mdp, log(staying * 1.0))
+    crossing = policies.log_occupancy(mdp.replace(initial=used / used.sum()), wandering)
+    yield policies.log_conditional(mdp, np.logaddexp(log_mu, crossing + np.log(_MIXED_IN)), on_the_way)

@@ -1,0 +1,61 @@
+"""The routes through general-purpose solvers: what each tries, in order, until the bounds are tight."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from lpmdp.model.problems import Problem
+from lpmdp.model.solution import Solution
+from lpmdp.numerics.arrays import dense
+from lpmdp.programs.point import Point
+from lpmdp.routes.bounds import first_good
+from lpmdp.solvers.highs import highs_point
+
+Attempts = Iterator[tuple[str, Callable[[], Point]]]
+_MAX_WHITENED = 1e9  # rows × features², the cost of the decomposition
+
+
+def solve_by_highs(problem: Problem, tolerance: float | None) -> Solution:
+    ways = [("HiGHS", highs_point), ("HiGHS", partial(highs_point, careful=True))]
+    accepted = 1e-8 if tolerance is None else tolerance
+    return first_good(problem, _attempts(problem, ways), min(1e-10, accepted), accepted)
+
+
+def solve_by_cvxpy(problem: Problem, side: str, tolerance: float | None) -> Solution:
+    from lpmdp.programs.scaled import ways_to_solve
+
+    accepted = 1e-6 if tolerance is None else tolerance
+    return first_good(problem, _attempts(problem, ways_to_solve(problem, side)), accepted / 10, accepted)
+
+
+def _attempts(problem: Problem, ways: list) -> Attempts:
+    for name, way in ways:
+        yield name, partial(way, problem)
+        if (
+            problem.basis is not None
+            and np.prod(problem.basis.shape) * problem.basis.shape[1] < _MAX_WHITENED
+        ):
+            yield name, partial(_whitened, way, problem)
+
+
+def _whitened(way: Callable[[Problem], Point], problem: Problem) -> Point:
+    """Solve with orthogonal features of mean zero. As Σμ = 1, a constant added to a feature changes nothing."""
+    mdp, basis = problem.mdp, dense(problem.basis)
+    scales = np.abs(basis).max(axis=0).clip(1e-300)
+    means = basis.mean(axis=0)
+    _, strengths, directions = np.linalg.svd(
+        (basis - means) / scales / np.sqrt(len(basis)), full_matrices=False
+    )
+    kept = strengths > 1e-13
+    to_theta = (
+        directions[kept].T / strengths[kept] / scales[:, None] if kept.any() else np.zeros((len(scales), 1))
+    )
+    features = (basis - means) @ to_theta
+    if problem.q_form:
+        features = mdp.to_table(features).reshape(-1, features.shape[1])
+    point = way(problem.replace(features=features))
+    theta = to_theta @ point.theta
+    shift = means @ theta
+    q, offset = None if point.q is None else point.q + shift, point.offset - (1 - mdp.discount) * shift
+    return point._replace(theta=theta, values=point.values + shift, q=q, offset=offset)

@@ -1,0 +1,56 @@
+"""Chooses the route that solves a problem."""
+
+from dataclasses import replace
+
+from lpmdp.errors import InvalidProblem, NotConverged
+from lpmdp.model import checks
+from lpmdp.model.problems import Problem, Regularised
+from lpmdp.model.solution import Solution
+from lpmdp.routes.bounds import bounds
+from lpmdp.routes.general import solve_by_cvxpy, solve_by_highs
+from lpmdp.solvers import dynamic
+from lpmdp.solvers.dynamic import solve_dynamic
+from lpmdp.solvers.regularised import solve_regularised
+
+METHODS = (*dynamic.METHODS, "primal", "dual")
+
+
+def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = None) -> Solution:
+    """Solve an ``LP``, ``QLP``, ``REPS`` or ``QREPS``.
+
+    Args:
+        method: "auto" is our own solver: dynamic programming for a plain LP, HiGHS for one with features or
+            constraints, and Newton's method for REPS and Q-REPS. "primal" and "dual" go through CVXPY.
+            "value-iteration" and "policy-iteration" are the textbook methods for a plain LP.
+        tolerance: the error allowed, as a share of max |V*| in dynamic programming, and of the objective's
+            scale in HiGHS and CVXPY. Newton's method always runs to rounding error.
+
+    Raises:
+        NotConverged: the accuracy was not reached. Its ``partial`` holds the best point.
+        Infeasible: no point meets the constraints.
+        TooLarge: the problem is past the method's limit.
+    """
+    if not isinstance(problem, Problem):
+        raise InvalidProblem(f"solve takes a problem such as lpmdp.LP(mdp), not a {type(problem).__name__}.")
+    if method not in METHODS:
+        raise InvalidProblem(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
+    if tolerance is not None and not (type(tolerance) is float and 0 < tolerance < 1):
+        tolerance = checks.as_number(tolerance, "tolerance", InvalidProblem)
+        if not 0 < tolerance < 1:
+            raise InvalidProblem(f"tolerance is {tolerance:g}. It must lie between 0 and 1.")
+    if method in ("primal", "dual"):
+        return solve_by_cvxpy(problem, method, tolerance)
+    if method == "auto" and isinstance(problem, Regularised):
+        return _solve_by_newton(problem)
+    if method == "auto" and (problem.basis is not None or problem.constraints):
+        return solve_by_highs(problem, tolerance)
+    return solve_dynamic(problem, method, tolerance, bounds)
+
+
+def _solve_by_newton(problem: Regularised) -> Solution:
+    try:
+        return replace(solve_regularised(problem), bounder=bounds)
+    except NotConverged as failure:
+        if isinstance(failure.partial, Solution):
+            failure.partial = replace(failure.partial, bounder=bounds)
+        raise
