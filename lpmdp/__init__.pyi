@@ -1,3 +1,4 @@
+from . import losses as losses
 from . import programs as programs
 from . import testing as testing
 from .certify.policy import certify_policy as certify_policy
@@ -25,6 +26,11 @@ from .formats.libraries import to_quantecon as to_quantecon
 from .instances import families as families
 from .instances import models as models
 from .losses.logistic import logistic_bellman_error as logistic_bellman_error
+from .losses.sampled import empirical_loss as empirical_loss
+from .losses.sampled import limit_loss as limit_loss
+from .losses.sampled import pooled_loss as pooled_loss
+from .losses.sampled import simulator_loss as simulator_loss
+from .losses.squared import squared_bellman_error as squared_bellman_error
 from .model import features as features
 from .model.mdp import MDP as MDP
 from .model.policies import expected_return as expected_return
@@ -34,8 +40,17 @@ from .model.problems import LP as LP
 from .model.problems import QLP as QLP
 from .model.problems import QREPS as QREPS
 from .model.problems import REPS as REPS
+from .model.samples import Samples as Samples
+from .model.samples import sample_trajectory as sample_trajectory
+from .model.samples import sample_transitions as sample_transitions
 from .model.solution import Solution as Solution
 from .reporting import plots as plots
 from .routes.crosscheck import crosscheck as crosscheck
+from .routes.minimise import minimise as minimise
 from .routes.solve import solve as solve
+from .solvers.fitted import descend_squared as descend_squared
+from .solvers.fitted import fitted_q_iteration as fitted_q_iteration
+from .solvers.game import learner_direction as learner_direction
+from .solvers.game import play_game as play_game
 from .solvers.iteration import iterate as iterate
+from .solvers.steps import Step as Step

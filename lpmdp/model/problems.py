@@ -200,7 +200,7 @@ class REPS(Regularised):
         constraints: Constraints = None,
     ) -> None:
         super().__init__(mdp, features, constraints)
-        self._set(eta=_checked_rate(eta, "eta"))
+        self._set(eta=checked_rate(eta, "eta"))
         self._set_reference(ref_policy, ref_occupancy)
 
 
@@ -221,14 +221,14 @@ class QREPS(Regularised):
         constraints: Constraints = None,
     ) -> None:
         super().__init__(mdp, features, constraints)
-        self._set(eta=_checked_rate(eta, "eta"), alpha=_checked_rate(alpha, "alpha"))
+        self._set(eta=checked_rate(eta, "eta"), alpha=checked_rate(alpha, "alpha"))
         self._set_reference(ref_policy, ref_occupancy)
 
     def _arguments(self) -> dict[str, Any]:
         return super()._arguments() | {"alpha": self.alpha}
 
 
-def _checked_rate(given: Any, name: str) -> float:
+def checked_rate(given: Any, name: str) -> float:
     rate = checks.as_number(given, name, InvalidProblem)
     if not 0 < rate < math.inf:
         raise InvalidProblem(f"{name} is {rate:g}. It must be positive and finite.")
