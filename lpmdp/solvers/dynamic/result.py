@@ -5,6 +5,9 @@ from typing import NamedTuple
 from lpmdp.numerics.arrays import Floats, Ints
 
 
+TOLERANCE = 1e-11  # of max |V*|, by default
+
+
 class Result(NamedTuple):
     method: str
     values: Floats

@@ -1,23 +1,34 @@
 """Runs a method of dynamic programming, and makes a solution of its result."""
 
+import math
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
 from lpmdp.errors import InvalidProblem, NotConverged
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, Problem
 from lpmdp.model.solution import Solution
-from lpmdp.solvers.dynamic.multichain import multichain_iteration
 from lpmdp.solvers.dynamic.policy_iteration import policy_iteration
-from lpmdp.solvers.dynamic.result import Result
+from lpmdp.solvers.dynamic.result import TOLERANCE, Result
 from lpmdp.solvers.dynamic.value_iteration import value_iteration
 
 METHODS = ("auto", "value-iteration", "policy-iteration")
-TOLERANCE = 1e-11
 
 
-def solve_dynamic(problem: Problem, method: str = "auto", tolerance: float | None = None) -> Solution:
-    """V* at every state, and a deterministic optimal policy. ``tolerance`` is a share of max |V*|."""
-    if not isinstance(problem, LP | QLP) or problem.basis is not None or problem.constraints:
+def solve_dynamic(
+    problem: Problem,
+    method: str = "auto",
+    tolerance: float | None = None,
+    bounder: Callable[[Solution], tuple[float, float]] = Solution.bounder,
+) -> Solution:
+    """V* at every state, and a deterministic optimal policy.
+
+    ``tolerance`` is the error allowed in V, as a share of max |V*|. By default small models are solved to
+    rounding error and the others to 1e-11. Policy iteration, and so average reward, is always exact.
+    """
+    if not isinstance(problem, (LP, QLP)) or problem.basis is not None or problem.constraints:
         raise InvalidProblem(
             f"Dynamic programming solves LP and QLP without features or constraints, not {problem!r}. "
             "Use the default method."
@@ -25,28 +36,58 @@ def solve_dynamic(problem: Problem, method: str = "auto", tolerance: float | Non
     if method not in METHODS:
         raise InvalidProblem(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
     mdp = problem.mdp
-    result = _run(mdp, method, TOLERANCE if tolerance is None else tolerance)
-    log_policy = np.full(mdp.n_pairs, -np.inf)
-    log_policy[result.choice] = 0.0
-    objective = mdp.initial @ ((1 - mdp.discount) * result.values if result.gains is None else result.gains)
+    name, values, choice, iterations, error, converged, gains = _run(mdp, method, tolerance)
+    log_policy = np.empty(mdp.n_pairs)
+    log_policy.fill(-np.inf)
+    log_policy.put(choice, 0.0)
+    objective = (1 - mdp.discount) * mdp.initial.dot(values) if gains is None else mdp.initial.dot(gains)
     solution = Solution(
         problem,
-        result.method,
+        name,
         float(objective),
-        result.values,
+        values,
         log_policy,
-        gains=result.gains,
-        iterations=result.iterations,
-        residual=float(result.error),
+        gains=gains,
+        iterations=iterations,
+        residual=float(error),
+        bounder=bounder,
     )
-    if not result.converged:
-        raise NotConverged(f"{result.method.capitalize()} stopped with an error of {result.error:.3g}.", solution)
+    if not math.isfinite(solution.objective):
+        raise NotConverged("The values are too large for floats. Scale the rewards down.", solution)
+    if not converged:
+        cure = (
+            "Use the default method." if method != "auto" else "The model is too ill-conditioned for floats."
+        )
+        raise NotConverged(
+            f"After {iterations:,} steps of {name}, the error is up to {error:.3g}. {cure}", solution
+        )
     return solution
 
 
-def _run(mdp: MDP, method: str, tolerance: float) -> Result:
-    if mdp.criterion == "average":
+@cache
+def _automatic() -> Callable[[MDP, float | None], Result]:
+    """Loads numba on first use. An import statement in each solve would show in the time of a small one."""
+    from lpmdp.solvers.dynamic.automatic import solve_automatically
+
+    return solve_automatically
+
+
+def _run(mdp: MDP, method: str, tolerance: float | None) -> Result:
+    if method == "auto" and mdp.criterion != "average":
+        return _automatic()(mdp, tolerance)
+    with np.errstate(over="ignore", invalid="ignore"):  # the caller reports values that overflow
+        if mdp.criterion != "average":
+            return (
+                policy_iteration(mdp)
+                if method == "policy-iteration"
+                else value_iteration(mdp, tolerance or TOLERANCE)
+            )
         if method == "value-iteration":
-            raise InvalidProblem("Value iteration needs a discount. Under average reward, use policy iteration.")
-        return multichain_iteration(mdp, policy_iteration(mdp.replace(discount=1 - 1e-6)).choice)
-    return value_iteration(mdp, tolerance) if method == "value-iteration" else policy_iteration(mdp)
+            raise InvalidProblem(
+                "Value iteration needs a discount. Under average reward, use policy iteration."
+            )
+        from lpmdp.solvers.dynamic.multichain import multichain_iteration
+
+        # A poor policy can take ages to leave a state, and its bias is then past the reach of floats.
+        start = _automatic()(mdp.replace(discount=1 - 1e-6), 1e-8).choice
+        return multichain_iteration(mdp, start)

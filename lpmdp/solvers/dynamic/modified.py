@@ -1,0 +1,194 @@
+"""Modified policy iteration with span extrapolation and action elimination, for models that mix fast.
+
+With δ = TV − V, the optimum lies between TV + min δ · γ/(1−γ) and TV + max δ · γ/(1−γ) (MacQueen). So the
+constant part of V, which sweeps find only at the rate γ, comes free, and the rest converges as fast as the
+chain mixes. The method gives up as soon as that proves slow.
+"""
+
+import numpy as np
+
+from lpmdp.numerics.arrays import EPS, Floats, Ints
+from lpmdp.numerics.jit import kernel
+from lpmdp.solvers.dynamic.result import Result
+from lpmdp.solvers.dynamic.rows import Index, Rows, Unsigned, take_best_rewards
+from lpmdp.solvers.dynamic.threads import shared, thread_count
+
+_SLOW, _GRACE = 0.9, 25  # give up once the span is behind this rate of mixing by so many sweeps
+_REDUCTION = (
+    0.1  # of the span, between two improvements; less where a smaller share of the policy has changed
+)
+_LONG = 32  # entries from which a row is worth vector instructions, and too long to copy
+_SHARED = 2_000_000  # non-zeros from which a sweep outlasts the start of a thread by far
+
+
+def modified_policy_iteration(rows: Rows, discount: float, tolerance: float) -> Result:
+    size, entries = len(rows.first) - 1, len(rows.states)
+    threads = thread_count() if entries >= _SHARED else 1
+    room = 0 if entries >= _LONG * len(rows.rewards) else entries  # only what is written takes memory
+    policy = np.zeros((2, size + 1), Index), np.empty(room, Index), np.empty(room)
+    choice, vectors = np.empty(size, Index), np.empty((4, size))
+    iterate = _iterate.py_func if threads > 1 else _iterate
+    outcome = iterate(threads, rows, discount, tolerance, choice, vectors, rows.rewards.copy(), *policy)
+    return Result("modified policy iteration", vectors[0].copy(), choice, *outcome)
+
+
+@kernel
+def _iterate(
+    threads: int,
+    rows: Rows,
+    discount: float,
+    tolerance: float,
+    choice: Ints,
+    vectors: Floats,
+    caps: Floats,
+    slots: Ints,
+    states: Ints,
+    probabilities: Floats,
+) -> tuple[int, float, bool]:
+    """Leaves V in the first of ``vectors``. Until then it holds V less a constant."""
+    values, spare, before, rewards = vectors[0], vectors[1], vectors[2], vectors[3]
+    size, horizon = len(choice), discount / (1 - discount)
+    take_best_rewards(rows, choice)
+    low, high = _start(rows, choice, values, before)
+    level, span, rise, noise, iterations = 0.0, high - low, 0.0, 0.0, 0
+    allowed, goal = span / _SLOW**_GRACE, tolerance * max(abs(low), abs(high))
+    while True:
+        wanted = np.inf
+        if len(states):
+            changes = _gather(rows, choice, slots[0], slots[1], states, probabilities, rewards)
+            wanted = max(min(_REDUCTION, (changes + 1e-4) / size) * span, goal / 2, noise)
+        while wanted < span <= allowed:
+            level += (low + high) / 2
+            low, high = _follow(
+                threads, size, slots[0], states, probabilities, rewards, discount, level, values, spare
+            )
+            values, spare, span, allowed = spare, values, high - low, allowed * _SLOW
+        level += (low + high) / 2
+        step, least, most = _remember(values, before)
+        rise += discount * step
+        low, high = _improve(threads, size, rows, discount, level, rise, caps, choice, values, spare)
+        values, spare, span, allowed, iterations = spare, values, high - low, allowed * _SLOW, iterations + 1
+        shift = level + horizon * (level + (low + high) / 2)
+        noise = 2 * EPS * (max(-least, most) + abs(level) + abs(rise))
+        error, scale = horizon * (span + noise), max(abs(least + low + shift), abs(most + low + shift))
+        goal = tolerance * scale * (1 - discount)
+        if error <= tolerance * scale or not noise < span <= allowed:
+            for x in range(size):
+                vectors[0, x] = values[x] + shift
+            return iterations, error, error <= tolerance * scale < np.inf
+
+
+@kernel
+def _start(rows: Rows, choice: Ints, values: Floats, before: Floats) -> tuple[float, float]:
+    """The first sweep, from V = 0, needs no transition."""
+    low, high = np.inf, -np.inf
+    for x in range(len(choice)):
+        values[x], before[x] = rows.rewards[choice[x]], 0.0
+        low, high = min(low, values[x]), max(high, values[x])
+    return low, high
+
+
+@kernel
+def _remember(values: Floats, before: Floats) -> tuple[float, float, float]:
+    """The largest rise of V since the last call, and the least and largest V."""
+    step, least, most = -np.inf, np.inf, -np.inf
+    for x in range(len(values)):
+        step, before[x] = max(step, values[x] - before[x]), values[x]
+        least, most = min(least, values[x]), max(most, values[x])
+    return step, least, most
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _long_mean(states: Ints, probabilities: Floats, start: int, stop: int, values: Floats) -> float:
+    total = 0.0
+    if stop - start == len(values):  # a full row needs no indices
+        for y in range(Unsigned(len(values))):
+            total += probabilities[start + y] * values[y]
+    else:
+        for e in range(start, stop):
+            total += probabilities[e] * values[states[e]]
+    return total
+
+
+@shared
+@kernel(fastmath={"contract"})
+def _improve(
+    start: int,
+    stop: int,
+    rows: Rows,
+    discount: float,
+    level: float,
+    rise: float,
+    caps: Floats,
+    choice: Ints,
+    values: Floats,
+    out: Floats,
+) -> tuple[float, float]:
+    """out = TV − level. A pair's Q is at most its cap plus ``rise``, so most pairs need not be read."""
+    first, offsets, states, probabilities, rewards = rows
+    low, high = np.inf, -np.inf
+    for x in range(Unsigned(start), Unsigned(stop)):
+        begin, end = Unsigned(first[x]), Unsigned(first[x + Unsigned(1)])
+        held = pick = Unsigned(choice[x])
+        best = -np.inf
+        for k in range(begin, end):
+            i = held if k == begin else k - Unsigned(k <= held)  # the held pair goes first, to set the bar
+            if caps[i] + rise > best:
+                a, b, mean = offsets[i], offsets[i + Unsigned(1)], 0.0
+                if b - a >= _LONG:
+                    mean = _long_mean(states, probabilities, a, b, values)
+                else:
+                    for e in range(a, b):
+                        mean += probabilities[e] * values[states[e]]
+                q = rewards[i] + discount * mean
+                caps[i], pick, best = q - rise, (i if q > best else pick), max(best, q)
+        choice[x], out[x] = pick, best - level
+        change = best - level - values[x]
+        low, high = min(low, change), max(high, change)
+    return low, high
+
+
+@kernel
+def _gather(
+    rows: Rows, choice: Ints, offsets: Ints, held: Ints, states: Ints, probabilities: Floats, rewards: Floats
+) -> int:
+    """Copy the policy's rows side by side, and count the changes. ``held`` is 1 + each state's last pair."""
+    at, changes = Unsigned(0), 0
+    for x in range(len(choice)):
+        i = choice[x]
+        if held[x] == i + 1 and offsets[x] == at:
+            at = Unsigned(offsets[x + 1])
+            continue
+        changes += held[x] != i + 1
+        held[x], offsets[x], rewards[x] = i + 1, at, rows.rewards[i]
+        for e in range(rows.offsets[i], rows.offsets[i + 1]):
+            states[at], probabilities[at] = rows.states[e], rows.probabilities[e]
+            at += Unsigned(1)
+    offsets[len(choice)] = at
+    return changes
+
+
+@shared
+@kernel(fastmath={"contract"})
+def _follow(
+    start: int,
+    stop: int,
+    offsets: Ints,
+    states: Ints,
+    probabilities: Floats,
+    rewards: Floats,
+    discount: float,
+    level: float,
+    values: Floats,
+    out: Floats,
+) -> tuple[float, float]:
+    """out = r + γPV − level, for the gathered policy."""
+    low, high = np.inf, -np.inf
+    for x in range(Unsigned(start), Unsigned(stop)):
+        mean = 0.0
+        for e in range(offsets[x], offsets[x + Unsigned(1)]):
+            mean += probabilities[e] * values[states[e]]
+        new = rewards[x] - level + discount * mean
+        out[x], change = new, new - values[x]
+        low, high = min(low, change), max(high, change)
+    return low, high

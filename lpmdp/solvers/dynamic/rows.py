@@ -1,0 +1,107 @@
+"""A model in the form that the kernels read, and a numbering of its states that keeps moves short."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lpmdp.model.mdp import MDP
+from lpmdp.numerics.arrays import Floats, Ints, read_only
+from lpmdp.numerics.jit import kernel
+
+# Unsigned indices spare numba its test for a negative index, which also keeps a loop from being vectorised.
+Index: Any = np.uint32
+Unsigned: Any = np.uint64
+
+
+class Rows(NamedTuple):
+    """State x owns the pairs first[x]:first[x + 1], and pair i the entries offsets[i]:offsets[i + 1]."""
+
+    first: Ints
+    offsets: Ints
+    states: Ints
+    probabilities: Floats
+    rewards: Floats
+
+
+def rows_of(mdp: MDP) -> Rows:
+    offsets, states, probabilities, _ = mdp.successors
+    return Rows(
+        mdp.pair_offsets.view(Index), offsets.view(Index), states.view(Index), probabilities, mdp.rewards
+    )
+
+
+@kernel
+def bandwidths(rows: Rows, limit: int) -> tuple[int, int]:
+    """The longest moves down and up the numbering. Once one passes ``limit``, both read as the model's size."""
+    first, offsets, states, _, _ = rows
+    down = up = 1
+    for x in range(len(first) - 1):
+        for e in range(offsets[first[x]], offsets[first[x + 1]]):
+            move = np.int64(states[e]) - x
+            down, up = max(down, -move), max(up, move)
+        if max(down, up) > limit:
+            return len(first) - 1, len(first) - 1
+    return down, up
+
+
+def renumbered(rows: Rows) -> tuple[Rows, Ints]:
+    """The model with its states in breadth-first order from the best reward, and each state's new number."""
+    copy = Rows(*map(np.empty_like, rows))
+    rank = np.full(len(rows.first) - 1, len(rows.first) - 1, Index)
+    _search(rows, int(rows.rewards.argmax()), copy, rank)
+    return read_only(copy), rank  # read-only like a model's own rows, so that each kernel is compiled once
+
+
+@kernel
+def _search(rows: Rows, best_pair: int, copy: Rows, rank: Ints) -> None:
+    first, offsets, states, probabilities, rewards = rows
+    new_first, new_offsets, new_states, new_probabilities, new_rewards = copy
+    size = len(rank)
+    queue = np.empty(size, Index)
+    found = unseen = root = 0
+    while first[root + 1] <= best_pair:
+        root += 1
+    pair = entry = Unsigned(0)
+    new_first[0] = new_offsets[0] = 0
+    for k in range(size):
+        if k == found:  # what has been found leads nowhere else
+            if k == 1:  # an absorbing goal: go on from next to it
+                root = _predecessor(rows, root)
+            while rank[root] < size:
+                root, unseen = unseen, unseen + 1
+            queue[found], rank[root], found = root, found, found + 1
+        x = queue[k]
+        for i in range(first[x], first[x + 1]):
+            for e in range(offsets[i], offsets[i + 1]):
+                y = states[e]
+                if rank[y] == size:
+                    queue[found], rank[y], found = y, found, found + 1
+                new_states[entry], new_probabilities[entry] = rank[y], probabilities[e]
+                entry += Unsigned(1)
+            new_rewards[pair] = rewards[i]
+            pair += Unsigned(1)
+            new_offsets[pair] = entry
+        new_first[k + 1] = pair
+
+
+@kernel
+def _predecessor(rows: Rows, state: int) -> int:
+    first, offsets, states, _, _ = rows
+    for x in range(len(first) - 1):
+        for e in range(offsets[first[x]], offsets[first[x + 1]]):
+            if states[e] == state and x != state:
+                return x
+    return state
+
+
+@kernel
+def take_best_rewards(rows: Rows, choice: Ints) -> float:
+    """Fill in the policy that is greedy for one step. Returns its least reward."""
+    first, _, _, _, rewards = rows
+    least = np.inf
+    for x in range(len(choice)):
+        pick, best = first[x], -np.inf
+        for i in range(first[x], first[x + 1]):
+            pick, best = (i if rewards[i] > best else pick), max(best, rewards[i])
+        choice[x], least = pick, min(least, best)
+    return least

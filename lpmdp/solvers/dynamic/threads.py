@@ -1,0 +1,38 @@
+"""Shares a sweep over the states among threads. They live for one sweep, so a fork finds none."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numba
+from numba.extending import overload
+from threadpoolctl import threadpool_info
+
+Range = tuple[float, float]
+_MOST = 8  # the sweeps are bound by memory, which more threads do not widen
+
+
+def thread_count() -> int:
+    """The least of numba's and BLAS's settings, which environment variables, threadpoolctl and joblib set."""
+    return min(_MOST, numba.config.NUMBA_NUM_THREADS, *(pool["num_threads"] for pool in threadpool_info()))
+
+
+def shared(part: Callable[..., Range]) -> Callable[..., Range]:
+    """From a kernel ``part(start, stop, *rest)`` that returns (min, max), make ``whole(threads, size, *rest)``.
+
+    Called from a kernel, ``whole`` runs on that kernel's thread.
+    """
+
+    def whole(threads: int, size: int, *rest: Any) -> Range:
+        with ThreadPoolExecutor(threads) as pool:
+            parts = pool.map(
+                lambda k: part(size * k // threads, size * (k + 1) // threads, *rest), range(threads)
+            )
+            lows, highs = zip(*parts, strict=True)
+        return min(lows), max(highs)
+
+    def alone(threads: int, size: int, *rest: Any) -> Range:
+        return part(size - size, size, *rest)  # a literal 0 would compile the part a second time
+
+    overload(whole, strict=False)(lambda threads, size, *rest: alone)
+    return whole
