@@ -1,0 +1,10 @@
+"""What can be said of a claim. Sampling never proves one."""
+
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    HELD = "held"
+    REFUTED = "refuted"
+    INCONCLUSIVE = "inconclusive"
+    NOT_APPLICABLE = "not-applicable"

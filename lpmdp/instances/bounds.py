@@ -1,0 +1,119 @@
+"""The keywords that every family takes: what to generate, and what to assume."""
+
+import dataclasses
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lpmdp.errors import InvalidProblem
+from lpmdp.model import structure
+from lpmdp.model.mdp import MDP
+
+Range = tuple[float, float]
+_FLAGS = ("deterministic", "communicating", "reachable")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bounds:
+    """Bounds on models. A range is ``(low, high)``, or one number.
+
+    These only steer generation, and a user's own model need not meet them:
+
+    - ``min_states``, ``max_states``, ``min_actions``, ``max_actions``, ``max_discount``
+    - ``reward_scales``: what rewards in [−1, 1] are multiplied by; the first is the commonest
+    - ``masks``: whether some actions may be unavailable
+    - ``transition_rewards``: whether rewards may depend on the next state
+
+    These are assumptions, which are tested on a user's model and can be dropped by name:
+
+    - ``discount``, ``rewards``: ranges
+    - ``deterministic``; ``communicating``; ``reachable``, meaning every state from the start
+
+    ``criterion`` is "discounted", "average" or "both".
+    """
+
+    min_states: int = 1
+    max_states: int = 6
+    min_actions: int = 1
+    max_actions: int = 3
+    max_discount: float = 0.999
+    reward_scales: tuple[float, ...] = (1.0, 10.0, 0.1, 1e3, 1e-3, 1e6, 1e-6)
+    masks: bool = True
+    transition_rewards: bool = False
+    criterion: str = "discounted"
+    discount: Range | None = None
+    rewards: Range | None = None
+    deterministic: bool = False
+    communicating: bool = False
+    reachable: bool = False
+
+    @classmethod
+    def checked(cls, **given: Any) -> "Bounds":
+        known = [field.name for field in dataclasses.fields(cls)]
+        if unknown := sorted(given.keys() - known):
+            raise InvalidProblem(f"This family has no option {unknown[0]!r}. All take: {', '.join(known)}.")
+        for name in ("states", "actions"):
+            low = checked_count(given.get(f"min_{name}", 1), f"min_{name}")
+            high = given.setdefault(f"max_{name}", max(low, getattr(cls, f"max_{name}")))
+            checked_count(high, f"max_{name}", low)
+        for name, limits in (("discount", (0, math.nextafter(1, 0))), ("rewards", (-1e100, 1e100))):
+            if given.get(name) is not None:
+                given[name] = checked_range(given[name], name, *limits)
+        bounds = cls(**given)
+        if bounds.max_states**2 * bounds.max_actions > 10**7:
+            raise InvalidProblem(
+                "Families stop at max_states² × max_actions = 1e7. Use family.around(model)."
+            )
+        checked_range(bounds.max_discount, "max_discount", 0, math.nextafter(1, 0))
+        for scale in bounds.reward_scales or (None,):
+            checked_range(scale, "Each of reward_scales", 1e-100, 1e100)
+        if bounds.criterion not in ("discounted", "average", "both"):
+            raise InvalidProblem(f'criterion is {bounds.criterion!r}. Use "discounted", "average" or "both".')
+        return bounds
+
+    @property
+    def assumptions(self) -> dict[str, str]:
+        """Each assumption in force, by name, in words."""
+        words = {name: name for name in _FLAGS if getattr(self, name)}
+        for name in ("rewards", "discount"):
+            if (ends := getattr(self, name)) is not None:
+                words[name] = f"{name} in [{ends[0]:g}, {ends[1]:g}]"
+        return words
+
+    def without(self, name: str) -> "Bounds":
+        changes: dict[str, Any] = {name: False if name in _FLAGS else None}
+        return dataclasses.replace(self, **changes)
+
+    def unmet(self, mdp: MDP) -> str | None:
+        """Why a model is outside the family, if it is."""
+        if self.criterion not in ("both", mdp.criterion):
+            return f"needs the {self.criterion} criterion"
+        if self.discount and mdp.discount < 1 and not self.discount[0] <= mdp.discount <= self.discount[1]:
+            return f"needs {self.assumptions['discount']}"
+        if self.rewards and not self.rewards[0] <= mdp.rewards.min() <= mdp.rewards.max() <= self.rewards[1]:
+            return f"needs {self.assumptions['rewards']}"
+        if self.deterministic and len(mdp.successors.states) > mdp.n_pairs:
+            return "needs a deterministic model"
+        if self.communicating and np.any(structure.end_components(mdp)[0]):
+            return "needs a communicating model"
+        if self.reachable and not structure.reachable(mdp).all():
+            return "needs every state to be reachable"
+        return None
+
+
+def checked_count(given: Any, name: str, least: int = 1) -> int:
+    if not isinstance(given, numbers.Integral) or int(given) < least:
+        raise InvalidProblem(f"{name} is {given!r}. It must be a whole number, at least {least}.")
+    return int(given)
+
+
+def checked_range(given: Any, name: str, least: float = -1e300, most: float = 1e300) -> Range:
+    ends = tuple(given) if isinstance(given, tuple | list) else (given, given)
+    if len(ends) != 2 or not all(isinstance(end, numbers.Real) for end in ends):
+        raise InvalidProblem(f"{name} is {given!r}. It must be a number or a range (low, high).")
+    if not least <= ends[0] <= ends[1] <= most:
+        raise InvalidProblem(f"{name} is {given!r}. It needs {least:.16g} ≤ low ≤ high ≤ {most:.16g}.")
+    return float(ends[0]), float(ends[1])

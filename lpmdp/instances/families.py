@@ -1,0 +1,191 @@
+"""Families of instances, rich in edge cases and valid by construction.
+
+Every one takes the keywords of ``Bounds`` (``max_states``, ``discount``, ``rewards``, ``deterministic``, ...)
+and ``parameters``, a dictionary for ``Family.with_parameters``.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lpmdp.errors import InvalidProblem
+from lpmdp.instances import recipes
+from lpmdp.instances.bounds import Bounds, Range, checked_count, checked_range
+from lpmdp.instances.cases import Case, LossPoint, PolicyPoint, Run
+from lpmdp.instances.draws import Draws
+from lpmdp.instances.family import Family, Parameters, Recipe
+from lpmdp.model.mdp import MDP
+from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
+
+__all__ = [
+    "Bounds",
+    "Case",
+    "Family",
+    "LossPoint",
+    "PolicyPoint",
+    "Run",
+    "loss_points",
+    "lp_problems",
+    "mdps",
+    "policies",
+    "qlp_problems",
+    "qreps_problems",
+    "reps_problems",
+    "runs",
+]
+
+_RATES = (0.01, 100.0)
+
+
+def mdps(**bounds: Any) -> Family:
+    """Models."""
+    return _family("models", lambda *given: Case(recipes.model(*given).mdp), **bounds)
+
+
+def policies(*, positive: bool = False, others: Sequence[str] = (), **bounds: Any) -> Family:
+    """``PolicyPoint(mdp, policy)``. Each name in ``others`` is one more policy, passed as a keyword."""
+
+    def recipe(draws: Draws, within: Bounds, own: MDP | None) -> Case:
+        mdp = recipes.model(draws, within, own).mdp
+        first, *rest = (recipes.policy(draws, mdp, 1e-4 * positive, f"{x} policy") for x in ("", *others))
+        return Case(PolicyPoint(mdp, first), dict(zip(others, rest, strict=True)))
+
+    return _family("models with a policy", recipe, **bounds)
+
+
+def lp_problems(features: str | Sequence[str] = "tabular", **options: Any) -> Family:
+    """``LP`` problems, with state features. The options are those of ``qreps_problems`` that apply."""
+    return _problem_family(*_problems(LP, features, **options))
+
+
+def qlp_problems(features: str | Sequence[str] = "tabular", **options: Any) -> Family:
+    """``QLP`` problems. The options are those of ``qreps_problems`` that apply."""
+    return _problem_family(*_problems(QLP, features, **options))
+
+
+def reps_problems(features: str | Sequence[str] = "tabular", **options: Any) -> Family:
+    """``REPS`` problems, with state features. The options are those of ``qreps_problems`` that apply."""
+    return _problem_family(*_problems(REPS, features, **options))
+
+
+def qreps_problems(features: str | Sequence[str] = "tabular", **options: Any) -> Family:
+    """``QREPS`` problems. Under average reward their models are communicating.
+
+    Args:
+        features: "tabular", "factored", "random" or "aggregated"; several of them; or "any".
+        max_features: 4 by default.
+        constant: whether the first random feature is the constant 1, as it is by default.
+        constraints: how many, or a range. The budgets are strictly feasible.
+        eta, alpha: ranges. With either, rewards lie in [−1, 1] unless their bounds are given.
+        rates: the range of η and α, where not given, times the scale of the rewards; (0.01, 100) by default.
+        reference: "on-policy" (default) draws the reference policy; "any" may draw an unrelated occupancy
+            too; "uniform" draws neither.
+        skew: the least ratio of two probabilities of the reference policy; 1e-4 by default.
+    """
+    return _problem_family(*_problems(QREPS, features, **options))
+
+
+def loss_points(
+    features: str | Sequence[str] = "tabular",
+    *,
+    kind: type[Problem] = QREPS,
+    theta: Range = (0.01, 10.0),
+    others: Sequence[str] = (),
+    **options: Any,
+) -> Family:
+    """``LossPoint(problem, theta)``, with the options of ``qreps_problems``.
+
+    ``theta`` is the range of max|θ|'s bound, in units of the rewards' scale. Each name in ``others`` is one
+    more vector like θ, passed as a keyword.
+    """
+    problems, bounds = _problems(kind, features, **options)
+    sizes = checked_range(theta, "theta", 1e-100, 1e100)
+
+    def recipe(draws: Draws, within: Bounds, own: MDP | None) -> Case:
+        problem, scale = problems.draw(draws, within, own)
+        size = scale * draws.number("size of theta", *sizes, "log")
+        first, *rest = (size * recipes.weights(draws, problem, f"{x} theta") for x in ("", *others))
+        return Case(LossPoint(problem, first), dict(zip(others, rest, strict=True)))
+
+    return _family(f"points θ of {_name(problems)}", recipe, **bounds)
+
+
+def runs(
+    features: str | Sequence[str] = "tabular",
+    *,
+    kind: type[Problem] = QREPS,
+    min_steps: int = 1,
+    max_steps: int = 20,
+    errors: Range | float = (0.001, 3.0),
+    **options: Any,
+) -> Family:
+    """``Run(problem, steps, errors)``, with the options of ``qreps_problems``.
+
+    ``errors`` is the range of the errors' size, in units of the rewards' scale, or 0 for exact runs. They
+    repeat with a period that is drawn too, so that a search can find one that is short enough to write down.
+    """
+    problems, bounds = _problems(kind, features, **options)
+    checked_count(max_steps, "max_steps", checked_count(min_steps, "min_steps"))
+    low, high = checked_range(errors, "errors", 0, 1e100)
+
+    def recipe(draws: Draws, within: Bounds, own: MDP | None) -> Case:
+        problem, scale = problems.draw(draws, within, own)
+        steps = round(draws.number("steps", min_steps, max_steps))
+        if not high:
+            tabular = problem.mdp.n_pairs if problem.q_form else problem.mdp.n_states
+            width = tabular if problem.basis is None else problem.basis.shape[1]
+            return Case(Run(problem, steps, np.zeros((steps, width))))
+        period = draws.size("period", 1, draws.option("longest period", (min(2, steps),) * 3 + (steps,)))
+        size = scale * draws.number("size of errors", low, high, "log" if low else "linear")
+        cycle = size * recipes.weights(draws, problem, "errors", ("period",))
+        return Case(Run(problem, steps, cycle[np.arange(steps) % period]))
+
+    return _family(f"runs of {_name(problems)}", recipe, **bounds)
+
+
+def _family(name: str, recipe: Recipe, parameters: Parameters = None, **bounds: Any) -> Family:
+    return Family(name, recipe, Bounds.checked(**bounds)).with_parameters(**parameters or {})
+
+
+def _problem_family(problems: recipes.Problems, bounds: dict[str, Any]) -> Family:
+    return _family(_name(problems), lambda *given: Case(problems.draw(*given)[0]), **bounds)
+
+
+def _name(problems: recipes.Problems) -> str:
+    return f"{problems.kind.__name__} problems ({' or '.join(problems.features)})"
+
+
+def _problems(
+    kind: type[Problem],
+    features: str | Sequence[str],
+    max_features: int = 4,
+    constant: bool = True,
+    constraints: int | tuple[int, int] = 0,
+    **options: Any,
+) -> tuple[recipes.Problems, dict[str, Any]]:
+    """The recipe, and the options that are left for ``Bounds``."""
+    known = ("tabular", "aggregated", "random", "factored")[: 3 + kind.q_form]
+    styles = (
+        known if features == "any" else tuple(features if isinstance(features, tuple | list) else [features])
+    )
+    if not styles or not all(isinstance(style, str) and style in known for style in styles):
+        raise InvalidProblem(f"features is {features!r}. For {kind.__name__} use: {', '.join(known)}, any.")
+    fewest, most = map(int, checked_range(constraints, "constraints", 0, 100))
+    problems = recipes.Problems(
+        kind, styles, checked_count(max_features, "max_features"), constant, (fewest, most)
+    )
+    if kind in (LP, QLP):
+        return problems, options
+    names = ("eta", "rates", "alpha")[: 2 + kind.q_form]
+    rates: dict[str, Any] = {
+        name: checked_range(options.pop(name), name, 1e-100, 1e100) for name in names if name in options
+    }
+    if rates.keys() - {"rates"}:
+        options.setdefault("reward_scales", (1.0,))
+    reference = options.pop("reference", "on-policy")
+    if reference not in ("on-policy", "any", "uniform"):
+        raise InvalidProblem(f'reference is {reference!r}. Use "on-policy", "any" or "uniform".')
+    skew = checked_range(options.pop("skew", 1e-4), "skew", 1e-100, 1)[0]
+    return replace(problems, reference=reference, skew=skew, **{"rates": _RATES} | rates), options
