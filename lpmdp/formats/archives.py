@@ -30,7 +30,7 @@ def write(record: Document, file: IO[bytes]) -> None:
 def read(file: IO[bytes]) -> Any:
     try:
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            size = sum(member.file_size for member in archive.zip.infolist())
+            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
             if size > _MAX_BYTES:
                 raise InvalidModel(f"The archive unpacks to {size:,} bytes, and the limit is {_MAX_BYTES:,}.")
             if "document" not in archive:

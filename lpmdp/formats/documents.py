@@ -119,7 +119,7 @@ def _problem_fields(problem: Problem) -> Document:
     fields["mdp"] = to_record(problem.mdp)
     fields["constraints"] = tuple({"cost": c, "budget": b} for c, b in problem.constraints) or None
     if sparse.issparse(problem.features):
-        matrix = sparse.coo_array(problem.features)
+        matrix = sparse.coo_array(fields["features"])
         fields["features"] = {
             "shape": matrix.shape,
             "row": matrix.row,
@@ -180,17 +180,35 @@ def _model(document: Document) -> MDP:
         initial = exact_initial or floats
     if isinstance(discount, str):
         numbers.exact(discount, "The discount")
+    entries, notes = Entries(x, a, y, p, r, exact_p, exact_r), _texts(document, "notes") or []
+    if not document.get("rounded"):
+        notes = notes + numbers.rounding_note(_rounded_rows(entries, A))
     return MDP.from_entries(
-        Entries(x, a, y, p, r, exact_p, exact_r),
+        entries,
         (S, A),
-        tolerance=numbers.MAX_MISS if document.get("rounded") else checks.SUM_TOLERANCE,
+        tolerance=numbers.MAX_MISS,
         state_labels=_texts(document, "state_labels"),
         action_labels=_texts(document, "action_labels"),
         discount=discount,
         criterion=document.get("criterion", "discounted"),
         initial=initial,
         costs=costs,
-        notes=_texts(document, "notes") or (),
+        notes=notes,
+    )
+
+
+def _rounded_rows(entries: Entries, n_actions: int) -> int:
+    """Apply the rounding rule to a document that a person typed. "rounded" marks one that has passed it."""
+    x, a, _, p, _, given, _ = entries
+    checks.check_masses(p, lambda i: f"The probability of transition {i}")
+
+    def last_places(rows: Ints) -> Ints:
+        printed = np.array(p if given is None else given, object)[rows]
+        return np.array([numbers.last_place(str(number)) for number in printed])
+
+    row = np.abs(x * n_actions + a)  # a negative index is refused later, with the other indices out of range
+    return numbers.check_sums(
+        row, p, last_places, lambda i: f"The probabilities of state {x[i]}, action {a[i]}"
     )
 
 

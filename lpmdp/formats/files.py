@@ -24,7 +24,7 @@ _LISTS, _CASSANDRA, _OWN = (".csv", ".tsv", ".txt"), (".mdp", ".pomdp"), (".json
 
 
 def load(path: PathLike, discount: Any = None, *, criterion: str | None = None, outcome: Any = None) -> Any:
-    """The ``MDP`` in a .csv, .tsv, .txt, .mdp, .pomdp, .json or .npz file, or the problem that was saved in it.
+    """The ``MDP`` in a .csv, .tsv, .txt, .mdp, .pomdp, .json or .npz file, or the problem saved there.
 
     Args:
         discount: replaces the file's own. Text such as "0.9" is exact.

@@ -18,7 +18,7 @@ from lpmdp.model.mdp import MDP
 # Wrappers that pass states, actions and rewards through. TimeLimit only truncates, which ends no return.
 _NEUTRAL = {"PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "RecordEpisodeStatistics"}
 _NEUTRAL |= {"RenderCollection", "RecordVideo", "HumanRendering"}
-_TRIAL_STEPS = 2_000
+_TRIAL_STEPS, _TRIAL_RESETS = 2_000, 500
 
 
 def from_gymnasium(
@@ -54,6 +54,9 @@ def from_gymnasium(
     x, a, y, p, r = map(np.array, zip(*rows, strict=True))
     notes.append(f"State {S} is added: it is entered on termination, stays, and pays 0.")
     start = getattr(inner, "initial_state_distrib", None) if initial is None else initial
+    if start is None and (first := _only_start(inner)) is not None:
+        start = np.arange(S) == first
+        notes.append(f"The start is state {first}, which reset gave {_TRIAL_RESETS} times in a row.")
     if start is None or np.shape(start) != (S,):
         raise InvalidModel(
             f"The start distribution must have one entry for each of the environment's {S} states. "
@@ -64,7 +67,9 @@ def from_gymnasium(
         notes.append("Episodes do not restart, so a policy that terminates has gain 0.")
     start = np.append(start, np.zeros(1, np.asarray(start).dtype))
     mdp = MDP.from_entries(Entries(x, a, y, p, r), (S + 1, A), initial=start, notes=notes, **chosen)
-    if not all(getattr(inner, name).__module__.startswith("gymnasium.") for name in ("step", "reset")):
+    if not all(
+        getattr(call, "__module__", "").startswith("gymnasium.") for call in (inner.step, inner.reset)
+    ):
         _compare_with_steps(inner, mdp, check_start=initial is None)
     return mdp
 
@@ -117,14 +122,27 @@ def _rows(table: Any, S: int, A: int) -> Iterator[tuple[int, int, int, float, fl
         yield from ((x, a, S if end else y, p, r) for p, y, r, end in outcomes)
 
 
-def _compare_with_steps(env: Any, mdp: MDP, check_start: bool) -> None:
-    """Run a copy of an environment whose code we do not know, and refuse it if it leaves its own table."""
+def _trial_copy(env: Any) -> Any:
+    """A seeded copy to run, or None if the environment cannot be copied or is only a table."""
     try:
         env = copy.deepcopy(env)
-        x = env.reset(seed=0)[0]
+        return env if env.reset(seed=0) else None
     except (TypeError, NotImplementedError):
-        return  # it cannot be run apart from the user's, or is only a table
-    rng, fresh = np.random.default_rng(0), True
+        return None
+
+
+def _only_start(env: Any) -> int | None:
+    env = _trial_copy(env)
+    starts = set() if env is None else {int(env.reset()[0]) for _ in range(_TRIAL_RESETS)}
+    return starts.pop() if len(starts) == 1 else None
+
+
+def _compare_with_steps(env: Any, mdp: MDP, check_start: bool) -> None:
+    """Run a copy of an environment whose code we do not know, and refuse it if it leaves its own table."""
+    env = _trial_copy(env)
+    if env is None or getattr(env.step, "__module__", "") == "gymnasium.core":
+        return
+    rng, x, fresh = np.random.default_rng(0), env.reset()[0], True
     for _ in range(_TRIAL_STEPS):
         if x not in range(mdp.n_states - 1) or (fresh and check_start and not mdp.initial[x]):
             raise InvalidModel(f"reset gave state {x}, which is not in initial_state_distrib. Give initial=.")

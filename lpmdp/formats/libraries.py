@@ -1,4 +1,4 @@
-"""From and to QuantEcon's ``DiscreteDP`` and pymdptoolbox's arrays. A reward of −∞ marks an unavailable action."""
+"""From and to QuantEcon's ``DiscreteDP`` and pymdptoolbox's arrays. −∞ marks an unavailable action."""
 
 from typing import Any
 
@@ -14,12 +14,12 @@ from lpmdp.numerics.arrays import Floats, Ints, Matrix, dense
 
 
 def from_quantecon(ddp: Any, discount: Any = None, *, criterion: str | None = None, **options: Any) -> MDP:
-    """The model of a ``DiscreteDP`` in either form. ``options`` are ``initial`` and the labels, as for ``MDP``."""
+    """The model of a ``DiscreteDP`` in either form. ``options`` are ``initial`` and the labels."""
     if not all(hasattr(ddp, name) for name in ("R", "Q", "beta", "s_indices", "a_indices")):
         raise InvalidModel(f"from_quantecon takes a quantecon.markov.DiscreteDP, not a {type(ddp).__name__}.")
     options |= objective.choose(discount, criterion, ddp.beta)
     if ddp.s_indices is None:
-        return MDP(ddp.Q, ddp.R, available=ddp.R != -np.inf, **options)
+        return MDP(ddp.Q, ddp.R, available=~np.isneginf(ddp.R), **options)
     rows, x, a = _matrix(ddp.Q, "Q"), ddp.s_indices, ddp.a_indices
     shape, rewards = (rows.shape[1], int(a.max()) + 1), checks.as_numbers(ddp.R, "R")[0]
     return _from_rows(rows, x, a, rewards, shape, tolerance=checks.sum_tolerance(ddp.Q), **options)
@@ -58,7 +58,7 @@ def from_mdptoolbox(transitions: Any, rewards: Any, discount: Any = None, **opti
 
 
 def to_mdptoolbox(mdp: MDP, sparse: bool = False) -> tuple[Any, Floats]:
-    """Transitions [A, S, S], or A sparse matrices, and rewards [S, A]. An unavailable action stays, for −∞."""
+    """P as [A, S, S] or A sparse matrices, and R [S, A]. An unavailable pair stays and pays −∞."""
     rewards = mdp.to_table(mdp.rewards, -np.inf)
     if not sparse:
         return np.ascontiguousarray(_dense_with_loops(mdp).transpose(1, 0, 2)), rewards
@@ -81,7 +81,7 @@ def _dense_with_loops(mdp: MDP) -> Floats:
 
 
 def _matrix(given: Any, name: str) -> sp.csr_array:
-    numbers = given if sp.issparse(given) else checks.as_numbers(given, name)[0]
+    numbers: Any = given if sp.issparse(given) else checks.as_numbers(given, name)[0]
     if numbers.ndim != 2 or numbers.dtype.kind not in "biuf":
         raise InvalidModel(
             f"{name} has shape {numbers.shape} and holds {numbers.dtype}. It must be a real matrix."

@@ -51,7 +51,9 @@ class Start(NamedTuple):
 
     def as_row(self, n_states: int) -> list[tuple[int, str]]:
         states = np.flatnonzero(self.vector(n_states)).tolist()
-        return list(zip(states, map(str, self.weights or [f"1/{len(states)}"] * len(states)), strict=True))
+        return list(
+            zip(states, map(str, self.weights or [Fraction(1, len(states))] * len(states)), strict=True)
+        )
 
 
 def read(text: str, discount: Any, criterion: str | None) -> MDP:
@@ -65,6 +67,7 @@ def read(text: str, discount: Any, criterion: str | None) -> MDP:
     R = rules.Table(source, "R")
     by_observation = bool((R.index[:, 3] != ANY).any()) and source.is_pomdp
     seen = _distributions(source, "O", []) if by_observation or source.statements["O"] else None
+    exact_paid: Any
     if seen is not None and by_observation:
         paid, exact_paid = _averaged_rewards(R, T, seen)
     else:

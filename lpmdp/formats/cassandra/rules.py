@@ -11,6 +11,7 @@ from lpmdp.formats.cassandra.syntax import ANY, Source, Statement
 from lpmdp.numerics.arrays import Ints
 
 MAX_EXPANSION = 100_000_000
+_QUICK = 1_000_000
 Rule = tuple[tuple[int, ...], str, int]  # an index with wildcards, a number, and its position in the file
 
 
@@ -32,10 +33,15 @@ def check_statements(source: Source, kind: str, start_size: int) -> None:
         count += size * math.prod(n for i, n in zip(index, shape, strict=False) if i == ANY)
         if count > MAX_EXPANSION:
             check_expansion(count, f"{source.line(position)}: up to here, {kind}")
+    rows = shape[0] * shape[1]
+    if kind == "T" and _QUICK < count < rows:  # finding the empty row would mean building the others
+        raise InvalidModel(
+            f"T has too few entries: {count:,} for {rows:,} states × actions. Give each a row."
+        )
 
 
 class Table:
-    """T, O or R. Rule i sets the cells that ``index[i]`` covers to ``text[i]``; rule 0 makes them all zero."""
+    """T, O or R. Rule i sets the cells that ``index[i]`` covers to ``text[i]``; rule 0 sets all to 0."""
 
     def __init__(self, source: Source, kind: str, start: Sequence[tuple[int, str]] = ()) -> None:
         self.shape = source.shapes[kind]
@@ -84,8 +90,8 @@ class Table:
         """The last rule that covers each cell. Axes past those given must have only wildcards."""
         last = np.zeros(len(cells[0]), np.int64)
         for rules in self._groups:
-            axes = np.flatnonzero(self.index[rules[0]] != ANY)
-            if not len(axes):
+            axes = np.flatnonzero(self.index[rules[0]] != ANY).tolist()
+            if not axes:
                 last = np.maximum(last, rules[-1])
                 continue
             shape, newest_first = [self.shape[axis] for axis in axes], rules[::-1]

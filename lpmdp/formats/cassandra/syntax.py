@@ -24,9 +24,9 @@ _LONE_SIGN = re.compile(r"(?<!\S)([+-])[ \t]+(?=[0-9.])")  # the grammar makes a
 
 
 class Statement(NamedTuple):
-    """``T: a : s`` has the index (a, s), and a body that fills the axes that are left."""
+    """``T: a : s`` has the cell (a, s), and a body that fills the axes that are left."""
 
-    index: tuple[int, ...]
+    cell: tuple[int, ...]
     body: list[str]  # numbers, or one of "uniform", "identity" and "reset"
     position: int  # of the body's first word
 

@@ -49,7 +49,7 @@ class Printed:
 
 
 def decimal_mark(sheet: Sheet, paid: Column) -> str | None:
-    """The file's decimal mark, from the cells that can be read in only one way. None if they leave it open."""
+    """The file's decimal mark, from the cells that read only one way. None if they leave it open."""
     shown = [
         mark
         for mark in ".,"

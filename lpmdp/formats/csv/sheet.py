@@ -125,12 +125,12 @@ def _places(header: list[str], line: int) -> dict[str, int]:
                 f"line {line}: the column {excerpt(heading)} would change the model, and is not read. Remove "
                 "it, and let each transition that terminates enter a state that has no rows of its own."
             )
-        rival = "reward" if role == "cost" else "cost" if role == "reward" else role
-        if role and (clash := {role, rival} & place.keys()):
+        if role is None:
+            continue
+        if clash := ({"reward", "cost"} if role in ("reward", "cost") else {role}) & place.keys():
             first = excerpt(header[place[clash.pop()]])
             raise InvalidModel(f"line {line}: {first} and {excerpt(heading)} both give the {role}. Keep one.")
-        if role:
-            place[role] = i
+        place[role] = i
     return place
 
 

@@ -1,0 +1,101 @@
+"""``lpmdp solve``."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+from rich.console import Console
+
+import lpmdp
+from lpmdp.cli.inputs import MODEL_HELP, model_options, read_instance
+from lpmdp.errors import InvalidProblem
+from lpmdp.formats import numbers
+from lpmdp.formats.files import write_atomically
+from lpmdp.model.mdp import MDP
+from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
+from lpmdp.reporting import solutions
+from lpmdp.routes.solve import METHODS, solve
+
+_PROBLEMS: dict[str, Callable[..., Problem]] = {"lp": LP, "qlp": QLP, "reps": REPS, "qreps": QREPS}
+_TAKEN_BY = {"eta": ("reps", "qreps"), "alpha": ("qreps",)}
+_OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
+
+
+@click.command(epilog=MODEL_HELP)
+@model_options()
+@click.option(
+    "--problem", "kind", type=click.Choice(list(_PROBLEMS), case_sensitive=False), help="Default: lp."
+)
+@click.option("--eta", metavar="η", help="The step size of reps and qreps. Default: 1.")
+@click.option("--alpha", metavar="α", help="The policy's step size in qreps. Default: 1.")
+@click.option(
+    "--method", type=click.Choice(METHODS), default=METHODS[0], help="primal and dual go through CVXPY."
+)
+@click.option("--certify", is_flag=True, help="Enclose the optimum in exact or ball arithmetic.")
+@click.option(
+    "--states", type=click.IntRange(0), default=20, metavar="N", help="How many to print. Default: 20."
+)
+@click.option("--json", "json_path", type=_OUTPUT, help="Write the whole solution; - is standard output.")
+@click.option("--csv", "csv_path", type=_OUTPUT, help="Write a row for each state and action.")
+def command(
+    model: str,
+    discount: str | None,
+    criterion: str | None,
+    outcome: str | None,
+    kind: str | None,
+    eta: str | None,
+    alpha: str | None,
+    method: str,
+    certify: bool,
+    states: int,
+    json_path: str | None,
+    csv_path: str | None,
+) -> None:
+    """Solve a model, or a problem that lpmdp.save wrote."""
+    _check_outputs(model, [path for path in (json_path, csv_path) if path is not None])
+    problem = _problem(read_instance(model, discount, criterion, outcome), kind, eta=eta, alpha=alpha)
+    solution, certified = solve(problem, method=method), None
+    if certify:
+        certificate = lpmdp.certify_solution(problem, solution)
+        certified = certificate.lower, certificate.upper
+    if json_path is not None:
+        _write(json_path, json.dumps(solutions.to_json(solution, certified), allow_nan=False) + "\n")
+    if csv_path is not None:
+        _write(csv_path, solutions.to_csv(solution))
+    Console(stderr="-" in (json_path, csv_path)).print(solutions.summary(solution, certified, states))
+
+
+def _check_outputs(model: str, outputs: list[str]) -> None:
+    """Before the work is done, and before anything is overwritten."""
+    taken = {Path(model).resolve()} if Path(model).exists() else set()
+    for output in outputs:
+        path = Path(output).resolve()
+        if path in taken:
+            raise click.UsageError(f"{output!r} is the model or the other output. Choose another name.")
+        if not path.parent.is_dir():
+            raise click.UsageError(f"The folder of {output!r} does not exist.")
+        taken.add(path)
+
+
+def _problem(instance: MDP | Problem, kind: str | None, **rates: str | None) -> Problem:
+    stored = None if isinstance(instance, MDP) else type(instance).__name__.lower()
+    if stored and kind not in (None, stored):
+        raise InvalidProblem(f"The file holds a problem of the kind {stored}. Leave out --problem.")
+    kind = kind or stored or "lp"
+    given = {
+        name: float(numbers.exact(text, f"--{name}")) for name, text in rates.items() if text is not None
+    }
+    for name in given:
+        if kind not in _TAKEN_BY[name]:
+            raise InvalidProblem(f"{kind} has no --{name}. Add --problem {' or '.join(_TAKEN_BY[name])}.")
+    if isinstance(instance, MDP):
+        return _PROBLEMS[kind](instance, **given)
+    return instance.replace(**given) if given else instance
+
+
+def _write(path: str, text: str) -> None:
+    if path == "-":
+        click.echo(text, nl=False)
+    else:
+        write_atomically(path, text)

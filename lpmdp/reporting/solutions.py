@@ -1,0 +1,157 @@
+"""A solution on the terminal, as JSON and as CSV. Costs keep the user's sign."""
+
+import csv
+import io
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from rich.console import Group
+from rich.table import Column, Table
+
+from lpmdp.model.mdp import MDP
+from lpmdp.model.solution import Solution
+from lpmdp.numerics.arrays import Floats
+from lpmdp.reporting.text import action_names, csv_cell, state_names, terminal
+
+FORMAT = 1
+_ACTIONS_SHOWN = 4
+
+Ends = tuple[Fraction | float, Fraction | float]  # of an interval around the optimum
+
+
+def _signed(mdp: MDP, amount: Any) -> Any:
+    return 0 - amount if mdp.costs else amount + 0
+
+
+def _signed_ends(mdp: MDP, ends: Ends) -> Ends:
+    return (-ends[1], -ends[0]) if mdp.costs else ends
+
+
+def _start_value(solution: Solution) -> float | None:
+    """⟨ν₀, V⟩, which is the objective without its factor 1−γ."""
+    mdp = solution.problem.mdp
+    return (
+        None if mdp.criterion == "average" else float(_signed(mdp, solution.objective) / (1 - mdp.discount))
+    )
+
+
+def _by_state(solution: Solution) -> dict[str, Floats]:
+    mdp = solution.problem.mdp
+    if solution.gains is None:
+        return {"cost-to-go" if mdp.costs else "value": _signed(mdp, solution.values)}
+    return {"gain": _signed(mdp, solution.gains), "bias": _signed(mdp, solution.values)}
+
+
+def summary(solution: Solution, certified: Ends | None = None, max_states: int = 20) -> Group:
+    """The problem, how its model was read, the optimum, and the first states."""
+    mdp = solution.problem.mdp
+    heading = [terminal(repr(solution.problem), "bold"), *(terminal(note, "dim") for note in mdp.notes)]
+    shown = min(mdp.n_states, max_states)
+    rest = f"… and {mdp.n_states - shown:,} more states. Use --states, --json or --csv."
+    states = ["", _state_table(solution, shown), *[terminal(rest, "dim")] * (shown < mdp.n_states)]
+    return Group(*heading, "", _figures(solution, certified), *(states if shown else ()))
+
+
+def _figures(solution: Solution, certified: Ends | None) -> Table:
+    mdp, start_value = solution.problem.mdp, _start_value(solution)
+    amount = "cost" if mdp.costs else "reward"
+    meaning = f"{amount} per step" if start_value is None else f"(1−γ) × discounted {amount}"
+    rows = {"Objective": f"{_signed(mdp, solution.objective):.12g}  ({meaning})"}
+    if start_value is not None:
+        rows["From the start"] = f"{start_value:.12g}  (objective ÷ (1−γ))"
+    rows["Bounds"] = "[{:.15g}, {:.15g}]".format(*map(float, _signed_ends(mdp, solution.bounds)))
+    if certified is not None:
+        from lpmdp.certify.intervals import Interval
+
+        rows["Certified"] = repr(Interval(*_signed_ends(mdp, certified)))
+    if len(solution.shadow_prices):
+        rows["Shadow prices"] = ", ".join(f"{price:.9g}" for price in solution.shadow_prices)
+    grid = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
+    for name, text in (rows | {"Method": solution.method}).items():
+        grid.add_row(name, terminal(text))
+    return grid
+
+
+def _state_table(solution: Solution, shown: int) -> Table:
+    mdp, numbers = solution.problem.mdp, _by_state(solution)
+    states, actions = state_names(mdp), action_names(mdp)
+    columns = [Column(name, justify="right", no_wrap=True) for name in numbers]
+    table = Table(
+        Column("state", overflow="fold"),
+        *columns,
+        Column("policy", overflow="fold"),
+        box=None,
+        pad_edge=False,
+    )
+    for x in range(shown):
+        pairs = slice(*mdp.pair_offsets[x : x + 2])
+        chances = np.exp(solution.log_policy[pairs])
+        used = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)]
+        parts = [actions[mdp.pair_action[pairs][i]] + f" ({chances[i]:.4g})" * (len(used) > 1) for i in used]
+        policy = ", ".join(parts[:_ACTIONS_SHOWN]) + ", …" * (len(parts) > _ACTIONS_SHOWN)
+        table.add_row(
+            terminal(states[x]), *(f"{column[x]:.10g}" for column in numbers.values()), terminal(policy)
+        )
+    return table
+
+
+def _finite(numbers: Any) -> Any:
+    """Lists for JSON, which has null in place of infinity."""
+    numbers = np.asarray(numbers, float)
+    return np.where(np.isfinite(numbers), numbers, np.array(None)).tolist()
+
+
+def to_json(solution: Solution, certified: Ends | None = None) -> dict[str, Any]:
+    """``values`` and ``gains`` are [S]; ``policy``, ``q_values`` and ``occupancy`` are [S, A]."""
+    problem, mdp = solution.problem, solution.problem.mdp
+    fields = {
+        "format": FORMAT,
+        "problem": type(problem).__name__,
+        **{name: getattr(problem, name) for name in ("eta", "alpha") if hasattr(problem, name)},
+        "criterion": mdp.criterion,
+        "discount": None if mdp.criterion == "average" else mdp.discount,
+        "costs": mdp.costs,
+        "notes": list(mdp.notes),
+        "method": solution.method,
+        "objective": float(_signed(mdp, solution.objective)),
+        "start_value": _start_value(solution),
+        "bounds": _finite(_signed_ends(mdp, solution.bounds)),
+    }
+    if certified is not None:
+        from lpmdp.certify.intervals import Interval
+
+        fields["certified"] = repr(Interval(*_signed_ends(mdp, certified))).strip("[]").split(", ")
+    if solution.gains is not None:
+        fields["gains"] = _finite(_signed(mdp, solution.gains))
+    if problem.constraints:
+        fields["shadow_prices"] = _finite(solution.shadow_prices)
+    return fields | {
+        "states": list(state_names(mdp)),
+        "actions": list(action_names(mdp)),
+        "values": _finite(_signed(mdp, solution.values)),
+        "policy": solution.policy.tolist(),
+        "q_values": _finite(_signed(mdp, solution.q_values)),
+        "occupancy": solution.occupancy.tolist(),
+    }
+
+
+def to_csv(solution: Solution) -> str:
+    """A row for each available pair."""
+    mdp = solution.problem.mdp
+    states, actions = (
+        np.array(list(map(csv_cell, names(mdp))), object) for names in (state_names, action_names)
+    )
+    columns = {
+        "state": states[mdp.pair_state],
+        "action": actions[mdp.pair_action],
+        "policy": np.exp(solution.log_policy),
+        **({} if solution.gains is None else {"gain": _signed(mdp, solution.gains)[mdp.pair_state]}),
+        "value": _signed(mdp, solution.values)[mdp.pair_state],
+        "q_value": _signed(mdp, solution.pair_q),
+        "occupancy": np.exp(solution.log_occupancy),
+    }
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
+    return text.getvalue()
