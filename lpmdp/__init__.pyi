@@ -4,10 +4,13 @@ from . import testing as testing
 from .certify.policy import certify_policy as certify_policy
 from .certify.solution import certify_solution as certify_solution
 from .claims.claim import claim as claim
+from .claims.relations import assume as assume
 from .claims.relations import at_most as at_most
 from .claims.relations import equal as equal
-from .claims.result import Verdict as Verdict
+from .claims.saved import replay as replay
 from .claims.search import falsify as falsify
+from .claims.sweep import verify_claim as verify_claim
+from .claims.verdict import Verdict as Verdict
 from .errors import Infeasible as Infeasible
 from .errors import InvalidModel as InvalidModel
 from .errors import InvalidProblem as InvalidProblem
@@ -25,6 +28,7 @@ from .formats.libraries import to_mdptoolbox as to_mdptoolbox
 from .formats.libraries import to_quantecon as to_quantecon
 from .instances import families as families
 from .instances import models as models
+from .instances.cases import NotApplicable as NotApplicable
 from .losses.logistic import logistic_bellman_error as logistic_bellman_error
 from .losses.sampled import empirical_loss as empirical_loss
 from .losses.sampled import limit_loss as limit_loss
@@ -54,3 +58,4 @@ from .solvers.game import learner_direction as learner_direction
 from .solvers.game import play_game as play_game
 from .solvers.iteration import iterate as iterate
 from .solvers.steps import Step as Step
+from .theorems import catalogue as catalogue

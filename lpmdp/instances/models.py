@@ -47,7 +47,7 @@ def _line(states: int) -> tuple[Any, Any, Any]:
 
 
 def riverswim(states: int = 6, **options: Any) -> MDP:
-    """Drifting left is sure and pays 0.005 in the first state. Swimming right is slow, and pays 1 in the last."""
+    """Drifting left is sure and pays 0.005 at the start. Swimming right is slow, and pays 1 at the end."""
     x, left, right = _line(states)
     prize = x == states - 1
     swim: list[Move] = [(x, 1, y, p, prize) for y, p in ((left, 0.05), (x, 0.6), (right, 0.35))]

@@ -54,7 +54,7 @@ def fraction(number: Any) -> Fraction:
 
 def compress(entries: Entries, n_states: int, n_actions: int) -> tuple[Ints, Successors]:
     """Sort and merge entries. Returns each pair's row x·A + a, and the pairs' successors."""
-    rows = np.asarray(entries.state, np.int64) * n_actions + entries.action
+    rows: Ints = np.asarray(entries.state, np.int64) * n_actions + entries.action
     keys, p, r = rows * n_states + entries.next_state, entries.probability, entries.reward
     if (keys[1:] <= keys[:-1]).any():
         order = np.argsort(keys)

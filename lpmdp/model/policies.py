@@ -27,7 +27,7 @@ def pair_masses(mdp: MDP, table: ArrayLike, name: str) -> Floats:
     if mdp.n_pairs < numbers.size and len(stray := np.argwhere((numbers != 0) & ~mdp.available)):
         x, a = stray[0]
         raise InvalidProblem(
-            f"{name} uses action {mdp.action_name(a)} in state {mdp.state_name(x)}, where it is not available."
+            f"{name} uses action {mdp.action_name(a)} in state {mdp.state_name(x)}, which is not available."
         )
     return masses
 

@@ -127,8 +127,8 @@ class Regularised(Problem):
             first, second = (mdp.state_name(int(np.argmax(component == c))) for c in (0, 1))
             raise UnsupportedChain(
                 f"Average-reward {type(self).__name__} needs one recurrent class, but the {whose}: states "
-                f"{first} and {second} lie in separate classes. Use lpmdp.LP, which serves multichain models, "
-                "or a discount."
+                f"{first} and {second} lie in separate classes. Use lpmdp.LP, which serves multichain "
+                "models, or a discount."
             )
 
     @cached_property

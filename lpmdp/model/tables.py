@@ -33,7 +33,7 @@ def read_tables(transitions: Any, rewards: Any, available: Any) -> Tables:
     S, A = _shape(P)
     if r.shape not in ((S, A), (S, A, S)):
         raise InvalidModel(
-            f"rewards has shape {r.shape}. With {S} states and {A} actions it must be {(S, A)} or {(S, A, S)}."
+            f"rewards has shape {r.shape}. For {S} states, {A} actions it must be {(S, A)} or {(S, A, S)}."
         )
     rows = np.arange(S * A) if available is None else np.flatnonzero(_mask(available, S, A))
     offsets, states, probabilities = _nonzeros(P, rows, S, A)

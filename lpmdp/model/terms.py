@@ -39,6 +39,7 @@ class Terms:
 def exact_terms(problem: Regularised) -> Terms:
     """The problem's own dual: one term per pair."""
     mdp, S = problem.mdp, problem.mdp.n_states
+    taken: Ints
     if isinstance(problem, QREPS):
         taken, offsets = np.arange(mdp.n_pairs), mdp.pair_offsets
         log_policy, alpha = problem.log_ref_policy, problem.alpha

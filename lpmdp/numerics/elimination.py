@@ -16,7 +16,7 @@ def _add(a: float, b: float) -> float:
 
 @kernel
 def eliminate(origin: Ints, target: Ints, moves: Floats, leak: Floats, source: Floats, width: int) -> Floats:
-    """Log expected visits, for a chain whose moves go at most ``width`` states. Overwrites leak and source."""
+    """Log expected visits, if moves go at most ``width`` states. Overwrites leak and source."""
     size = len(leak)
     band = np.full((size, 2 * width + 1), -np.inf)  # band[i, width + j − i] is the move from i to j
     for e in range(len(moves)):

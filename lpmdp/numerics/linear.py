@@ -13,7 +13,9 @@ DENSE_SIZE = 150  # up to here LAPACK beats every sparse method
 def solve_dense(matrix: Floats, right: Floats) -> Floats:
     """LU with pivoting. A singular system gets its least-squares solution, for the caller to judge."""
     _, _, solution, info = lapack.dgesv(matrix, right)
-    return np.linalg.lstsq(matrix, right)[0] if info and np.isfinite(matrix).all() else solution
+    return np.asarray(
+        np.linalg.lstsq(matrix, right)[0] if info and np.isfinite(matrix).all() else solution, float
+    )
 
 
 def solve_factored(matrix: Matrix, right: Floats) -> Floats:
@@ -30,9 +32,22 @@ def solve_factored(matrix: Matrix, right: Floats) -> Floats:
 
 def solve_linear(matrix: Matrix, right: Floats) -> Floats:
     """Solve to rounding error. Chains that mix fast fill an LU in, but a Krylov method is quick on them."""
-    if len(right) > DENSE_SIZE and (scale := np.abs(right).max()) > 0:
+    size, scale = len(right), np.abs(right).max()
+    if size > DENSE_SIZE and scale > 0 and not (sparse.issparse(matrix) and _is_narrow(matrix)):
         with np.errstate(all="ignore"):
-            solution, info = linalg.bicgstab(matrix, right / scale, right / scale, rtol=1e-15, maxiter=150)
-        if info == 0 and np.abs(matrix @ solution - right / scale).max() < 1e-13 * np.abs(solution).max():
+            limit = 150 if size < 5000 else 1000
+            solution, _ = linalg.bicgstab(matrix, right / scale, right / scale, rtol=1e-15, maxiter=limit)
+        if np.abs(matrix @ solution - right / scale).max() < 1e-13 * np.abs(solution).max():
             return solution * scale
     return solve_factored(matrix, right)
+
+
+def is_planar_width(width: int, size: int) -> bool:
+    """Whether a bandwidth is no worse than a grid's, so that a sparse LU stays sparse."""
+    return width**2 <= 16 * size
+
+
+def _is_narrow(matrix: Matrix) -> bool:
+    matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
+    lines = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+    return is_planar_width(int(np.abs(matrix.indices - lines).max(initial=0)), matrix.shape[0])

@@ -11,7 +11,7 @@ from lpmdp.numerics.arrays import Floats, Ints, Matrix
 from lpmdp.numerics.linear import DENSE_SIZE, solve_linear
 from lpmdp.numerics.logspace import group_log_sum
 
-_CHEAP, _AFFORDABLE = 20_000, 3e7  # states × bandwidth², the cost of elimination
+_CHEAP, _AFFORDABLE = 10_000, 3e7  # states × bandwidth², the cost of elimination
 _TOLERANCE = 1e-13
 
 
@@ -26,9 +26,9 @@ class Chain(NamedTuple):
 
 def log_visits(chain: Chain, source: Floats) -> Floats:
     """log v, where v = source + movesᵀv."""
-    size = len(source)
-    if size**3 <= _CHEAP:
-        return _eliminate(chain, source, size - 1)
+    size, width = len(source), int(np.abs(chain.origin - chain.target).max(initial=0))
+    if size * width**2 <= max(_CHEAP, 10 * size):
+        return _eliminate(chain, source, width)
     if chain.leak.min() > -10 and (visits := _in_floats(chain, source)) is not None:
         return visits
     graph = sparse.csr_array((np.ones(len(chain.moves)), (chain.origin, chain.target)), (size, size))
@@ -50,14 +50,27 @@ def _eliminate(chain: Chain, source: Floats, width: int) -> Floats:
 
 def identity_minus(weights: Floats, rows: Ints, columns: Ints, size: int) -> Matrix:
     """I − W, from the entries of W, which may repeat."""
-    if size <= DENSE_SIZE:
-        return np.eye(size) - np.bincount(rows * size + columns, weights, size * size).reshape(size, size)
-    return sparse.eye_array(size, format="csr") - sparse.csr_array((weights, (rows, columns)), (size, size))
+    if size <= DENSE_SIZE or len(weights) > size**2:
+        cells = rows.astype(np.int64) * size + columns
+        return np.eye(size) - np.bincount(cells, weights, size * size).reshape(size, size)
+    if (rows[1:] < rows[:-1]).any():
+        return sparse.eye_array(size, format="csr") - sparse.csr_array(
+            (weights, (rows, columns)), (size, size)
+        )
+    # Already by row: slip the diagonal in, and leave the entries unsorted.
+    states = np.arange(size + 1, dtype=np.int32)
+    starts = np.searchsorted(rows, states).astype(np.int32)
+    entries = (
+        np.insert(-weights, starts[:-1], 1.0),
+        np.insert(columns, starts[:-1], states[:-1]),
+        starts + states,
+    )
+    return sparse.csr_array(entries, (size, size))
 
 
 def _in_floats(chain: Chain, source: Floats) -> Floats | None:
     """A plain solve, if it balances every state to a small share of that state's own mass."""
-    system = identity_minus(np.exp(chain.moves), chain.target, chain.origin, len(source))
+    system = identity_minus(np.exp(chain.moves), chain.origin, chain.target, len(source)).T
     start = np.exp(source)
     visits = solve_linear(system, start)
     balanced = visits.min() > 1e-280 and (np.abs(system @ visits - start) <= _TOLERANCE * visits).all()
@@ -75,7 +88,7 @@ def _by_newton(chain: Chain, source: Floats) -> Floats:
         inflow = np.logaddexp(source, group_log_sum(arriving, target, len(source)))
         residual = np.subtract(inflow, visits, out=np.zeros(len(source)), where=seen)
         shares = np.exp(arriving - inflow[target])
-        visits = visits + solve_linear(identity_minus(shares, target, origin, len(source)), residual)
+        visits = visits + solve_linear(identity_minus(shares, origin, target, len(source)).T, residual)
         if (np.abs(residual) <= 100 * _TOLERANCE * np.maximum(1, np.abs(visits))).all():
             return visits
     raise NotConverged("The policy's occupancy did not settle: its chain nearly falls into separate parts.")

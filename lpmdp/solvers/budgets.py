@@ -1,4 +1,4 @@
-"""Constraints ⟨μ, c⟩ ≤ b on a regularised problem: Newton on their prices λ ≥ 0, around the solve for r − λc."""
+"""Constraints ⟨μ, c⟩ ≤ b when regularised: Newton on their prices λ ≥ 0, around the solve for r − λc."""
 
 import numpy as np
 from scipy.optimize import nnls
@@ -42,7 +42,7 @@ def _priced(point: P, prices: Floats, excess: Floats, tolerance: float) -> tuple
         best = min(best, miss)
         slopes = np.array([point.slope(point.tangent(point.drift(row))) for row in excess])
         step = _newton_step((excess * mu) @ slopes.T, slack, prices, np.abs(slopes).max(axis=1))
-        point, length = _line_search(point, -step @ excess, slack @ step)
+        point, length = _line_search(point, -step @ excess, float(slack @ step))
         prices = np.maximum(prices + length * step, 0.0)
     raise NotConverged(
         f"The constraints' prices did not settle: a budget is missed by {miss:.2g} of its cost.", point

@@ -37,10 +37,10 @@ class Layout:
         self.features = np.eye(choices) if terms.features is None else dense(terms.features)
         self.owner = np.repeat(np.arange(len(terms.initial)), np.diff(terms.offsets))
         self.whole = np.array([0, len(terms.rewards)], np.int32)
-        moves = sparse.coo_array(terms.successors) if sparse.issparse(terms.successors) else None
-        self.origin, self.target = np.nonzero(terms.successors) if moves is None else moves.coords
-        masses = terms.successors[self.origin, self.target] if moves is None else moves.data
-        self.log_moves = log(terms.discount * masses)
+        self.origin, self.target, moves = (
+            sparse.find(terms.successors) if sparse.issparse(terms.successors) else _find(terms.successors)
+        )
+        self.log_moves = log(terms.discount * moves)
         self.start = (1 - terms.discount) * terms.initial
         self.tolerance = tolerance(terms.discount)
 
@@ -159,6 +159,11 @@ class FeaturePoint:
     def slope(self, move: Move) -> Floats:
         """The change of log μ along a move."""
         return self.terms.eta * move.errors
+
+
+def _find(matrix: Floats) -> tuple[np.ndarray, np.ndarray, Floats]:
+    rows, columns = np.nonzero(matrix)
+    return rows, columns, matrix[rows, columns]
 
 
 def _shares(shares: Floats, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Floats:

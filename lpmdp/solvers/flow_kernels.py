@@ -23,7 +23,7 @@ def balance(
     log_pi: Floats,
     owed: Floats,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, float]:
-    """log μ, π, each entry's and the start's share of its state's inflow, log(inflow/ν), and the worst of it."""
+    """log μ, π, each entry's and the start's share of an inflow, log(inflow/ν), and the residual."""
     S, n = len(log_nu), len(log_pi)
     log_mu, pi, shares = np.empty(n), np.empty(n), np.empty(len(p))
     level, inflow, fresh, residual = np.zeros(S), np.empty(S), np.empty(S), np.empty(S)
@@ -66,7 +66,7 @@ def balance(
 def split_errors(
     pairs: Ints, entries: Ints, to: Ints, p: Floats, gamma: float, pi: Floats, rewards: Floats, values: Floats
 ) -> tuple[Floats, Floats]:
-    """δ = r + γPV − EV, as its mean under π in each state and what is left by pair. ``rewards`` may be empty."""
+    """δ = r + γPV − EV, as each state's mean under π and what is left by pair. ``rewards`` may be empty."""
     means, rest = np.empty(len(values)), np.empty(len(pi))
     for x in range(len(values)):
         mean = 0.0

@@ -16,13 +16,14 @@ from scipy.sparse import csgraph, linalg
 from lpmdp.model.flow import copy_matrix
 from lpmdp.model.mdp import MDP
 from lpmdp.numerics.arrays import Floats, Ints
-from lpmdp.numerics.linear import DENSE_SIZE, solve_dense, solve_factored
+from lpmdp.numerics.linear import DENSE_SIZE, is_planar_width, solve_dense, solve_factored
 from lpmdp.solvers import flow_kernels as kernels
 from lpmdp.solvers.newton import ridge, tolerance
 
 _NO_REWARDS = np.zeros(0)
 _BAND_WORK = 3e7  # states × bandwidth², up to which a band beats a general sparse LU
 _KRYLOV_STEPS = 60
+_FILL_SIZE = 20_000  # states up to which an LU is tried on any graph
 
 
 class Flows(Protocol):
@@ -41,31 +42,42 @@ class FlowSystem:
         self.start = (1 - mdp.discount) * mdp.initial
         self.whole = np.array([0, mdp.n_states], np.int32)
         self.tolerance = tolerance(mdp.discount)
-        self._rank, self._width = _band(mdp)
-        self._mixes_fast = mdp.n_states > DENSE_SIZE  # until a Krylov method shows otherwise
-        self._banded = 4 * self._width < mdp.n_states and mdp.n_states * self._width**2 <= _BAND_WORK
+        self._rank: Ints = np.arange(mdp.n_states, dtype=np.int32)
+        self._width = mdp.n_states if mdp.n_states <= 30 else _width(mdp, self._rank)
+        self._krylov_steps = _KRYLOV_STEPS * (mdp.n_states > DENSE_SIZE and not self._is_planar)
+
+    @property
+    def _is_planar(self) -> bool:
+        return is_planar_width(self._width // 2, self.mdp.n_states) and 4 * self._width < self.mdp.n_states
 
     def response(self, at: Flows, means: Floats, rest: Floats) -> Floats:
         return kernels.response(*self.graph[:3], at.shares, self.eta, means, self.beta, rest)
 
     def solve(self, at: Flows, right: Floats, accuracy: float) -> Floats:
         """The change of V that changes log(inflow/ν) by ``right``, to at least this relative accuracy."""
-        if self._banded:
-            return self._with_rank_ones(at, right, self._solve_band)
-        if self._mixes_fast:
-            change, self._mixes_fast = self._solve_iteratively(at, right, accuracy)
-            if self._mixes_fast:
+        S = len(right)
+        if self._krylov_steps:
+            change, converged = self._solve_iteratively(at, right, accuracy)
+            if converged or self._krylov_steps > _KRYLOV_STEPS:
                 return change
-        if self.mdp.n_states > DENSE_SIZE and not isinstance(self.mdp.transitions, np.ndarray):
+            self._reorder()  # the chain mixes slowly, perhaps because it is a line or a grid in disguise
+            self._krylov_steps = 0 if self._is_planar or S <= _FILL_SIZE else 50 * _KRYLOV_STEPS
+            return self.solve(at, right, accuracy)
+        if 4 * self._width < S and S * self._width**2 <= _BAND_WORK:
+            return self._with_rank_ones(at, right, self._solve_band)
+        if S > DENSE_SIZE and not isinstance(self.mdp.transitions, np.ndarray):
             return self._with_rank_ones(at, right, self._solve_sparse)
-        matrix = self._local(at, self._identity_order, self.mdp.n_states)
+        matrix = self._local(at, np.arange(S, dtype=np.int32), S)
         matrix += at.fresh[:, None] * self._mass_change(at) + self.eta * at.nu
         matrix.ravel()[:: len(right) + 1] += ridge(self.eta, at.log_nu)
         return solve_dense(matrix, right)
 
-    @cached_property
-    def _identity_order(self) -> Ints:
-        return np.arange(self.mdp.n_states, dtype=np.int32)
+    def _reorder(self) -> None:
+        (offsets, states, _, _), S = self.mdp.successors, self.mdp.n_states
+        graph = sparse.csr_array((np.ones(len(states), bool), states, offsets[self.mdp.pair_offsets]), (S, S))
+        rank = np.argsort(csgraph.reverse_cuthill_mckee(graph))
+        if (width := _width(self.mdp, rank)) < self._width:
+            self._rank, self._width = rank, width
 
     def _mass_change(self, at: Flows) -> Floats:
         """The gradient of log Σν before ν is normalised."""
@@ -81,8 +93,7 @@ class FlowSystem:
 
         S, scale = len(right), np.abs(right).max() or 1.0
         operator = linalg.LinearOperator((S, S), product, dtype=float)
-        limit = max(_KRYLOV_STEPS, int(min(self._width**2 / 200, 20_000)))
-        change, info = linalg.bicgstab(operator, right / scale, rtol=accuracy, maxiter=limit)
+        change, info = linalg.bicgstab(operator, right / scale, rtol=accuracy, maxiter=self._krylov_steps)
         return scale * change, info == 0
 
     def _with_rank_ones(self, at: Flows, right: Floats, solve_local: Callable[..., Floats]) -> Floats:
@@ -121,21 +132,8 @@ class FlowSystem:
         return solve_factored(shares.T @ d_log_mu - self.eta * means + sparse.diags_array(diagonal), right)
 
 
-def _band(mdp: MDP) -> tuple[Ints, int]:
-    """A rank for each state, under which a state and its successors lie within the returned distance."""
-    S, (offsets, states, _, _) = mdp.n_states, mdp.successors
-    rank = np.arange(S, dtype=np.int32)
-    if S <= 30:
-        return rank, S
-    starts = offsets[mdp.pair_offsets]
-
-    def width(rank: Ints, ahead: Ints) -> int:
-        high, low = np.maximum.reduceat(ahead, starts[:-1]), np.minimum.reduceat(ahead, starts[:-1])
-        return int((np.maximum(high, rank) - np.minimum(low, rank)).max())
-
-    natural = width(rank, states)
-    if S <= DENSE_SIZE or natural**2 <= 16 * S:
-        return rank, natural
-    graph = sparse.csr_array((np.ones(len(states), np.int8), states, starts), (S, S))
-    reordered = np.argsort(csgraph.reverse_cuthill_mckee(graph))
-    return min((rank, natural), (reordered, width(reordered, reordered[states])), key=lambda pair: pair[1])
+def _width(mdp: MDP, rank: Ints) -> int:
+    """The furthest apart, by ``rank``, that any two of a state and its successors lie: the bandwidth of L."""
+    ahead, starts = rank[mdp.successors.states], mdp.successors.offsets[mdp.pair_offsets[:-1]]
+    high, low = np.maximum.reduceat(ahead, starts), np.minimum.reduceat(ahead, starts)
+    return int((np.maximum(high, rank) - np.minimum(low, rank)).max())

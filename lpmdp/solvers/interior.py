@@ -11,6 +11,7 @@ from scipy import sparse
 
 from lpmdp.errors import Infeasible, NotConverged
 from lpmdp.model import policies, structure
+from lpmdp.model.flow import log_inflow
 from lpmdp.model.problems import Regularised
 from lpmdp.model.terms import exact_terms
 from lpmdp.numerics.arrays import Bools, Floats
@@ -22,6 +23,8 @@ def interior_point(problem: Regularised) -> tuple[Floats, Floats]:
     mdp, log_ref = problem.mdp, problem.log_ref_occupancy
     if problem.on_policy:
         return log_ref, problem.log_ref_policy
+    if _is_positive_flow(problem):
+        return log_ref, policies.log_conditional(mdp, log_ref)
     support = structure.flow_support(mdp, problem.allowed)
     preferred = problem.log_ref_policy if problem.q_form else log_ref
     log_policy = policies.log_conditional(mdp, np.where(support, preferred, -np.inf), problem.log_ref_policy)
@@ -42,6 +45,14 @@ def interior_point(problem: Regularised) -> tuple[Floats, Floats]:
             "ref_occupancy (and ref_policy) mass on some action of every state that must be visited."
         )
     return log_mu, log_policy
+
+
+def _is_positive_flow(problem: Regularised) -> bool:
+    if problem.log_ref_mass or not problem.allowed.all():
+        return False
+    mdp, log_ref = problem.mdp, problem.log_ref_occupancy
+    log_nu = segment_log_sum(log_ref, mdp.pair_offsets)
+    return bool((np.abs(log_inflow(mdp, log_ref) - log_nu) < 1e-12 * (1 - log_nu)).all())
 
 
 def _widened(problem: Regularised, log_flow: Floats, log_policy: Floats) -> tuple[Floats, Floats]:
@@ -65,7 +76,7 @@ def _widened(problem: Regularised, log_flow: Floats, log_policy: Floats) -> tupl
         ],
         format="csc",
     )
-    # Each mass is a part up to 1, which is rewarded, plus the rest. Known masses may fall: the flow has spare.
+    # A mass is a part up to 1, which is rewarded, plus the rest. Known masses may fall: the flow has spare.
     free: Bools = np.isfinite(known)
     sought = possible & ~free
     bounds = np.column_stack([np.where(free, -np.inf, 0.0), np.where(possible, np.inf, 0.0)])

@@ -45,7 +45,7 @@ def tolerance(discount: float) -> float:
 
 
 def ridge(eta: float, log_masses: Floats) -> Floats:
-    """Added to the Jacobian's diagonal, where a logarithm is so large that its equation is mostly rounding."""
+    """For the Jacobian's diagonal: a very large logarithm leaves its equation mostly rounding error."""
     return (0.01 * EPS * eta) * (1 + np.abs(log_masses))
 
 

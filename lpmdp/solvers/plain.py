@@ -41,9 +41,15 @@ def minimise_plainly(terms: Terms) -> tuple[Loss, int, float] | None:
     return None
 
 
+def _mass(loss: Loss) -> Floats:
+    """d + μ, by choice."""
+    return loss.d + np.bincount(loss.terms.taken, loss.mu, len(loss.q))
+
+
 def _scales(loss: Loss) -> Floats:
     """Each feature's size where the mass is, which sets the rounding error of its gradient."""
-    mass, Phi = loss.d + np.bincount(loss.terms.taken, loss.mu, len(loss.q)), loss.terms.features
+    Phi: Matrix = loss.terms.features
+    mass = _mass(loss)
     squares = (
         np.einsum("i,ij,ij->j", mass, Phi, Phi) if isinstance(Phi, np.ndarray) else Phi.power(2).T @ mass
     )
@@ -92,8 +98,9 @@ def _iterative_step(loss: Loss) -> Floats | None:
 
 
 def _sees_every_pair(loss: Loss) -> bool:
-    """Whether a small gradient means a small error: no pair is rare, or none shares a feature with another group."""
-    Phi, mass = loss.terms.features, np.maximum(loss.d, np.bincount(loss.terms.taken, loss.mu, len(loss.q)))
+    """Whether a small gradient means a small error: no pair is rare, or the features are disjoint."""
+    Phi: Matrix = loss.terms.features
+    mass = _mass(loss)
     if mass.min() * len(mass) > _WEAK:
         return True
     grouped = ((Phi != 0).sum(axis=1) <= 1).all()

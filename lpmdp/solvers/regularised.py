@@ -6,6 +6,7 @@ reward, and ``newton.follow`` carries it to the optimum.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -128,10 +129,10 @@ def _restricted(mdp: MDP, used: Bools) -> tuple[MDP, Bools]:
         return mdp, np.ones(mdp.n_states, bool)
     visited = structure.states_of(mdp, used)
     number = (visited.cumsum() - 1).clip(0)  # with γ = 0 a successor may lie outside, and does not matter
-    x, a, y, p, r = (column[used[mdp.entry_pair]] for column in mdp.entries[:5])
+    (x, a, y, p, r, _, _), kept = mdp.entries, used[mdp.entry_pair]
     objective = {"discount": mdp.discount, "initial": mdp.initial[visited]}
     shape = int(visited.sum()), mdp.n_actions
-    entries = Entries(number[x], a, number[y], p, r)
+    entries = Entries(number[x[kept]], a[kept], number[y[kept]], p[kept], r[kept])
     return MDP.from_entries(
         entries, shape, **objective if mdp.discount < 1 else {"criterion": "average"}
     ), visited
@@ -163,7 +164,7 @@ def _solve_featured(problem: Regularised, log_mu: Floats, log_start: Floats) -> 
     point, prices, failure = _optimum(problem, point, drift, used)
 
     loss, log_mu = Loss(terms, point.theta), _filled(point.log_mu, used, -np.inf)
-    record = {"iterations": point.steps, "residual": point.residual, "prices": prices}
+    record: dict[str, Any] = {"iterations": point.steps, "residual": point.residual, "prices": prices}
     return _featured_solution(problem, loss, log_mu, point.log_pi, float(point.objective), **record), failure
 
 
