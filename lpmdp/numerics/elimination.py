@@ -1,45 +1,63 @@
-"""State elimination in log space (Grassmann, Taksar and Heyman). It never subtracts, so nothing cancels."""
+"""State elimination in log space (Grassmann, Taksar and Heyman). It never subtracts, so nothing cancels.
+
+Every number is a row: a logarithm, then its derivatives along any directions that the caller asks about.
+"""
 
 import math
 
 import numpy as np
 
 from lpmdp.numerics.arrays import Floats, Ints
-from lpmdp.numerics.jit import kernel
+from lpmdp.numerics.jit import BLOCK, FLOATS, INT, INTS, kernel
 
 
 @kernel
-def _add(a: float, b: float) -> float:
-    high, low = max(a, b), min(a, b)
-    return high + math.log1p(math.exp(low - high)) if low > high - 40 else high
+def _add(table: Floats, into: int, a: int, b: int, over: int) -> None:
+    """Row ``into`` += row a × row b ÷ row ``over``."""
+    old, new = table[into, 0], table[a, 0] + (table[b, 0] - table[over, 0])
+    if new > old - 40:
+        ratio = math.exp(-abs(new - old))
+        table[into, 0] = max(old, new) + math.log1p(ratio)
+        share = (1.0 if new > old else ratio) / (1 + ratio)
+        for k in range(1, table.shape[1]):
+            table[into, k] += share * (table[a, k] + table[b, k] - table[over, k] - table[into, k])
 
 
-@kernel
+@kernel(takes=(INTS, INTS, BLOCK, FLOATS, FLOATS, INT))
 def eliminate(origin: Ints, target: Ints, moves: Floats, leak: Floats, source: Floats, width: int) -> Floats:
-    """Log expected visits, if moves go at most ``width`` states. Overwrites leak and source."""
+    """Log expected visits, if moves go at most ``width`` states. A state that cannot be left counts once."""
     size = len(leak)
-    band = np.full((size, 2 * width + 1), -np.inf)  # band[i, width + j − i] is the move from i to j
+    # One table holds the band, where row x·stride + centre + (y − x) is the move from x to y, and more.
+    stride, centre = 2 * width + 5, width + 4
+    leaks, sources, leaving, visits = 0, 1, 2, 3
+    one, given = size * stride, size * stride + 1
+    table = np.zeros((given + 1, moves.shape[1]))
+    for row in range(one):
+        table[row, 0] = -np.inf
     for e in range(len(moves)):
-        i, offset = origin[e], width + target[e] - origin[e]
-        band[i, offset] = _add(band[i, offset], moves[e])
-    leaving = np.empty(size)
-    for k in range(size):
-        reach = min(width, size - 1 - k)
-        leaving[k] = leak[k]
+        for k in range(moves.shape[1]):
+            table[given, k] = moves[e, k]
+        _add(table, origin[e] * stride + centre + target[e] - origin[e], given, one, one)
+    for x in range(size):
+        table[x * stride + leaks, 0], table[x * stride + sources, 0] = leak[x], source[x]
+    for x in range(size):
+        here, reach = x * stride, min(width, size - 1 - x)
+        _add(table, here + leaving, here + leaks, one, one)
         for j in range(1, reach + 1):
-            leaving[k] = _add(leaving[k], band[k, width + j])
-        if leaving[k] == -np.inf:  # a trap, which the source does not reach
-            leaving[k] = leak[k] = 0.0
+            _add(table, here + leaving, here + centre + j, one, one)
+        if table[here + leaving, 0] == -np.inf:
+            table[here + leaving, 0] = table[here + leaks, 0] = 0.0
         for i in range(1, reach + 1):
-            source[k + i] = _add(source[k + i], source[k] + (band[k, width + i] - leaving[k]))
-            entering = band[k + i, width - i]
-            if entering > -np.inf:
-                leak[k + i] = _add(leak[k + i], entering + (leak[k] - leaving[k]))
+            there = here + i * stride
+            _add(table, there + sources, here + sources, here + centre + i, here + leaving)
+            if table[there + centre - i, 0] > -np.inf:
+                _add(table, there + leaks, there + centre - i, here + leaks, here + leaving)
                 for j in range(1, reach + 1):
-                    through = entering + (band[k, width + j] - leaving[k])
-                    band[k + i, width + j - i] = _add(band[k + i, width + j - i], through)
-    for k in range(size - 1, -1, -1):
-        for i in range(1, min(width, size - 1 - k) + 1):
-            source[k] = _add(source[k], source[k + i] + band[k + i, width - i])
-        source[k] -= leaving[k]
-    return source
+                    _add(table, there + centre + j - i, there + centre - i, here + centre + j, here + leaving)
+    for x in range(size - 1, -1, -1):
+        here = x * stride
+        _add(table, here + visits, here + sources, one, here + leaving)
+        for i in range(1, min(width, size - 1 - x) + 1):
+            there = here + i * stride
+            _add(table, here + visits, there + visits, there + centre - i, here + leaving)
+    return table[visits:one:stride].copy()

@@ -45,7 +45,8 @@ def _eliminate(chain: Chain, source: Floats, width: int) -> Floats:
     from lpmdp.numerics.elimination import eliminate
 
     origin, target = chain.origin.astype(np.int32), chain.target.astype(np.int32)
-    return eliminate(origin, target, chain.moves.copy(), chain.leak.copy(), source.copy(), width)
+    moves, leak, source = (np.ascontiguousarray(logs, float) for logs in (chain.moves, chain.leak, source))
+    return eliminate(origin, target, moves[:, None], leak, source, width).ravel()
 
 
 def identity_minus(weights: Floats, rows: Ints, columns: Ints, size: int) -> Matrix:

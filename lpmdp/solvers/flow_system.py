@@ -6,7 +6,7 @@ blind to constants, which a second rank-one term pins down.
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -26,13 +26,18 @@ _KRYLOV_STEPS = 60
 _FILL_SIZE = 20_000  # states up to which an LU is tried on any graph
 
 
-class Flows(Protocol):
+class Flows(NamedTuple):
+    """How the masses of one point flow."""
+
     log_nu: Floats
+    log_pi: Floats
     nu: Floats
+    log_mu: Floats
     pi: Floats
-    shares: Floats
-    fresh: Floats
-    imbalance: Floats
+    shares: Floats  # of each entry of P in its next state's inflow
+    fresh: Floats  # the share of the start distribution in each inflow
+    imbalance: Floats  # log(inflow/ν)
+    residual: float
 
 
 class FlowSystem:
@@ -40,6 +45,7 @@ class FlowSystem:
         self.mdp, self.eta, self.beta = mdp, eta, beta
         self.graph = (mdp.pair_offsets, *mdp.successors[:3], mdp.discount)
         self.start = (1 - mdp.discount) * mdp.initial
+        self.zeros = np.zeros(mdp.n_states)
         self.whole = np.array([0, mdp.n_states], np.int32)
         self.tolerance = tolerance(mdp.discount)
         self._rank: Ints = np.arange(mdp.n_states, dtype=np.int32)
@@ -49,6 +55,10 @@ class FlowSystem:
     @property
     def _is_planar(self) -> bool:
         return is_planar_width(self._width // 2, self.mdp.n_states) and 4 * self._width < self.mdp.n_states
+
+    def flows(self, log_nu: Floats, log_pi: Floats, owed: Floats) -> Flows:
+        balance = kernels.balance(*self.graph, self.start, log_nu, log_pi, self.eta * owed)
+        return Flows(log_nu, log_pi, np.exp(log_nu), *balance)
 
     def response(self, at: Flows, means: Floats, rest: Floats) -> Floats:
         return kernels.response(*self.graph[:3], at.shares, self.eta, means, self.beta, rest)

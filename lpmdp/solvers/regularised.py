@@ -23,6 +23,7 @@ from lpmdp.numerics.arrays import Bools, Floats, Ints
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
 from lpmdp.solvers.interior import interior_point
 from lpmdp.solvers.newton import Move, P, follow
+from lpmdp.solvers.sticky import flow_system, misplaced_mass
 from lpmdp.solvers.tabular import TabularPoint
 
 _NO_PRICES = np.zeros(0)
@@ -90,15 +91,17 @@ def _solve_tabular(problem: Regularised, log_mu: Floats, log_start: Floats) -> t
         rewards = rewards + log_ratios / alpha if problem.q_form else rewards
     used = np.isfinite(log_mu)
     part, visited = _restricted(mdp, used)
-    point = TabularPoint.start(part, eta, 1 / (1 / eta + 1 / alpha), log_mu[used], log_start[used])
+    system = flow_system(part, eta, 1 / (1 / eta + 1 / alpha))
+    point = TabularPoint.start(system, log_mu[used], log_start[used])
     point, prices, failure = _optimum(problem, point, point.drift(rewards[used]), used)
+    failure = failure or misplaced_mass(system, point.at)
 
     objective, values = float(point.objective), point.theta
     if mdp.discount < 1:  # V is free up to a constant: take the one under which Σ μ_ref e^{ηΔ} = 1
         values = values + (
             (objective - prices @ problem.budgets) / (1 - mdp.discount) - part.initial @ values
         )
-    log_mu, log_policy = point.log_mu, point.log_pi
+    log_mu, log_policy = point.log_mu, point.at.log_pi
     if part is not mdp:
         values, log_mu = _filled(values, visited, values.mean()), _filled(log_mu, used, -np.inf)
         log_policy = np.where(
