@@ -13,10 +13,18 @@ from lpmdp.errors import TooLarge
 from lpmdp.model.mdp import MDP
 
 MAX_BLOCK = 1_000  # states that a policy connects both ways: one dense rational system
-MAX_ENTRIES = 1_000_000
+MAX_ENTRIES = 3_000_000
 
 Row = dict[int, fmpq]
 Policy = Sequence[Row]  # by state: pair → probability
+
+
+def check_size(mdp: MDP) -> None:
+    if len(mdp.successors.states) > MAX_ENTRIES:
+        raise TooLarge(
+            f"The model has {len(mdp.successors.states):,} transitions, and certificates stop at "
+            f"{MAX_ENTRIES:,}. Use lpmdp.solve(problem).bounds, which are computed in floats."
+        )
 
 
 def rational(number: Fraction | float) -> fmpq:
@@ -82,11 +90,7 @@ class RationalModel:
     """``mdp.exact`` in flint's rationals, with the discount folded into the transitions."""
 
     def __init__(self, mdp: MDP) -> None:
-        if len(mdp.successors.states) > MAX_ENTRIES:
-            raise TooLarge(
-                f"The model has {len(mdp.successors.states):,} transitions, and exact arithmetic stops at "
-                f"{MAX_ENTRIES:,}. Use lpmdp.solve(problem).bounds, which are computed in floats."
-            )
+        check_size(mdp)
         exact, offsets = mdp.exact, mdp.pair_offsets.tolist()
         self.discount, self.average = rational(exact.discount), mdp.criterion == "average"
         self.moves = [

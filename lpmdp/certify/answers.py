@@ -1,0 +1,100 @@
+"""Reads anyone's answer: a Solution, or any object or mapping with some of its public attributes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lpmdp.certify.balls import Balls, balls, from_logs
+from lpmdp.errors import InvalidProblem
+from lpmdp.model import checks
+from lpmdp.model.problems import Problem
+from lpmdp.model.solution import Solution
+from lpmdp.numerics.arrays import Floats
+
+_HUGE = 1e150  # past this a number is no more usable than NaN
+_PARTS = ("objective", "theta", "values", "q_values", "policy", "occupancy", "shadow_prices")
+
+
+class Answer:
+    """The parts that a problem can judge, as floats by state, by pair or by feature."""
+
+    def __init__(self, problem: Problem, given: Any) -> None:
+        self._problem, self.parts = problem, {}
+        self._in_logs = isinstance(given, Solution)
+        mdp, tabular = problem.mdp, problem.basis is None
+        found = _of_solution(given) if self._in_logs else {name: _attribute(given, name) for name in _PARTS}
+        if not tabular:
+            found["values" if problem.q_form else "q_values"] = None
+        elif hasattr(problem, "eta") and not problem.q_form:
+            found["q_values"] = None
+        if tabular and found["theta"] is not None:
+            name, theta = "q_values" if problem.q_form else "values", found.pop("theta")
+            found[name] = theta if found[name] is None else found[name]
+        shapes = {
+            "objective": (),
+            "theta": () if problem.basis is None else problem.basis.shape[1:],
+            "values": (mdp.n_states,),
+            "shadow_prices": problem.budgets.shape,
+        }
+        for name, part in found.items():
+            if part is not None:
+                self.parts[name] = self._checked(name, part, shapes.get(name))
+        if not self.parts.keys() - {"objective", "shadow_prices"}:
+            dual = "values" if not problem.q_form else "values, q_values" if tabular else "q_values"
+            raise InvalidProblem(
+                f"There is nothing to certify in this {type(given).__name__}. An answer to this problem is an "
+                f"object or a mapping with some of: {dual}, theta, policy, occupancy."
+            )
+
+    def _checked(self, name: str, part: Any, shape: tuple[int, ...] | None) -> Floats:
+        mdp, numbers = self._problem.mdp, checks.as_numbers(part, f"The answer's {name}", InvalidProblem)[0]
+        if shape is None:
+            shape = mdp.available.shape
+            if name == "policy" and numbers.shape == shape[:1] and not self._in_logs:
+                numbers = 1.0 * (numbers[:, None] == np.arange(mdp.n_actions))
+            if numbers.shape in (shape, (mdp.available.size,)):
+                return numbers.reshape(shape)[mdp.available]
+            if numbers.shape == (mdp.n_pairs,):
+                return numbers
+        elif numbers.shape == shape:
+            return numbers
+        elif name == "shadow_prices" and self._in_logs:  # of the same model under other constraints
+            return np.zeros(shape)
+        raise InvalidProblem(f"The answer's {name} has shape {numbers.shape}. This problem takes {shape}.")
+
+    def numbers(self, name: str) -> Floats:
+        """A part, with 0 for what is not a usable number."""
+        return np.where(self.usable(name), self.parts[name], 0.0)
+
+    def usable(self, name: str) -> Any:
+        part = self.parts[name]
+        return (
+            np.abs(part) < _HUGE if name not in ("policy", "occupancy") or not self._in_logs else part < 300
+        )
+
+    def masses(self, name: str) -> Balls | None:
+        """The policy or the occupancy as given, negative entries included."""
+        if name not in self.parts:
+            return None
+        if self._in_logs:
+            return from_logs(np.where(self.parts[name] > -_HUGE, self.numbers(name), -np.inf))
+        return balls(self.numbers(name))
+
+
+def _attribute(given: Any, name: str) -> Any:
+    return given.get(name) if isinstance(given, Mapping) else getattr(given, name, None)
+
+
+def _of_solution(solution: Solution) -> dict[str, Any]:
+    """What a Solution holds, and not what it would derive. Its masses are logarithms."""
+    featured = solution.theta is not None and solution.problem.basis is not None
+    return {
+        "objective": solution.objective,
+        "theta": solution.theta if featured else None,
+        "values": solution.values,
+        "q_values": solution.q,
+        "policy": solution.log_policy,
+        "occupancy": solution.log_mu,
+        "shadow_prices": solution.shadow_prices,
+    }

@@ -1,0 +1,95 @@
+"""Vectors of balls: NumPy arrays of flint's ``arb``, each a midpoint and a radius that holds the true number.
+
+Exponents are unbounded, so a mass such as e^(−10¹⁵) is an ordinary number here. Balls that overlap compare
+as false both ways, so a comparison is only ever used where it is true.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+from flint import arb, ctx, fmpq
+
+from lpmdp.certify.intervals import Interval
+from lpmdp.certify.rational import rational, to_fraction
+from lpmdp.numerics.arrays import Bools, Floats, Ints
+
+Balls: TypeAlias = Any  # an ndarray of arb; or of fmpq, where a function says so
+
+ZERO, ONE = arb(0), arb(1)
+_SMALLEST = arb((1, -4000))  # e^(−10¹⁵) as a Fraction would fill the memory
+
+
+def _each(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return np.frompyfunc(function, 1, 1)
+
+
+balls = _each(lambda x: arb(rational(x)) if isinstance(x, Fraction) else arb(x))
+rationals = _each(rational)
+midpoints = _each(arb.mid)
+
+
+def precision(*sizes: Any, extra: int = 0) -> Any:
+    """A context with the bits to take e^(x·y) and still keep 200, for any x and y among ``sizes``."""
+    largest = max((np.abs(x[np.isfinite(x)]).max(initial=1) for x in map(np.atleast_1d, sizes)), default=1)
+    return ctx.workprec(256 + extra + 2 * max(0, math.frexp(largest)[1] - 28))
+
+
+def nonzero(vector: Balls) -> Bools:
+    """False only at exact zeros."""
+    return np.array([not x.is_zero() for x in vector], bool)
+
+
+def logs(masses: Balls) -> Floats:
+    """The logarithms in floats, as a guess."""
+    return np.array([float(x.log()) if x > 0 else -np.inf for x in masses])
+
+
+def from_logs(log_masses: Floats) -> Balls:
+    return np.exp(balls(log_masses))
+
+
+def total(vector: Balls) -> arb:
+    return sum(vector, ZERO)
+
+
+def largest(vector: Balls) -> arb:
+    return functools.reduce(arb.max, vector)
+
+
+def group_sum(vector: Balls, groups: Ints, size: int) -> Balls:
+    sums = np.full(size, ZERO, object)
+    np.add.at(sums, groups, vector)
+    return sums
+
+
+def conditional(masses: Balls, groups: Ints) -> Balls:
+    """Each mass over the sum of its group. A group of zeros stays so."""
+    sums = group_sum(masses, groups, int(groups.max()) + 1)
+    return masses / np.where(nonzero(sums), sums, ONE)[groups]
+
+
+def divergence(p: Balls, q: Balls, weights: Balls | None = None) -> arb:
+    """Σ weights·log(p/q), with p as the weights by default. It is not finite if q misses their support."""
+    weights = p if weights is None else weights
+    used = nonzero(weights)
+    return total(weights[used] * np.log(p[used] / q[used]))
+
+
+def interval(ball: arb | fmpq) -> Interval:
+    """The ends of a ball as fractions, or as infinities if it is not finite."""
+    if isinstance(ball, fmpq):
+        return Interval(to_fraction(ball), to_fraction(ball))
+    if not ball.is_finite():
+        return Interval(-math.inf, math.inf)
+    if not ball.is_zero() and ball.abs_lower() < _SMALLEST:
+        ball = ball + arb(0, 2 * _SMALLEST)
+    ends = ball.lower(), ball.upper()
+    return Interval(*(to_fraction(end.fmpq()) for end in ends))
+
+
+def hull(bounds: Interval) -> arb:
+    return balls(bounds.lower).union(balls(bounds.upper))

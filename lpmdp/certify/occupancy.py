@@ -1,0 +1,166 @@
+"""Encloses a policy's occupancy, each state's mass to a small share of itself however small it is."""
+
+import heapq
+
+import numpy as np
+from flint import arb
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from lpmdp.certify.balls import (
+    ONE,
+    ZERO,
+    Balls,
+    balls,
+    from_logs,
+    group_sum,
+    largest,
+    logs,
+    midpoints,
+    nonzero,
+    total,
+)
+from lpmdp.certify.numbers import Numbers
+from lpmdp.errors import NotConverged, TooLarge
+from lpmdp.model import policies, structure
+from lpmdp.numerics.arrays import Bools, Floats, Ints
+from lpmdp.numerics.linear import solve_linear
+from lpmdp.numerics.visits import Chain, identity_minus, log_visits
+
+_SMALL = 24  # states up to which elimination is the quicker method
+_MAX_UPDATES = 20_000_000
+_ACCURACY = arb(2) ** -110
+
+
+def occupancy(model: Numbers, policy: Balls, start: Balls | None = None) -> Balls:
+    """d^π by pair, with exact zeros. Under average reward, the long-run frequencies from ``start`` or ν₀."""
+    mdp, S, taken = model.mdp, model.mdp.n_states, nonzero(policy)
+    start = model.initial if start is None else start
+    if mdp.discount == 0:
+        return start[mdp.pair_state] * policy
+    used = taken[mdp.entry_pair]
+    pair, target = mdp.entry_pair[used], mdp.successors.states[used]
+    origin, moves = mdp.pair_state[pair], (model.discount * policy)[pair] * model.probabilities[used]
+
+    def visits(source: Balls, stops: Bools) -> Balls:
+        """Of the chain that ends where it would enter one of ``stops``."""
+        ends = stops[target]
+        leak = group_sum(moves[ends], origin[ends], S) + (1 - model.discount)
+        return _visits(origin[~ends], target[~ends], moves[~ends], leak, source)
+
+    if mdp.criterion == "discounted":
+        return visits((1 - model.discount) * start, np.zeros(S, bool))[mdp.pair_state] * policy
+
+    label, staying = structure.end_components(mdp, taken)
+    label[np.isin(label, label[mdp.pair_state[taken & ~staying]])] = -1
+    recurrent, anchors = label >= 0, np.zeros(S, bool)
+    # A class is shared out as the visits between two returns to an anchor, best a state that is often visited.
+    order = np.argsort(-_rough_frequencies(model, policy))
+    anchors[order[np.unique(label[order], return_index=True)[1]]] = True
+    anchors &= recurrent
+    cycle, classes = visits(np.where(anchors, ONE, ZERO), anchors)[recurrent], label[recurrent]
+    nu = np.full(S, ZERO, object)
+    nu[recurrent] = cycle / group_sum(cycle, classes, S)[classes]
+    if anchors.sum() > 1:
+        before = visits(np.where(recurrent, ZERO, start), recurrent)
+        entering = start + group_sum(before[origin] * moves, target, S)
+        nu[recurrent] *= group_sum(entering[recurrent], classes, S)[classes]
+    return nu[mdp.pair_state] * policy
+
+
+def _rough_frequencies(model: Numbers, policy: Balls) -> Floats:
+    mdp = model.mdp
+    if mdp.n_states <= _SMALL:
+        return np.zeros(mdp.n_states)
+    log_d = policies.log_occupancy(mdp.replace(discount=0.9999, initial=None), logs(policy))
+    return np.maximum.reduceat(log_d, mdp.pair_offsets[:-1])
+
+
+def _visits(origin: Ints, target: Ints, moves: Balls, leak: Balls, source: Balls) -> Balls:
+    """v = source + movesᵀv, where a state's moves and its leak sum to 1."""
+    size = len(source)
+    if size <= _SMALL:
+        return _by_elimination(origin, target, moves, leak.copy(), source.copy())
+    seen, visits = nonzero(source), np.full(size, ZERO, object)
+    if not seen.any():
+        return visits
+    graph = sparse.csr_array((np.ones(len(origin)), (origin, target)), (size, size))
+    seen = np.isfinite(csgraph.dijkstra(graph, indices=np.flatnonzero(seen), min_only=True))
+    number, used = seen.cumsum() - 1, seen[origin]
+    chain = number[origin[used]], number[target[used]], moves[used], leak[seen], source[seen]
+    found = _by_residual(*chain)
+    visits[seen] = _by_elimination(*chain) if found is None else found
+    return visits
+
+
+def _by_residual(origin: Ints, target: Ints, moves: Balls, leak: Balls, source: Balls) -> Balls | None:
+    """Polish a float guess ṽ, and bound its error by its residual. None if floats cannot see the chain.
+
+    v = ṽ·u, where u = s + Ru and R ≥ 0 holds each move's share of its target's ṽ. If T > 0 has
+    T − RT ≥ c > 0, then |u − 1| ≤ T·max|s + R1 − 1|/c.
+    """
+    size = len(source)
+    try:
+        guess = log_visits(Chain(origin, target, logs(moves), logs(leak)), logs(source))
+    except NotConverged:
+        return None
+    if not np.isfinite(guess).all():
+        return None
+    visits, previous = midpoints(from_logs(guess)), arb.pos_inf()
+    for _ in range(40):
+        arriving = moves * visits[origin]
+        inflow = source + group_sum(arriving, target, size)
+        residual = np.log(inflow / visits)
+        miss = largest(np.abs(np.expm1(residual)))
+        if not miss < 2.0**-20 or previous > 2.0**-20:
+            system = identity_minus((arriving / inflow[target]).astype(float), target, origin, size)
+            times = solve_linear(system, np.ones(size))
+        if not (np.isfinite(times).all() and times.min() > 0):
+            return None
+        if miss * times.max() < _ACCURACY:
+            T = balls(times)
+            drops = T - group_sum(arriving * T[origin], target, size) / visits
+            return visits * (1 + arb(0, (2 * miss).upper()) * T) if all(x > 0.5 for x in drops) else None
+        step, previous = solve_linear(system, residual.astype(float)), miss
+        if not np.isfinite(step).all():
+            return None
+        visits = midpoints(visits * from_logs(step))
+    return None
+
+
+def _by_elimination(origin: Ints, target: Ints, moves: Balls, leak: Balls, source: Balls) -> Balls:
+    """Remove one state at a time (Grassmann, Taksar and Heyman). Nothing is subtracted, so balls stay tight."""
+    size = len(source)
+    leaving: list[dict[int, arb]] = [{} for _ in range(size)]
+    entering: list[set[int]] = [set() for _ in range(size)]
+    for x, y, move in zip(origin.tolist(), target.tolist(), moves, strict=True):
+        if x != y:
+            leaving[x][y] = leaving[x].get(y, ZERO) + move
+            entering[y].add(x)
+    queue, removed, updates = [(0, x) for x in range(size)], [], 0
+    while queue:
+        expected, k = heapq.heappop(queue)
+        if (fill := len(leaving[k]) * len(entering[k])) > expected:
+            heapq.heappush(queue, (fill, k))
+            continue
+        if (updates := updates + fill) > _MAX_UPDATES:
+            raise TooLarge(
+                "The policy's chain nearly falls into separate parts, and is too large to eliminate in ball "
+                "arithmetic. Use lpmdp.solve(problem).bounds, which are computed in floats."
+            )
+        out = sum(leaving[k].values(), leak[k])
+        column = {x: leaving[x].pop(k) / out for x in entering[k]}
+        source[k] /= out
+        for y, move in leaving[k].items():
+            entering[y].remove(k)
+            source[y] += source[k] * move
+        for x, share in column.items():
+            leak[x] += share * leak[k]
+            for y, move in leaving[k].items():
+                if x != y:
+                    leaving[x][y] = leaving[x].get(y, ZERO) + share * move
+                    entering[y].add(x)
+        removed.append((k, column))
+    for k, column in reversed(removed):
+        source[k] += total([source[x] * share for x, share in column.items()])
+    return source

@@ -1,0 +1,140 @@
+"""Both sides of the error-propagation bound on any concrete run θ₁ … θ_K of Q-REPS.
+
+The θ_k are floats and need not be good: whatever they are, they make a legal run with some errors ε_k. Its
+policies, references, returns and errors are then enclosed, each from the exact ones before it.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from flint import arb, fmpq, fmpq_mat
+from numpy.typing import ArrayLike
+
+from lpmdp.certify import steps
+from lpmdp.certify.balls import ZERO, balls, conditional, divergence, interval, rationals, total
+from lpmdp.certify.intervals import Bound, Interval
+from lpmdp.certify.numbers import Numbers
+from lpmdp.certify.occupancy import occupancy
+from lpmdp.certify.policy import Optimum
+from lpmdp.certify.posed import Posed
+from lpmdp.certify.rational import RationalModel, to_fraction
+from lpmdp.certify.solution import working_precision
+from lpmdp.errors import InvalidProblem
+from lpmdp.model.mdp import MDP
+from lpmdp.model.problems import QREPS
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run refutes the talk's bound if it is ``factored`` and regret.lower > bound.upper."""
+
+    regret: Interval  # Σ R* − R(π_k)
+    bound: Interval  # B₀ + Σ ε_k + C_γ (√α/(1−γ) + √η) Σ √ε_k
+    start: Interval  # B₀, for the occupancy of exact_optimum(mdp).policy
+    concentrability: Bound  # C_γ
+    returns: tuple[Interval, ...]
+    errors: tuple[Interval, ...]  # ε_k
+    factored: bool  # whether the exact model is tabular, or has P = ΦM and r = Φθ_r exactly
+
+
+def concentrability(mdp: MDP) -> Bound:
+    """C_γ, the largest ratio between two policies' masses in one state. A mass is a return, so DP finds it."""
+    model, ratio = RationalModel(mdp), Fraction(1)
+
+    def most(state: int, sign: int) -> fmpq:
+        model.rewards = [fmpq(sign * (x == state)) for x in mdp.pair_state.tolist()]
+        return sign * model.expected_return(model.optimise(mdp.pair_offsets[:-1].tolist())[1])
+
+    for state in range(mdp.n_states):
+        high, low = most(state, 1), most(state, -1)
+        if high and not low:
+            return math.inf
+        ratio = max(ratio, to_fraction(high / low)) if high else ratio
+    return ratio
+
+
+def _projection(posed: Posed) -> tuple[np.ndarray, np.ndarray]:
+    """[P, r] in rationals, and its projection on the span of the constant and the features."""
+    mdp, model = posed.mdp, Numbers(posed.mdp, rationals)
+    targets = rationals(np.zeros((mdp.n_pairs, mdp.n_states + 1)))
+    targets[mdp.entry_pair, mdp.successors.states], targets[:, -1] = model.probabilities, model.rewards
+    if posed.features is None:
+        return targets, targets
+    Phi = fmpq_mat(rationals(np.column_stack([np.ones(mdp.n_pairs), posed.features.columns])).tolist())
+    weights = (Phi.transpose() * Phi).solve(Phi.transpose() * fmpq_mat(targets.tolist()))
+    return targets, np.array((Phi * weights).tolist(), object)
+
+
+def exactly_factored(problem: QREPS) -> QREPS | None:
+    """The problem on a model within rounding error of its own that is factored exactly, if there is one.
+
+    Floats such as Φ @ M are factored only up to rounding, unless they are small binary fractions.
+    """
+    with working_precision(problem):
+        targets, nearest = _projection(Posed(problem))
+    if (targets == nearest).all():
+        return problem
+    mdp, moved = problem.mdp, np.abs((targets - nearest).astype(float))
+    same_graph = ((targets[:, :-1] == 0) == (nearest[:, :-1] == 0)).all() and (nearest[:, :-1] >= 0).all()
+    if not same_graph or moved[:, :-1].max() > 1e-12 or moved[:, -1].max() > 1e-12 * mdp.reward_scale:
+        return None
+    table, exact = mdp.to_table(np.frompyfunc(to_fraction, 1, 1)(nearest), 0), mdp.exact
+    factored = MDP(
+        table[..., :-1],
+        table[..., -1],
+        exact.discount if mdp.discount < 1 else None,
+        np.array(exact.initial),
+        mdp.available,
+        criterion=mdp.criterion,
+    )
+    return problem.replace(mdp=factored)
+
+
+def certify_run(
+    problem: QREPS,
+    thetas: Sequence[ArrayLike],
+    guesses: Sequence[ArrayLike] | None = None,
+    reference: str = "on-policy",
+) -> Run:
+    """Enclose the run that starts from the problem's reference and takes the steps ``thetas``.
+
+    ``guesses`` are near each step's minimiser, and make ε_k sharp. Without them ε_k is only known to lie
+    between 0 and the duality gap of θ_k, which is enough where the steps are nearly exact.
+    """
+    taken = [steps.checked_weights(problem, theta) for theta in thetas]
+    best = taken if guesses is None else [steps.checked_weights(problem, guess) for guess in guesses]
+    if len(best) != len(taken) or reference not in ("on-policy", "mirror") or problem.mdp.discount == 1:
+        raise InvalidProblem(
+            'A run needs a discount, one guess a step, and the reference "on-policy" or "mirror".'
+        )
+    mdp, optimum = problem.mdp, Optimum(problem.mdp)
+    # Each step's balls are computed from those of the step before, and widen by a few bits.
+    with working_precision(problem, *taken, *best, extra=len(taken) * (2 + mdp.n_states)):
+        posed = Posed(problem)
+        model, eta, alpha = posed.model, arb(problem.eta), arb(problem.alpha)
+        factored = bool(np.equal(*_projection(posed)).all())
+        ideal = balls(optimum.occupancy[mdp.available])
+        start = divergence(ideal, posed.ref_occupancy) / eta
+        start += divergence(conditional(ideal, mdp.pair_state), posed.ref_policy, ideal) / alpha
+        returns, errors = [], []
+        for theta, guess in zip(taken, best, strict=True):
+            point = steps.loss(posed, theta)
+            errors.append((point.value - steps.minimum(posed, guess)[0]).nonnegative_part())
+            visits = occupancy(model, point.policy)
+            returns.append(total(visits * model.rewards))
+            posed = posed.about(point.policy, visits if reference == "on-policy" else point.mu)
+        ratio = concentrability(mdp)
+        factor = balls(ratio) * (alpha.sqrt() / (1 - model.discount) + eta.sqrt())
+        roots = sum((error.lower().max(ZERO).sqrt().union(error.upper().sqrt()) for error in errors), ZERO)
+        return Run(
+            regret=interval(len(returns) * balls(optimum.objective) - total(returns)),
+            bound=interval(start + total(errors) + factor * roots),
+            start=interval(start),
+            concentrability=ratio,
+            returns=tuple(map(interval, returns)),
+            errors=tuple(map(interval, errors)),
+            factored=factored,
+        )
