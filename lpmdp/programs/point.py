@@ -1,7 +1,7 @@
 """The numbers that a general-purpose solver finds for a problem, and the solution that they make."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,9 +10,10 @@ import numpy as np
 from lpmdp.errors import UnsupportedChain
 from lpmdp.model import policies, structure
 from lpmdp.model.flow import bellman_error
+from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import Floats, dense
+from lpmdp.numerics.arrays import Floats, Matrix, dense
 from lpmdp.numerics.logspace import log
 
 _MIXED_IN = 1e-10  # the share of time that a policy spends crossing between its recurrent classes
@@ -24,7 +25,7 @@ class Point(NamedTuple):
     objective: float
     occupancy: Floats  # μ
     values: Floats  # V
-    offset: Any  # ρ, the multiplier of Σμ = 1; in the multichain LP, the gain of each state
+    gains: Floats | None  # of the multichain LP, by state
     prices: Floats  # λ
     mirror: Floats | None = None  # d
     q: Floats | None = None
@@ -59,7 +60,7 @@ def is_multichain(problem: Problem) -> bool:
 
 def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Solution:
     """``more`` holds further fields of the solution."""
-    mdp, point = problem.mdp, _gauged(problem, point)
+    mdp = problem.mdp
     mu = point.occupancy.clip(0)
     featured_q = problem.q_form and problem.basis is not None
     log_mu, log_d = log(mu), log(point.mirror.clip(0)) if featured_q and point.mirror is not None else None
@@ -75,8 +76,10 @@ def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Sol
         "log_d": log_d,
         "theta": point.theta,
         "shadow_prices": prices,
-        "gains": np.full(mdp.n_states, point.offset) if mdp.criterion == "average" else None,
+        "gains": point.gains,
     }
+    if mdp.criterion == "average" and point.gains is None:
+        fields["gains"] = np.full(mdp.n_states, point.objective - prices @ problem.budgets)
     kind = Solution
     if mdp.criterion == "average" and problem.basis is None and not isinstance(problem, Regularised):
         kind, fields["transient"] = Frequencies, point.transient
@@ -89,21 +92,35 @@ def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Sol
     return kind(problem, method, float(point.objective), point.values, **fields, **more)
 
 
-def _gauged(problem: Problem, point: Point) -> Point:
-    """Move the multiplier of Σμ = 1 into V, where the features allow it."""
-    gamma, theta = problem.mdp.discount, point.theta
-    if gamma == 1:
-        return point
-    shift = point.offset / (1 - gamma)
+def gauged(solution: Solution) -> Solution:
+    """Move the multiplier of Σμ = 1 into V where the features allow it, so that the dual's value is (1−γ)⟨ν₀, V⟩."""
+    problem, theta = solution.problem, solution.theta
+    mdp = problem.mdp
+    if mdp.criterion == "average":
+        return solution
+    unspent = solution.objective - solution.shadow_prices @ problem.budgets
+    shift = unspent / (1 - mdp.discount) - mdp.initial @ solution.values
     if problem.basis is not None:
-        basis = dense(problem.basis)
+        scales = column_scales(problem.basis)
+        basis = dense(problem.basis) / scales
         one = np.linalg.lstsq(basis, np.ones(len(basis)))[0]
-        if np.abs(basis @ one - 1).max() > 1e-14:
-            return point
-        theta = theta + shift * one
-    return point._replace(
-        values=point.values + shift, q=None if point.q is None else point.q + shift, theta=theta
-    )
+        if np.abs(basis @ one - 1).max() > 1e-13:
+            return solution
+        theta = theta + shift * one / scales
+    q = None if solution.q is None else solution.q + shift
+    return replace(solution, values=solution.values + shift, q=q, theta=theta)
+
+
+def column_scales(matrix: Matrix) -> Floats:
+    """The largest size in each column, or 1 for a column of zeros."""
+    scales = dense(abs(matrix).max(axis=0)).ravel()
+    return np.where(scales > 0, scales, 1.0)
+
+
+def typical_reward(mdp: MDP) -> float:
+    """The median size of the rewards that are not zero. Unlike the largest, it ignores a rare huge penalty."""
+    sizes = np.sort(np.abs(mdp.rewards[mdp.rewards != 0]))
+    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 1.0
 
 
 def _greedy(problem: Problem, values: Floats, prices: Floats, q: Floats | None) -> Floats:

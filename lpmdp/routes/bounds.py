@@ -1,13 +1,15 @@
 """Judges a solution by bounds that are recomputed from its two points, whatever its solver reported."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from lpmdp.errors import NotConverged
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.solution import Solution
-from lpmdp.programs.point import Point, solution_at
+from lpmdp.programs.point import Point, gauged, solution_at, typical_reward
 from lpmdp.routes.lower import lower_bound
 from lpmdp.routes.upper import upper_bound
 from lpmdp.solvers.highs import require_feasible
@@ -19,20 +21,22 @@ def bounds(solution: Solution) -> tuple[float, float]:
     with np.errstate(all="ignore"):  # a poor point may overflow, and then bounds nothing
         upper = upper_bound(solution)
         lower = lower_bound(solution, enough=upper - 1e-12 * solution.problem.mdp.reward_scale)
-    return lower if lower < np.inf else -np.inf, upper if upper > -np.inf else np.inf
+    lower, upper = lower if lower < np.inf else -np.inf, upper if upper > -np.inf else np.inf
+    # The objective can only widen them, so that their width also bounds its own error.
+    return min(lower, solution.objective), max(upper, solution.objective)
 
 
 def objective_scale(solution: Solution) -> float:
     """What an error in the objective is measured against. A huge penalty that is never paid does not count."""
-    sizes = np.abs(solution.problem.mdp.rewards)
-    typical = np.sort(sizes[sizes > 0])[(np.count_nonzero(sizes) - 1) // 2] if sizes.any() else 1.0
-    return float(max(typical, np.exp(solution.log_occupancy) @ sizes, abs(solution.objective)))
+    mdp = solution.problem.mdp
+    paid = np.exp(solution.log_occupancy) @ np.abs(mdp.rewards)
+    return float(max(typical_reward(mdp), paid, abs(solution.objective)))
 
 
 def doubt(solution: Solution) -> float:
     """How far the objective can be from the optimum, as a share of ``objective_scale``."""
-    numbers = (*solution.bounds, solution.objective)
-    return (max(numbers) - min(numbers)) / objective_scale(solution) if np.isfinite(numbers).all() else np.inf
+    lower, upper = solution.bounds
+    return (upper - lower) / objective_scale(solution) if np.isfinite(upper - lower) else np.inf
 
 
 def first_good(
@@ -56,7 +60,8 @@ def first_good(
                 interior_point(problem)
             require_feasible(problem)
     if best is not None and least <= accepted:
-        return best
+        # The constant that completes V is of order 1/(1−γ), and would cost the bounds their last digits.
+        return replace(gauged(best), bounder=partial(_already, best.bounds))
     if best is not None:
         lower, upper = best.bounds
         failure = (
@@ -68,3 +73,7 @@ def first_good(
         "extreme rates, features or discount.",
         best,
     )
+
+
+def _already(known: tuple[float, float], _: Solution) -> tuple[float, float]:
+    return known

@@ -8,7 +8,7 @@ import numpy as np
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import dense
-from lpmdp.programs.point import Point
+from lpmdp.programs.point import Point, column_scales
 from lpmdp.routes.bounds import first_good
 from lpmdp.solvers.highs import highs_point
 
@@ -42,7 +42,7 @@ def _attempts(problem: Problem, ways: list) -> Attempts:
 def _whitened(way: Callable[[Problem], Point], problem: Problem) -> Point:
     """Solve with orthogonal features of mean zero. As Σμ = 1, a constant added to a feature changes nothing."""
     mdp, basis = problem.mdp, dense(problem.basis)
-    scales = np.abs(basis).max(axis=0).clip(1e-300)
+    scales = column_scales(basis)
     means = basis.mean(axis=0)
     _, strengths, directions = np.linalg.svd(
         (basis - means) / scales / np.sqrt(len(basis)), full_matrices=False
@@ -57,5 +57,6 @@ def _whitened(way: Callable[[Problem], Point], problem: Problem) -> Point:
     point = way(problem.replace(features=features))
     theta = to_theta @ point.theta
     shift = means @ theta
-    q, offset = None if point.q is None else point.q + shift, point.offset - (1 - mdp.discount) * shift
-    return point._replace(theta=theta, values=point.values + shift, q=q, offset=offset)
+    return point._replace(
+        theta=theta, values=point.values + shift, q=None if point.q is None else point.q + shift
+    )

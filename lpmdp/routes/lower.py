@@ -11,10 +11,10 @@ from lpmdp.model import policies, structure
 from lpmdp.model.flow import inflow, outflow
 from lpmdp.model.problems import QREPS, Problem, Regularised
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import EPS, Floats, Matrix
+from lpmdp.numerics.arrays import EPS, Floats, Matrix, dense
 from lpmdp.numerics.linear import solve_factored
 from lpmdp.numerics.logspace import finite_or_zero, log
-from lpmdp.programs.point import Frequencies
+from lpmdp.programs.point import Frequencies, typical_reward
 from lpmdp.routes.upper import priced_errors, supports
 from lpmdp.solvers.standard_form import standard_form
 
@@ -30,7 +30,9 @@ def lower_bound(solution: Solution, enough: float) -> float:
     mdp, log_policy = problem.mdp, solution.log_policy
     if isinstance(problem, Regularised):
         support = supports(problem)[0]
-        log_policy = policies.log_conditional(mdp, np.where(support, log_policy.clip(_TINY), -np.inf))
+        log_policy = policies.log_conditional(
+            mdp, np.where(support, np.nan_to_num(log_policy, neginf=_TINY), -np.inf)
+        )
         if mdp.criterion == "average" and not (inside := structure.states_of(mdp, support)).all():
             mdp = mdp.replace(initial=inside / inside.sum())
     elif not problem.constraints:
@@ -86,7 +88,7 @@ def _repaired_bound(solution: Solution, mu: Floats) -> float:
     problem, mdp = solution.problem, solution.problem.mdp
     n, k = mdp.n_pairs, len(problem.budgets)
     transient = solution.transient if isinstance(solution, Frequencies) else None
-    A, b, feature_scales, cost_scales = standard_form(problem, multichain=transient is not None)
+    A, b, _, cost_scales = standard_form(problem, multichain=transient is not None)
     mirrored = problem.q_form and problem.basis is not None
     second = np.zeros(0) if transient is None else transient.clip(0)
     if mirrored:
@@ -95,11 +97,12 @@ def _repaired_bound(solution: Solution, mu: Floats) -> float:
     x, unmet = _rescaled(A, b, np.concatenate([mu, second, slack]))
     if not unmet.max() <= _FEASIBLE * max(1.0, x.max()):
         return -np.inf
-    # What is left unmet is charged at the larger of its multiplier and the most that a flow's can be.
-    sizes = [np.ptp(solution.values), mdp.reward_scale / (1 - mdp.discount or 1), abs(solution.objective)]
+    # What is left unmet is charged at the largest multiplier, with a margin in case the dual point is poor.
+    horizon = 1 / max(1 - mdp.discount, 1e-2)
+    sizes = [np.ptp(solution.values), horizon * typical_reward(mdp), abs(solution.objective)]
     sizes += [*(solution.shadow_prices * cost_scales)]
     if problem.basis is not None:
-        sizes += [*np.abs(solution.theta * feature_scales)]
+        sizes += [*(np.abs(solution.theta) * np.ptp(dense(problem.basis), axis=0))]
     log_mu, log_d = log(x[:n]), log(x[len(x) - k - n : len(x) - k] if mirrored else x[:n])
     return _objective(problem, log_mu, log_d) - float(2 * max(sizes) * (unmet.sum() + 4 * EPS))
 

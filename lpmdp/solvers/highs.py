@@ -5,14 +5,20 @@ from scipy import sparse
 
 from lpmdp.errors import Infeasible, NotConverged
 from lpmdp.model.problems import LP, Problem, Regularised
+from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import Bools, Floats, Matrix, span
-from lpmdp.programs.point import Point, is_multichain
+from lpmdp.programs.point import Point, is_multichain, solution_at
 from lpmdp.solvers.dynamic import solve_dynamic
 from lpmdp.solvers.standard_form import standard_form
 
 _ZOOM = 1e5  # by which a second solve magnifies what the first left unmet
 _ROUNDING = 1e-13  # an overspend below this share of a cost's range counts as none
 _MANY_ROWS = 1500  # from here on the interior-point method is the quicker
+
+
+def solve_highs(problem: Problem) -> Solution:
+    """One solve, as HiGHS gives it. ``lpmdp.solve`` also judges it by its bounds, and tries again."""
+    return solution_at(problem, highs_point(problem), "HiGHS")
 
 
 def highs_point(problem: Problem, careful: bool = False) -> Point:
@@ -28,12 +34,11 @@ def highs_point(problem: Problem, careful: bool = False) -> Point:
     y = unit * np.append(np.zeros(first), y)
 
     mu, second, prices = x[:n], x[n : len(x) - k], (y[len(y) - k :] / cost_scales).clip(0)
-    offset = (y[S : 2 * S] if multichain else y[-k - 1]) + centre - prices @ problem.budgets
-    point = Point(mu @ mdp.rewards, mu, y[:S], offset, prices, transient=second if multichain else None)
+    point = Point(mu @ mdp.rewards, mu, y[:S], None, prices, transient=second if multichain else None)
     if basis is None:
         # The LP's multipliers say nothing about states that μ does not visit. The priced model's V* does.
         priced = solve_dynamic(LP(mdp.replace(rewards=mdp.to_table(problem.priced_rewards(prices)))))
-        return point._replace(values=priced.values, offset=0.0 if priced.gains is None else priced.gains)
+        return point._replace(values=priced.values, gains=priced.gains)
     theta = y[S * problem.q_form :][: len(feature_scales)] / feature_scales
     if not problem.q_form:
         return point._replace(values=basis @ theta, theta=theta)

@@ -11,6 +11,7 @@ from scipy import sparse
 from lpmdp.model.flow import copy_matrix
 from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import Floats, Matrix, dense
+from lpmdp.programs.point import column_scales
 
 _SMALL = 20_000  # cells up to which dense blocks beat the overhead of sparse ones
 
@@ -32,11 +33,11 @@ def standard_form(problem: Problem, multichain: bool = False) -> StandardForm:
         out, into = dense(out), dense(into)
     start, feature_scales = (1 - mdp.discount) * mdp.initial, np.ones(0)
     if basis is not None:
-        feature_scales = _nonzero(dense(abs(basis).max(axis=0)).ravel())
+        feature_scales = column_scales(basis)
         basis = basis / feature_scales
     # As Σμ = 1, a budget says ⟨μ, cost − budget⟩ ≤ 0, in which a constant added to both does not show.
     excess = problem.costs - problem.budgets[:, None]
-    cost_scales = _nonzero(np.abs(excess).max(axis=1))
+    cost_scales = column_scales(excess.T)
 
     rows: list[tuple[Any, Any, Floats]]  # the blocks of μ and of d or y, and the right side
     if multichain:
@@ -64,7 +65,3 @@ def standard_form(problem: Problem, multichain: bool = False) -> StandardForm:
             [[sparse.coo_array(block) for block in row] for row in blocks], format="csr"
         )
     return StandardForm(matrix, np.concatenate([b for _, _, b in rows]), feature_scales, cost_scales)
-
-
-def _nonzero(scales: Floats) -> Floats:
-    return np.where(scales > 0, scales, 1.0)

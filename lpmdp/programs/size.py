@@ -1,0 +1,47 @@
+"""How much work a problem is for a general-purpose solver, and where that becomes too much."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from lpmdp.errors import TooLarge
+from lpmdp.model.problems import Problem
+
+MAX_PAIRS, MAX_NONZEROS, MAX_WORK = 200_000, 5_000_000, 3e10
+
+
+def factorisation_work(problem: Problem) -> float:
+    """About the multiplications in one factorisation: the squared widths of the state graph's envelope."""
+    mdp = problem.mdp
+    S, features = mdp.n_states, 0 if problem.basis is None else problem.basis.shape[1]
+    dense_features = mdp.n_pairs * features**2 if isinstance(problem.basis, np.ndarray) else features**2
+    if S <= 300:
+        return S**3 / 3 + dense_features
+    origin, target = mdp.pair_state[mdp.entry_pair], mdp.successors.states
+    graph = sparse.csr_array((np.ones(len(origin)), (origin, target)), (S, S))
+    graph = graph + graph.T + sparse.eye_array(S)
+    ordinary = np.diff(graph.indptr) < 10 * np.sqrt(S)  # a hub, such as a sink, is eliminated last
+    hubs, graph = S - int(ordinary.sum()), graph[ordinary][:, ordinary]
+    work = hubs**3 / 3 + dense_features
+    if hubs < S:
+        rank = np.argsort(csgraph.reverse_cuthill_mckee(graph, symmetric_mode=True))
+        widths = rank - np.minimum.reduceat(rank[graph.indices], graph.indptr[:-1])
+        work += ((widths + float(hubs)) ** 2).sum()
+    return float(work)
+
+
+def require_affordable(problem: Problem) -> None:
+    mdp = problem.mdp
+    nonzeros = len(mdp.successors.states) + (0 if problem.basis is None else problem.basis.size)
+    if mdp.n_pairs > MAX_PAIRS:
+        cause = f"it has {mdp.n_pairs:,} pairs, and the limit is {MAX_PAIRS:,}"
+    elif nonzeros > MAX_NONZEROS:
+        cause = f"it has {nonzeros:,} non-zeros, and the limit is {MAX_NONZEROS:,}"
+    elif (work := factorisation_work(problem)) > MAX_WORK:
+        cause = f"each factorisation would take about {work:.0e} operations, and the limit is {MAX_WORK:.0e}"
+    else:
+        return
+    raise TooLarge(
+        f"{problem!r} is too large for the CVXPY routes: {cause}. Use the default route, lpmdp.solve(problem) "
+        'with method="auto".'
+    )
