@@ -120,7 +120,7 @@ class Regularised(Problem):
         pairs = pairs if self.on_policy else pairs | np.isfinite(self.log_ref_occupancy)
         component = structure.end_components(mdp, pairs)[0]
         whose = "model is not weakly communicating"
-        if component.max() == 0 and "ref_policy" in self._given:
+        if component.max() == 0 and self._given:
             component = structure.end_components(mdp, self.allowed)[0]
             whose = "reference is multichain"
         if component.max() > 0:

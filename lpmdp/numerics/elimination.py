@@ -25,8 +25,8 @@ def _add(table: Floats, into: int, a: int, b: int, over: int) -> None:
 
 @kernel(takes=(INTS, INTS, BLOCK, FLOATS, FLOATS, INT))
 def eliminate(origin: Ints, target: Ints, moves: Floats, leak: Floats, source: Floats, width: int) -> Floats:
-    """Log expected visits, if moves go at most ``width`` states. A state that cannot be left counts once."""
-    size = len(leak)
+    """Log expected visits, if moves go at most ``width`` states; with no leak, up to a common factor."""
+    size, closed = len(leak), True
     # One table holds the band, where row x·stride + centre + (y − x) is the move from x to y, and more.
     stride, centre = 2 * width + 5, width + 4
     leaks, sources, leaving, visits = 0, 1, 2, 3
@@ -40,6 +40,7 @@ def eliminate(origin: Ints, target: Ints, moves: Floats, leak: Floats, source: F
         _add(table, origin[e] * stride + centre + target[e] - origin[e], given, one, one)
     for x in range(size):
         table[x * stride + leaks, 0], table[x * stride + sources, 0] = leak[x], source[x]
+        closed &= leak[x] == -np.inf and (source[x] == -np.inf or x == size - 1)
     for x in range(size):
         here, reach = x * stride, min(width, size - 1 - x)
         _add(table, here + leaving, here + leaks, one, one)
@@ -60,4 +61,8 @@ def eliminate(origin: Ints, target: Ints, moves: Floats, leak: Floats, source: F
         for i in range(1, min(width, size - 1 - x) + 1):
             there = here + i * stride
             _add(table, here + visits, there + visits, there + centre - i, here + leaving)
+        if closed and table[here + visits, 0] > 30:  # recount per visit to x, to keep the digits
+            shift = table[here + visits, 0]
+            for y in range(x, size):
+                table[y * stride + visits, 0] -= shift
     return table[visits:one:stride].copy()

@@ -19,7 +19,7 @@ from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.model.solution import Solution
 from lpmdp.model.terms import exact_terms
-from lpmdp.numerics.arrays import Bools, Floats, Ints
+from lpmdp.numerics.arrays import Bools, Floats, Ints, span
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
 from lpmdp.solvers.interior import interior_point
 from lpmdp.solvers.newton import Move, P, follow
@@ -91,9 +91,11 @@ def _solve_tabular(problem: Regularised, log_mu: Floats, log_start: Floats) -> t
         rewards = rewards + log_ratios / alpha if problem.q_form else rewards
     used = np.isfinite(log_mu)
     part, visited = _restricted(mdp, used)
-    system = flow_system(part, eta, 1 / (1 / eta + 1 / alpha))
-    point = TabularPoint.start(system, log_mu[used], log_start[used])
-    point, prices, failure = _optimum(problem, point, point.drift(rewards[used]), used)
+    log_mu, rewards = log_mu[used], rewards[used]
+    depth = eta * span(rewards) / max(1 - mdp.discount, 1e-9) - log_mu.min()
+    system = flow_system(part, eta, 1 / (1 / eta + 1 / alpha), depth)
+    point = TabularPoint.start(system, log_mu, log_start[used])
+    point, prices, failure = _optimum(problem, point, point.drift(rewards), used)
     failure = failure or misplaced_mass(system, point.at)
 
     objective, values = float(point.objective), point.theta

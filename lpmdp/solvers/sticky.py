@@ -19,8 +19,9 @@ _STICKY = 1e-4  # 1 − γ, below which balanced flows no longer pin the occupan
 _MAX_STATES, _MAX_WORK = 600, 1e8  # the work is (states × bandwidth)²
 
 
-def flow_system(mdp: MDP, eta: float, beta: float) -> FlowSystem:
-    if 1 - mdp.discount < _STICKY and mdp.n_states <= _MAX_STATES:
+def flow_system(mdp: MDP, eta: float, beta: float, depth: float) -> FlowSystem:
+    """The system for log masses down to about −``depth``, whose rounding can hide a leak of 1 − γ too."""
+    if 1 - mdp.discount < max(_STICKY, 1e-11 * depth) and mdp.n_states <= _MAX_STATES:
         system = StickySystem(mdp, eta, beta)
         if (mdp.n_states * system.reach) ** 2 <= _MAX_WORK:
             return system

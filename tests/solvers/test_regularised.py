@@ -6,8 +6,9 @@ from scipy import sparse
 
 import lpmdp
 from lpmdp.model.flow import log_inflow
+from lpmdp.model.policies import log_occupancy
 from lpmdp.numerics.logspace import segment_log_sum
-from lpmdp.solvers import flow_system, newton, plain
+from lpmdp.solvers import flow_system, newton, plain, sticky
 from lpmdp.solvers.regularised import solve_regularised
 from tests import cases
 
@@ -118,6 +119,24 @@ def test_a_budget_and_its_price_by_hand(eta, features):
     )
     assert solution.occupancy == pytest.approx(np.array([[0.25, 0.75]]), abs=1e-12)
     assert solution.shadow_prices == pytest.approx([1 + math.log(3) / eta, 0], abs=1e-11)
+
+
+@pytest.mark.parametrize(
+    "mdp",
+    [models.double_chain(), models.riverswim(60, criterion="average"), models.riverswim(60, discount=1 - 1e-7)],
+)
+def test_regions_joined_by_a_trickle_share_the_mass_as_the_policy_does(mdp):
+    problem = lpmdp.QREPS(mdp, 50, 50)
+    for _ in range(20):
+        solution = solve_regularised(problem)
+        assert solution.log_mu == pytest.approx(log_occupancy(mdp, solution.log_policy), rel=1e-9, abs=1e-9)
+        problem = problem.with_reference(solution.log_policy)
+
+
+def test_a_trickle_in_a_model_too_large_to_resolve_is_refused(monkeypatch):
+    monkeypatch.setattr(sticky, "_MAX_STATES", 0)
+    with pytest.raises(lpmdp.NotConverged, match="separate parts"):
+        solve_regularised(lpmdp.QREPS(models.double_chain(), 1000, 1000))
 
 
 def test_a_solve_that_stalls_raises_with_what_it_had(monkeypatch):
