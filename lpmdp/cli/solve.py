@@ -55,15 +55,13 @@ def command(
     """Solve a model, or a problem that lpmdp.save wrote."""
     _check_outputs(model, [path for path in (json_path, csv_path) if path is not None])
     problem = _problem(read_instance(model, discount, criterion, outcome), kind, eta=eta, alpha=alpha)
-    solution, certified = solve(problem, method=method), None
-    if certify:
-        certificate = lpmdp.certify_solution(problem, solution)
-        certified = certificate.lower, certificate.upper
+    solution = solve(problem, method=method)
+    certificate = lpmdp.certify_solution(problem, solution) if certify else None
     if json_path is not None:
-        _write(json_path, json.dumps(solutions.to_json(solution, certified), allow_nan=False) + "\n")
+        _write(json_path, json.dumps(solutions.to_json(solution, certificate), allow_nan=False) + "\n")
     if csv_path is not None:
         _write(csv_path, solutions.to_csv(solution))
-    Console(stderr="-" in (json_path, csv_path)).print(solutions.summary(solution, certified, states))
+    Console(stderr="-" in (json_path, csv_path)).print(solutions.summary(solution, certificate, states))
 
 
 def _check_outputs(model: str, outputs: list[str]) -> None:
@@ -84,7 +82,7 @@ def _problem(instance: MDP | Problem, kind: str | None, **rates: str | None) -> 
         raise InvalidProblem(f"The file holds a problem of the kind {stored}. Leave out --problem.")
     kind = kind or stored or "lp"
     given = {
-        name: float(numbers.exact(text, f"--{name}")) for name, text in rates.items() if text is not None
+        name: numbers.nearest_float(text, f"--{name}") for name, text in rates.items() if text is not None
     }
     for name in given:
         if kind not in _TAKEN_BY[name]:

@@ -77,11 +77,10 @@ def _plain(value: Any) -> Any:
 
 def _written(given: Iterable[Any], negated: bool = False) -> list[float | str]:
     """Floats stay floats, and every other kind of number becomes text."""
+    written = [x if isinstance(x, float | str) else str(fraction(x)) for x in given]
     if negated:
-        given = (-x if isinstance(x, float) else -fraction(x) for x in given)
-    return [
-        float(x) if isinstance(x, float) else str(x if isinstance(x, str) else fraction(x)) for x in given
-    ]
+        return [numbers.negated(x) if isinstance(x, str) else -float(x) for x in written]
+    return [str(x) if isinstance(x, str) else float(x) for x in written]
 
 
 def _model_fields(mdp: MDP) -> Document:
@@ -145,7 +144,7 @@ def _integers(given: Any, name: str, ndim: int = 1) -> Ints:
 def _reals(given: Any, name: str) -> tuple[Floats, list[Any] | None]:
     """A list as floats, and as it is if some of it is exact."""
     texts = {x for x in given if isinstance(x, str)} if isinstance(given, list) else set()
-    value = {text: float(numbers.exact(text, f'An entry of "{name}"')) for text in texts}
+    value = {text: numbers.nearest_float(text, f'An entry of "{name}"') for text in texts}
     floats = np.array([value.get(x, x) for x in given] if texts else given, float)
     if floats.ndim != 1:
         raise InvalidModel(f'"{name}" must be a list of numbers.')

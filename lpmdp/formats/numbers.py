@@ -1,5 +1,6 @@
 """Numbers as files print them, and the one rule for rows that miss 1 by rounding."""
 
+import math
 import re
 from collections.abc import Callable
 from decimal import Decimal
@@ -13,6 +14,8 @@ from lpmdp.numerics.arrays import Floats, Ints
 
 DECIMAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MAX_MISS = 0.01 + SUM_TOLERANCE
+LONGEST_PLAIN = 400  # characters; a longer number may be more than Fraction will read
+_DECIMAL = re.compile(DECIMAL)
 _LONG_EXPONENT = re.compile(r"[eE][+-]?[0_]*[^\D0][\d_]{3}")  # 1e-999999999 would be a billion digits
 
 
@@ -33,6 +36,18 @@ def exact(text: str, name: str) -> Fraction:
     raise InvalidModel(
         f"{name} is {excerpt(text)}. Write a number such as 0.9 or 9/10, within the range of a float."
     )
+
+
+def nearest_float(text: str, name: str) -> float:
+    """``float(exact(text, name))``, without the fraction where the text is an ordinary decimal."""
+    if len(text) <= LONGEST_PLAIN and _DECIMAL.fullmatch(text) and 0 < abs(value := float(text)) < math.inf:
+        return value
+    return float(exact(text, name))
+
+
+def negated(text: str) -> str:
+    text = text.strip()
+    return text[1:] if text.startswith("-") else "-" + text.removeprefix("+")
 
 
 def last_place(text: str) -> int:

@@ -2,30 +2,35 @@
 
 import csv
 import io
-from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from rich.console import Group
 from rich.table import Column, Table
 
+from lpmdp.certify.intervals import Bound, Interval
 from lpmdp.model.mdp import MDP
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import Floats
 from lpmdp.reporting.text import action_names, csv_cell, state_names, terminal
 
+if TYPE_CHECKING:
+    from lpmdp.certify.solution import Certificate
+
 FORMAT = 1
 _ACTIONS_SHOWN = 4
 
-Ends = tuple[Fraction | float, Fraction | float]  # of an interval around the optimum
-
 
 def _signed(mdp: MDP, amount: Any) -> Any:
-    return 0 - amount if mdp.costs else amount + 0
+    return 0 - amount if mdp.costs else 0 + amount  # adding 0 turns −0 into 0
 
 
-def _signed_ends(mdp: MDP, ends: Ends) -> Ends:
-    return (-ends[1], -ends[0]) if mdp.costs else ends
+def _signed_interval(mdp: MDP, lower: Bound, upper: Bound) -> Interval:
+    return Interval(-upper, -lower) if mdp.costs else Interval(lower, upper)
+
+
+def _certified(certificate: "Certificate") -> str:
+    return repr(_signed_interval(certificate.problem.mdp, certificate.lower, certificate.upper))
 
 
 def _start_value(solution: Solution) -> float | None:
@@ -43,28 +48,28 @@ def _by_state(solution: Solution) -> dict[str, Floats]:
     return {"gain": _signed(mdp, solution.gains), "bias": _signed(mdp, solution.values)}
 
 
-def summary(solution: Solution, certified: Ends | None = None, max_states: int = 20) -> Group:
+def summary(solution: Solution, certificate: "Certificate | None" = None, max_states: int = 20) -> Group:
     """The problem, how its model was read, the optimum, and the first states."""
     mdp = solution.problem.mdp
     heading = [terminal(repr(solution.problem), "bold"), *(terminal(note, "dim") for note in mdp.notes)]
     shown = min(mdp.n_states, max_states)
     rest = f"… and {mdp.n_states - shown:,} more states. Use --states, --json or --csv."
     states = ["", _state_table(solution, shown), *[terminal(rest, "dim")] * (shown < mdp.n_states)]
-    return Group(*heading, "", _figures(solution, certified), *(states if shown else ()))
+    return Group(*heading, "", _figures(solution, certificate), *(states if shown else ()))
 
 
-def _figures(solution: Solution, certified: Ends | None) -> Table:
+def _figures(solution: Solution, certificate: "Certificate | None") -> Table:
     mdp, start_value = solution.problem.mdp, _start_value(solution)
     amount = "cost" if mdp.costs else "reward"
     meaning = f"{amount} per step" if start_value is None else f"(1−γ) × discounted {amount}"
     rows = {"Objective": f"{_signed(mdp, solution.objective):.12g}  ({meaning})"}
     if start_value is not None:
         rows["From the start"] = f"{start_value:.12g}  (objective ÷ (1−γ))"
-    rows["Bounds"] = "[{:.15g}, {:.15g}]".format(*map(float, _signed_ends(mdp, solution.bounds)))
-    if certified is not None:
-        from lpmdp.certify.intervals import Interval
-
-        rows["Certified"] = repr(Interval(*_signed_ends(mdp, certified)))
+    rows["Bounds"] = "[{}, {}]".format(*map(float, _signed_interval(mdp, *solution.bounds)))
+    if certificate is not None:
+        rows["Certified"] = _certified(certificate)
+        if dependent := list(certificate.dependent_features):
+            rows["Assuming"] = f"that features {dependent} depend exactly on the others"
     if len(solution.shadow_prices):
         rows["Shadow prices"] = ", ".join(f"{price:.9g}" for price in solution.shadow_prices)
     grid = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
@@ -102,7 +107,7 @@ def _finite(numbers: Any) -> Any:
     return np.where(np.isfinite(numbers), numbers, np.array(None)).tolist()
 
 
-def to_json(solution: Solution, certified: Ends | None = None) -> dict[str, Any]:
+def to_json(solution: Solution, certificate: "Certificate | None" = None) -> dict[str, Any]:
     """``values`` and ``gains`` are [S]; ``policy``, ``q_values`` and ``occupancy`` are [S, A]."""
     problem, mdp = solution.problem, solution.problem.mdp
     fields = {
@@ -116,12 +121,12 @@ def to_json(solution: Solution, certified: Ends | None = None) -> dict[str, Any]
         "method": solution.method,
         "objective": float(_signed(mdp, solution.objective)),
         "start_value": _start_value(solution),
-        "bounds": _finite(_signed_ends(mdp, solution.bounds)),
+        "bounds": _finite(_signed_interval(mdp, *solution.bounds)),
     }
-    if certified is not None:
-        from lpmdp.certify.intervals import Interval
-
-        fields["certified"] = repr(Interval(*_signed_ends(mdp, certified))).strip("[]").split(", ")
+    if certificate is not None:
+        fields["certified"] = _certified(certificate).strip("[]").split(", ")
+        if certificate.dependent_features:
+            fields["dependent_features"] = list(certificate.dependent_features)
     if solution.gains is not None:
         fields["gains"] = _finite(_signed(mdp, solution.gains))
     if problem.constraints:

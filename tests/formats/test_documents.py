@@ -113,7 +113,7 @@ def test_long_and_rounded_rows_come_back_bit_for_bit(tmp_path):
     np.testing.assert_array_equal(stored(mdp, tmp_path / "m.npz").transitions, mdp.transitions)
     rounded = load_text(tmp_path, "s,a,next,p,cost\n0,0,0,0.333,0.1\n0,0,1,0.333,2\n0,0,2,0.333,3\n")
     assert_same_model(stored(rounded, tmp_path / "m.json"), rounded)
-    assert to_document(rounded)["transitions"]["cost"][0] == "1/10"
+    assert to_document(rounded)["transitions"]["cost"][0] == "0.1"
 
 
 def test_a_stored_discount_can_be_replaced(tmp_path):

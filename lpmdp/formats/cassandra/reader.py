@@ -74,7 +74,7 @@ def read(text: str, discount: Any, criterion: str | None) -> MDP:
         rule = R.deciding((T.action, T.state, T.outcome, 0 * T.outcome))
         paid, exact_paid = R.value[rule], R.text[rule]
     if costs:
-        paid, exact_paid = 0.0 - paid, list(map(cache(lambda cost: -Fraction(cost)), exact_paid))
+        paid, exact_paid = 0.0 - paid, list(map(cache(numbers.negated), exact_paid))
 
     notes = numbers.rounding_note(T.rounded_rows + start.rounded_rows + (seen.rounded_rows if seen else 0))
     if source.is_pomdp:
@@ -170,7 +170,7 @@ def _distributions(source: Source, kind: str, start: list[tuple[int, str]]) -> D
     return Distributions(a, x, y, value, text, rounded)
 
 
-def _averaged_rewards(R: rules.Table, T: Distributions, seen: Distributions) -> tuple[Floats, list[Fraction]]:
+def _averaged_rewards(R: rules.Table, T: Distributions, seen: Distributions) -> tuple[Floats, list[str]]:
     """Σ_o O(o | a, x') R(a, x, x', o) for each transition, exactly."""
     if math.prod(R.shape) >= 2**63:
         raise InvalidModel("Rewards by observation need actions × states² × observations to be below 2^63.")
@@ -192,4 +192,4 @@ def _averaged_rewards(R: rules.Table, T: Distributions, seen: Distributions) -> 
         return sum((w * Fraction(r) for w, r in zip(masses, paid, strict=True)), Fraction()) / sum(masses)
 
     exact = [mean(tuple(weights[i:j]), tuple(paid[i:j])) for i, j in pairwise(bounds.tolist())]
-    return np.array(exact, float), exact
+    return np.array(exact, float), list(map(str, exact))

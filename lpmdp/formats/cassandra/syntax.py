@@ -79,10 +79,7 @@ class Source:
         if word not in self.values:
             if not _NUMBER.fullmatch(word):
                 return False
-            value = 0.0 if "/" in word or len(word) > 400 else float(word)
-            if not 0 < abs(value) < math.inf:
-                value = float(numbers.exact(word, f"{self.line(position)}: the number"))
-            self.values[word] = value
+            self.values[word] = numbers.nearest_float(word, f"{self.line(position)}: the number")
         return True
 
     def index(self, position: int, kind: str) -> int:

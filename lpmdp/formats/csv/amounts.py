@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from fractions import Fraction
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +19,6 @@ _SIGNS = str.maketrans("−–\u00a0\u202f\u2009’０１２３４５６７８�
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([ ',.])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]*)?")
 _TWO_WAYS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _FRACTION = re.compile(r"[+-]?[0-9]+ */ *[0-9]+")
-_LONGEST = 400
 
 
 @dataclass(frozen=True)
@@ -30,9 +28,9 @@ class Printed:
     text: Column
     negated: bool = False
 
-    def __iter__(self) -> Iterator[str | Fraction]:
+    def __iter__(self) -> Iterator[str]:
         for chunk in self.text.chunks:
-            yield from (-Fraction(x) for x in chunk.to_pylist()) if self.negated else chunk.to_pylist()
+            yield from map(numbers.negated, chunk.to_pylist()) if self.negated else chunk.to_pylist()
 
     def followed_by(self, number: str, count: int) -> "Printed":
         more = pa.repeat(pa.scalar(number, self.text.type), count)
@@ -96,7 +94,7 @@ def read_amounts(
     text = cells if mark == "." else _translated(cells, b".,", b"?." if mark else b"??")
     values, lengths = _plain_floats(text), np.asarray(pc.binary_length(text))
     may_underflow = (values == 0) & (lengths > 5)
-    unusual = percent | ~np.isfinite(values) | may_underflow | (lengths > _LONGEST)
+    unusual = percent | ~np.isfinite(values) | may_underflow | (lengths > numbers.LONGEST_PLAIN)
     if not unusual.any():
         return values, text
     rows = np.flatnonzero(unusual)
@@ -105,7 +103,7 @@ def read_amounts(
     for i, cell in enumerate(distinct.dictionary.to_pylist()):
         try:
             spellings.append(_respelt(cell + "%" * (percent and "%" not in cell), mark))
-            floats.append(float(numbers.exact(spellings[-1], "")))
+            floats.append(numbers.nearest_float(spellings[-1], ""))
         except InvalidModel as cause:
             row = int(rows[np.argmax(np.asarray(distinct.indices) == i)])
             raise InvalidModel(place(row) + str(cause)) from None

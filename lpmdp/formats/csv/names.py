@@ -50,6 +50,8 @@ def number(columns: Sequence[Column], place: Place) -> tuple[Ints, int, list[str
                     "if they differ."
                 )
         labels = [spelling[value] for value in sorted(spelling)]
+    elif "".join(names).isascii():
+        labels = list(dict.fromkeys(names))
     else:
         first_spelling: dict[str, str] = {}  # é is one character on Windows, and can be two on a Mac
         names = [first_spelling.setdefault(unicodedata.normalize("NFC", name), name) for name in names]
@@ -64,6 +66,7 @@ def number(columns: Sequence[Column], place: Place) -> tuple[Ints, int, list[str
 def _small_numbers(cells: Column) -> Ints | None:
     """The cells as numbers, if those can stand in for their spellings: no sign, and no leading zero."""
     try:
+        cells[:1].cast(pa.int32())  # a column of names is slow to fail as a whole
         given = np.asarray(cells.cast(pa.int32()))
     except pa.ArrowInvalid:
         return None
