@@ -141,6 +141,19 @@ class FeaturePoint:
         owed = owed._replace(advantages=0 * self.pi)
         return (owed + self._solve(-self.imbalance - self._response(*owed[:2])))._replace(pays=True)
 
+    def doubt(self) -> str | None:
+        """Why this balanced point cannot be trusted, if rounding in its equations could move its masses."""
+        if 1 - self.terms.discount > 1e-4:
+            return None
+        rounding = EPS * (1 + np.abs(self._levels))
+        signs = np.cos(np.arange(len(rounding)) ** 2 + 1.0)
+        if max(self.size(self._solve(rounding)), self.size(self._solve(signs * rounding))) < 1e-6:
+            return None
+        return (
+            "The optimal policy's chain nearly falls into separate parts, and with features floats cannot "
+            "tell how they share the mass. Use the tabular problem, a smaller eta, or a discount."
+        )
+
     def moved(self, move: Move, length: float) -> "FeaturePoint":
         terms, layout = self.terms, self.layout
         log_pi, log_means = tilt(self.log_pi, (terms.alpha * length) * move.advantages, terms.offsets)

@@ -170,7 +170,9 @@ def _solve_featured(problem: Regularised, log_mu: Floats, log_start: Floats) -> 
 
     loss, log_mu = Loss(terms, point.theta), _filled(point.log_mu, used, -np.inf)
     record: dict[str, Any] = {"iterations": point.steps, "residual": point.residual, "prices": prices}
-    return _featured_solution(problem, loss, log_mu, point.log_pi, float(point.objective), **record), failure
+    return _featured_solution(
+        problem, loss, log_mu, point.log_pi, float(point.objective), **record
+    ), failure or point.doubt()
 
 
 def _featured_solution(

@@ -123,7 +123,11 @@ def test_a_budget_and_its_price_by_hand(eta, features):
 
 @pytest.mark.parametrize(
     "mdp",
-    [models.double_chain(), models.riverswim(60, criterion="average"), models.riverswim(60, discount=1 - 1e-7)],
+    [
+        models.double_chain(),
+        models.riverswim(60, criterion="average"),
+        models.riverswim(60, discount=1 - 1e-7),
+    ],
 )
 def test_regions_joined_by_a_trickle_share_the_mass_as_the_policy_does(mdp):
     problem = lpmdp.QREPS(mdp, 50, 50)
@@ -133,10 +137,11 @@ def test_regions_joined_by_a_trickle_share_the_mass_as_the_policy_does(mdp):
         problem = problem.with_reference(solution.log_policy)
 
 
-def test_a_trickle_in_a_model_too_large_to_resolve_is_refused(monkeypatch):
+@pytest.mark.parametrize("features", [None, np.eye(18)])
+def test_a_trickle_that_cannot_be_resolved_is_refused(monkeypatch, features):
     monkeypatch.setattr(sticky, "_MAX_STATES", 0)
     with pytest.raises(lpmdp.NotConverged, match="separate parts"):
-        solve_regularised(lpmdp.QREPS(models.double_chain(), 1000, 1000))
+        solve_regularised(lpmdp.QREPS(models.double_chain(), 1000, 1000, features))
 
 
 def test_a_solve_that_stalls_raises_with_what_it_had(monkeypatch):
