@@ -1,0 +1,202 @@
+"""Hostile instances: our solver, plain CVXPY and L-BFGS-B, each judged by certificates.
+
+To rebuild instance i in Python, from this folder: from hostile_instances import instance; instance(i).
+"""
+
+import argparse
+import math
+import sys
+from collections import Counter
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from hostile_instances import instance
+from hostile_peers import ITERATIONS, by_cvxpy, by_lbfgs
+from joblib import Parallel, delayed
+from matplotlib.figure import Figure
+from study import BLUE, GREY, ORANGE, PINK, SKY, panels, run, table
+
+import lpmdp
+from lpmdp.certify.intervals import Interval
+from lpmdp.certify.solution import certify_infeasible
+from lpmdp.model.problems import Problem, Regularised
+
+INSTANCES, TOLERANCE, GROSS = 10_000, 1e-6, 1e-3
+OURS = "lpmdp"
+VERDICTS = {
+    "right": BLUE,
+    "objective only": SKY,
+    "refused": GREY,
+    "silently wrong": ORANGE,
+    "undecided": PINK,
+}
+
+
+class Outcome(NamedTuple):
+    index: int
+    solver: str
+    kind: str
+    infeasible: bool
+    verdict: str
+    error: float  # the least that the objective is off by, as a share of the scale
+    note: str
+
+
+def _answers(problem: Problem, ours_only: bool) -> tuple[dict[str, Any], str]:
+    """Each solver's answer, "infeasible" or None; and our solver's message."""
+    try:
+        answers, message = {OURS: lpmdp.solve(problem)}, ""
+    except lpmdp.LpmdpError as error:
+        answers, message = {OURS: "infeasible" if isinstance(error, lpmdp.Infeasible) else None}, repr(error)
+    if not ours_only:
+        answers |= {solver: by_cvxpy(problem, solver) for solver in ("Clarabel", "SCS")}
+        answers |= {"L-BFGS-B": by_lbfgs(problem)} if isinstance(problem, Regularised) else {}
+    return answers, message
+
+
+def _truth(problem: Problem, answers: dict[str, Any]) -> tuple[Interval | None, Any]:
+    """The optimum's interval, or None if the problem is infeasible; and the certificate of our answer.
+
+    Every certificate holds whoever's answer it came from, so they are intersected until they are narrow.
+    """
+    bounds, ours = Interval(-math.inf, math.inf), None
+    points = {solver: answer for solver, answer in answers.items() if answer not in (None, "infeasible")}
+    for solver, answer in points.items():
+        try:
+            found = lpmdp.certify_solution(problem, answer)
+        except lpmdp.Infeasible:
+            return None, None
+        ours = found if solver == OURS else ours
+        bounds = Interval(max(bounds.lower, found.lower), min(bounds.upper, found.upper))
+        assert bounds.lower <= bounds.upper, "two certificates contradict each other"
+        if bounds.width < found.scale * TOLERANCE / 10:
+            break
+    return None if not points and certify_infeasible(problem) else bounds, ours
+
+
+def _verdict(problem: Problem, answer: Any, bounds: Interval | None) -> tuple[str, float]:
+    if answer is None:
+        return "refused", math.nan
+    if bounds is None or answer == "infeasible":
+        return ("right", 0.0) if bounds is None and answer == "infeasible" else ("silently wrong", math.inf)
+    objective = answer["objective"] if isinstance(answer, dict) else answer.objective
+    if not math.isfinite(objective):
+        return "silently wrong", math.inf
+    scale = max(Fraction(problem.mdp.reward_scale), bounds.lower, -bounds.upper)
+    above, below = (Fraction(objective) - bounds.lower) / scale, (bounds.upper - Fraction(objective)) / scale
+    least = float(max(0, -above, -below))
+    return "right" if max(
+        above, below
+    ) <= TOLERANCE else "silently wrong" if least > TOLERANCE else "undecided", least
+
+
+def judge(index: int, ours_only: bool) -> list[Outcome]:
+    problem = instance(index)
+    answers, message = _answers(problem, ours_only)
+    bounds, certificate = _truth(problem, answers)
+    kind, outcomes = type(problem).__name__ + " with features" * (problem.basis is not None), []
+    for solver, answer in answers.items():
+        verdict, error = _verdict(problem, answer, bounds)
+        if solver == OURS and verdict == "right" and certificate and not certificate.accepts(TOLERANCE):
+            verdict = "objective only"
+        outcomes.append(
+            Outcome(index, solver, kind, bounds is None, verdict, error, message or repr(certificate))
+        )
+    return outcomes
+
+
+def _figure(by_solver: dict[str, list[Outcome]]) -> Figure:
+    figure, (shares, errors) = panels(1, 2)
+    names, left = list(by_solver), np.zeros(len(by_solver))
+    for verdict, colour in VERDICTS.items():
+        widths = np.array(
+            [100 * np.mean([o.verdict == verdict for o in some]) for some in by_solver.values()]
+        )
+        if widths.any():
+            shares.barh(names, widths, left=left, color=colour, label=verdict)
+        left += widths
+    shares.set(xlabel="% of instances", xlim=(0, 100), title="What each solver did")
+    shares.invert_yaxis()
+    figure.legend(loc="outside lower left", ncols=3, fontsize=8, frameon=False)
+    levels = np.logspace(-15, 0, 61)
+    for (name, some), style in zip(by_solver.items(), ("k-", "k--", "k:", "k-."), strict=False):
+        sizes = np.array([o.error for o in some if o.verdict != "refused"])
+        errors.semilogx(levels, 100 * (sizes[:, None] > levels).mean(axis=0), style, lw=1.2, label=name)
+    errors.axvline(TOLERANCE, color=ORANGE, lw=1)
+    errors.set(
+        xlabel="error, as a share of the scale",
+        ylabel="% of answers proved worse",
+        title="Answers given as solved",
+    )
+    errors.legend(fontsize=8)
+    return figure
+
+
+def study(instances: int, jobs: int, ours_only: bool) -> tuple[Figure, str]:
+    batches = Parallel(jobs)(delayed(judge)(index, ours_only) for index in range(instances))
+    by_solver: dict[str, list[Outcome]] = {}
+    for outcome in (outcome for batch in batches for outcome in batch):
+        by_solver.setdefault(outcome.solver, []).append(outcome)
+
+    def counts(name: str, some: list[Outcome]) -> list[Any]:
+        tally = Counter(outcome.verdict for outcome in some)
+        return [
+            name,
+            len(some),
+            *(tally[verdict] for verdict in VERDICTS),
+            sum(o.error > GROSS for o in some),
+        ]
+
+    ours, header = by_solver[OURS], ["instances", *VERDICTS, f"wrong by over {GROSS:g}"]
+    kinds = [counts(kind, [o for o in ours if o.kind == kind]) for kind in sorted({o.kind for o in ours})]
+    misses = [f"- {o.index}, {o.kind}: {o.verdict}. `{o.note}`" for o in ours if o.verdict != "right"]
+    caps = ", ".join(f"{solver} at {cap:,}" for solver, cap in ITERATIONS.items())
+    return _figure(by_solver), "\n\n".join(
+        [
+            "# Hostile instances, judged by certificates",
+            f"{instances:,} instances of the four problems with up to 8 states: rewards from 1e-9 to 1e9, η and α "
+            "from 1e-6 to 1e6, γ from 0 to 1 − 1e-7 and average reward, unreachable and rarely visited states, "
+            "zeros in the references, dependent and badly scaled features, and budgets. "
+            f"{sum(o.infeasible for o in ours):,} are infeasible, and the right answer there is to say so.",
+            table(["solver", *header], [counts(*item) for item in by_solver.items()]),
+            f"An answer is *right* if its objective is proved within {TOLERANCE:g} of the scale (the largest reward, "
+            "or the optimum's size if that is more), *silently wrong* if it is given as solved and proved farther "
+            "off, and *undecided* if no certificate was narrow enough to say. Ours must also have its policy, "
+            "occupancy and dual point accepted, or it counts as *objective only*. A solver *refuses* by raising or "
+            'by any status but success, "inaccurate" included.',
+            f"The peers run at their default tolerances, which for SCS and L-BFGS-B are looser than {TOLERANCE:g}; "
+            f"hence the last column. Their iterations are capped: {caps}. L-BFGS-B minimises the closed-form dual, "
+            "so it has no LPs.",
+            table([OURS, *header], kinds),
+            *(["Our misses, each shown by `--show INDEX`:", "\n".join(misses)] if misses else []),
+        ]
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--instances", type=int, default=INSTANCES, help="only the full run writes its results"
+    )
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--ours-only", action="store_true", help="leave the peers out, and write nothing")
+    parser.add_argument("--quick", action="store_true", help="run a tiny version and write nothing")
+    parser.add_argument("--show", type=int, metavar="INDEX", help="rebuild one instance and judge it")
+    options = parser.parse_args()
+    if options.show is not None:
+        outcomes = judge(options.show, options.ours_only)
+        print(
+            instance(options.show),
+            outcomes[0].note,
+            *(f"{o.solver}: {o.verdict}" for o in outcomes),
+            sep="\n",
+        )
+        return
+    instances, jobs = (24, 1) if options.quick else (max(1, options.instances), options.jobs)
+    sys.argv[1:] = [] if instances == INSTANCES and not options.ours_only else ["--quick"]
+    run(__file__, __doc__, lambda _: study(instances, jobs, options.ours_only))
+
+
+if __name__ == "__main__":
+    main()
