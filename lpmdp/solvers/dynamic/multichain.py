@@ -24,6 +24,8 @@ _CHEAP = 1e8  # multiplications in one elimination
 
 def multichain_iteration(mdp: MDP, choice: Ints) -> Result:
     """Improve the gain where that is possible, and otherwise the bias among the actions that keep the gain."""
+    base = np.clip(0, mdp.rewards.min(), mdp.rewards.max())  # what all rewards share would only cost digits
+    mdp = mdp.replace(rewards=mdp.to_table(mdp.rewards - base)) if base else mdp
     seen: set[int] = set()
     choice = better = choice.astype(np.intp)
     while (key := hash(better.tobytes())) not in seen and len(seen) < _ITERATIONS:
@@ -44,7 +46,7 @@ def multichain_iteration(mdp: MDP, choice: Ints) -> Result:
     bias = bias + (advantage[loses] / -drift[loses]).max(initial=0) * (gains - gains.min())
     excess = (advantage - rounding(mdp, bias))[~loses].max()
     converged = gain_is_stable and excess <= 1e-10 * mdp.reward_scale and np.isfinite(bias).all()
-    return Result("multichain policy iteration", bias, choice, len(seen), error, bool(converged), gains)
+    return Result("multichain policy iteration", bias, choice, len(seen), error, bool(converged), gains + base)
 
 
 def _evaluate(mdp: MDP, choice: Ints) -> tuple[Floats, Floats, Floats, Floats]:
