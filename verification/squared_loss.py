@@ -12,14 +12,15 @@ from lpmdp import losses
 LOSSES = ("squared", losses.squared_bellman_error, ORANGE), ("logistic", lpmdp.logistic_bellman_error, BLUE)
 
 
-def shape(axes: Any, problem: lpmdp.QREPS) -> list[Any]:
-    """Along a line where the greedy action changes."""
-    ts, row = np.linspace(-2, 2, 121), ["least second difference along the line"]
+def shape(axes: Any) -> list[Any]:
+    """One state whose two actions pay −2, with γ = 1/2, along a line where the greedy action changes."""
+    problem = lpmdp.QREPS(lpmdp.MDP(np.ones((1, 2, 1)), [[-2, -2]], 0.5))
+    ts, row = np.linspace(-2, 2, 121), ["least second difference along Q = (t, −t), one state"]
     for name, loss, colour in LOSSES:
-        values = np.array([loss(problem, [[t, t / 2], [3, 3]]).value for t in ts])
-        axes.plot(ts, values, color=colour, label=name)
+        values = np.array([loss(problem, [t, -t]).value for t in ts])
+        axes.plot(ts, values - values[60], color=colour, label=name)
         row.append(np.diff(values, 2).min())
-    axes.set(xlabel="t", ylabel="loss", title="Along Q(0, ·) = (t, t/2), Q(1, ·) = 3")
+    axes.set(xlabel="t", ylabel="loss, less its value at t = 0", title="One state, along Q = (t, −t)")
     return row
 
 
@@ -49,18 +50,18 @@ def bias(axes: Any, problem: lpmdp.QREPS, q: np.ndarray) -> list[Any]:
 def descent(axes: Any, problem: lpmdp.QREPS, q: np.ndarray, counts: list[int]) -> str:
     exact, one_sample, rows = losses.exact_terms(problem), losses.limit_terms(problem), []
     methods = (
-        ("descent on the squared error", lpmdp.descend_squared, exact, BLUE),
-        ("descent on its one-sample estimate", lpmdp.descend_squared, one_sample, ORANGE),
-        ("fitted Q-iteration, one sample", lpmdp.fitted_q_iteration, one_sample, GREEN),
+        ("descent, exact", lpmdp.descend_squared, exact, BLUE),
+        ("descent, one sample", lpmdp.descend_squared, one_sample, ORANGE),
+        ("fitted Q, one sample", lpmdp.fitted_q_iteration, one_sample, GREEN),
     )
     for name, method, terms, colour in methods:
         theta, errors = np.zeros(4), []
         for steps in np.diff([0, *counts]):
             theta = method(terms, steps, start=theta).theta
             errors.append(np.abs(theta - q.ravel()).max())
-        axes.loglog(counts, np.maximum(errors, 1e-6), color=colour, label=name)
+        axes.semilogx(counts, errors, color=colour, label=name)
         rows.append([name, errors[-1], "optimal" if theta[0] > theta[1] else "wrong"])
-    axes.set(xlabel="steps", ylabel="max |Q − Q*|, cut off at 1e-6", title="Minimising the squared error")
+    axes.set(xlabel="steps", ylabel="max |Q − Q*|", title="Minimising the squared error")
     return table([f"after {counts[-1]:,} steps", "max abs(Q − Q*)", "greedy action"], rows)
 
 
@@ -69,20 +70,21 @@ def study(quick: bool) -> tuple[Figure, str]:
     q = lpmdp.solve(lpmdp.LP(problem.mdp)).q_values
     figure, axes = panels(2, 2)
     rows = [
-        shape(axes[0], problem),
+        shape(axes[0]),
         gradients(axes[1], problem, 3 if quick else 50),
         bias(axes[2], problem, q),
     ]
     ends = descent(axes[3], problem, q, [2**k for k in range(4 if quick else 17)])
-    for one in axes:
-        one.legend(fontsize=8)
+    for one, place in zip(axes, ("upper center", "upper left", "lower right", "upper right"), strict=True):
+        one.legend(fontsize=8, loc=place)
     return figure, "\n\n".join(
         [
             "# The logistic loss against the squared loss",
             "The stochastic two-state model, with rewards in [0, 1], γ = 0.9, α = η = 1 and the uniform "
             "policy's occupancy as weights. A negative second difference shows that a loss is not convex.",
             table(["", "squared", "logistic"], rows),
-            "Every method below has infinitely many samples, and starts from Q = 0.",
+            "Gradient descent and fitted Q-iteration on the squared error, from Q = 0. The one-sample estimate "
+            "is averaged over infinitely many transitions, so what is left is its bias.",
             ends,
         ]
     )
