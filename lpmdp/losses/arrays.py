@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from lpmdp.errors import InvalidProblem
 from lpmdp.losses.sampled import equal_shares
 from lpmdp.model import checks
-from lpmdp.model.problems import _checked_rate
+from lpmdp.model.problems import checked_rate
 from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import log, segment_log_sum, spread
@@ -65,8 +65,8 @@ def array_terms(
         log_policy=logits - spread(segment_log_sum(logits, offsets), offsets),
         initial=initial / initial.sum(),
         discount=gamma,
-        eta=_checked_rate(eta, "eta"),
-        alpha=_checked_rate(alpha, "alpha"),
+        eta=checked_rate(eta, "eta"),
+        alpha=checked_rate(alpha, "alpha"),
     )
 
 

@@ -23,6 +23,7 @@ from lpmdp.solvers.minimum import Minimum, box_gap, default_bound
 _DENSE_WEIGHTS = 500  # beyond this a sparse loss takes its Newton steps by conjugate gradients
 _SMALL = 20_000  # cells up to which dense products beat the overhead of sparse ones
 _TOLERANCE = 1e-12  # of the gap, as a share of the range of Q over the box
+_LOOSEST = 1e-6  # what rounding error, which η magnifies, may relax that to
 _MAX_STEPS = 1000
 
 
@@ -55,18 +56,21 @@ def _barrier_method(given: Terms, bound: float) -> Minimum:
     tau = max(box_gap(loss, bound), 1e-300) / m / 100
     prices, sides = tau / room, np.array([[1.0], [-1.0]])
     for step in range(_MAX_STEPS):
+        blunt = _blunted(terms, tau)
+        if (blunt.eta, blunt.alpha) != (loss.terms.eta, loss.terms.alpha):
+            loss = Loss(blunt, loss.theta)
         noise = 16 * EPS * (np.abs(loss.q).max() + np.abs(terms.rewards).max())
-        tolerance = q_range * (_TOLERANCE + sharpness * noise)
+        tolerance = q_range * min(_TOLERANCE + sharpness * noise, _LOOSEST)
         gap = box_gap(loss, bound)
-        if gap <= tolerance:
+        if gap <= tolerance and blunt is terms:
             return Minimum(given, loss.theta.clip(-bound, bound), bound, "newton", step)
-        tau = max(tau, tolerance / (10 * m))
+        tau = max(tau, min(tolerance / (10 * m), 1 / sharpness))
         slope = loss.gradient - tau * (sides / room).sum(axis=0)
         move = -_solve(loss, (prices / room).sum(axis=0), slope)
         change, fall = sides * move, -slope @ move
         length = _longest(room, change)
         while True:
-            trial = Loss(terms, loss.theta + length * move)
+            trial = Loss(blunt, loss.theta + length * move)
             rise = trial.value - loss.value - tau * np.log1p(length * change / room).sum()
             if not rise > noise - 0.1 * length * fall or length < 1e-30:
                 break
@@ -80,6 +84,13 @@ def _barrier_method(given: Terms, bound: float) -> Minimum:
         f"Newton's method left a gap of {gap:.3g} over the box of {bound:g}. Try a smaller bound, eta or alpha.",
         Minimum(given, loss.theta, bound, "newton", _MAX_STEPS),
     )
+
+
+def _blunted(terms: Terms, tau: float) -> Terms:
+    """A soft maximum sharper than the barrier would stall the steps at its kinks, so η and α wait for τ."""
+    if max(terms.eta, terms.alpha) * tau <= 1.5:
+        return terms
+    return replace(terms, eta=min(terms.eta, 1 / tau), alpha=min(terms.alpha, 1 / tau))
 
 
 def _longest(positive: Floats, change: Floats) -> float:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from lpmdp.errors import NotConverged
 from lpmdp.losses.squared import SquaredLoss
-from lpmdp.model.problems import _checked_rate
+from lpmdp.model.problems import checked_rate
 from lpmdp.model.samples import checked_count
 from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import Floats, dense
@@ -23,7 +23,7 @@ def descend_squared(
     if step_size is None:
         largest = 1.0 if terms.features is None else float((terms.features**2).sum(axis=1).max()) or 1.0
         step_size = 1 / (2 * (1 + terms.discount) ** 2 * largest)
-    size = _checked_rate(step_size, "step_size")
+    size = checked_rate(step_size, "step_size")
     return _repeat(terms, steps, start, lambda loss: -size * loss.gradient, "Gradient descent")
 
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from lpmdp.errors import InvalidProblem, TooLarge
-from lpmdp.model.problems import _checked_rate
+from lpmdp.model.problems import checked_rate
 from lpmdp.model.samples import checked_count, draw, generator
 from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import Floats, Ints, dense
@@ -42,12 +42,12 @@ def play_game(
         raise InvalidProblem(f"sampler is {sampler!r}. Choose from {', '.join(map(repr, SAMPLERS))}.")
     share = 1.0 if sampler == "best-response" else 0.5
     if sampler_step is not None:
-        share = _checked_rate(sampler_step, "sampler_step") / terms.eta
+        share = checked_rate(sampler_step, "sampler_step") / terms.eta
         if share > 1 or sampler == "best-response":
             raise InvalidProblem(
                 f"sampler_step must be at most eta = {terms.eta:g}, which is the best response."
             )
-    rate = None if learner_step is None else _checked_rate(learner_step, "learner_step")
+    rate = None if learner_step is None else checked_rate(learner_step, "learner_step")
     steps, bound = checked_count(steps, "steps"), checked_bound(bound) or default_bound(terms)
     theta = _play(terms, np.zeros(terms.size), steps, share, rate, bound, seed)[0]
     return Minimum(terms, theta, bound, f"{sampler} game", steps)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from lpmdp.errors import InvalidProblem
 from lpmdp.losses.logistic import Loss
 from lpmdp.model import checks
-from lpmdp.model.problems import _checked_rate
+from lpmdp.model.problems import checked_rate
 from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import Floats, Frozen
 from lpmdp.solvers.attainment import has_minimum
@@ -73,7 +73,7 @@ def default_bound(terms: Terms) -> float:
 
 
 def checked_bound(bound: Any) -> float | None:
-    return None if bound is None else _checked_rate(bound, "bound")
+    return None if bound is None else checked_rate(bound, "bound")
 
 
 def checked_terms(given: Any) -> Terms:
