@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lpmdp.claims.relations import Relation
@@ -40,6 +41,8 @@ class Claim:
     false_alarm: float | None = None
     test: str = ""
     dropped: tuple[str, ...] = ()
+    module: str = ""  # where the function was written
+    address: str = ""  # what the command line calls it: its id, or FILE.py:NAME
 
     def __call__(self, instance: Any, **parameters: Any) -> Any:
         return self.function(instance, **parameters)
@@ -81,7 +84,7 @@ class Claim:
             found = self.relations(Case(instance, parameters))
             return [replace(one, left=left(one.left), right=right(one.right)) for one in found]
 
-        return replace(self, function=sides, rigorous=None)
+        return replace(self, function=sides, rigorous=None, address="")
 
     def check(self, **options: Any) -> "Result":
         """For a test: run ``lpmdp.verify_claim``, and raise AssertionError unless the verdict is as expected."""
@@ -138,6 +141,7 @@ def claim(
 
     def decorate(function: Sides) -> Claim:
         name = id or getattr(function, "__name__", "claim")
+        module = getattr(function, "__module__", None) or ""
         summary = " ".join(inspect.cleandoc(function.__doc__ or "").split("\n\n")[0].split())
         return Claim(
             id=name,
@@ -155,6 +159,16 @@ def claim(
             max_pairs=checked_count(max_pairs, "max_pairs"),
             false_alarm=false_alarm,
             test=test,
+            module=module,
+            address=name if module.startswith("lpmdp.") else _address(function),
         )
 
     return decorate
+
+
+def _address(function: Sides) -> str:
+    """Empty unless the function stands at the top level of a file."""
+    if not inspect.isfunction(function) or not function.__qualname__.isidentifier():
+        return ""
+    path = Path(function.__code__.co_filename)
+    return f"{path.resolve()}:{function.__name__}" if path.is_file() else ""

@@ -58,12 +58,12 @@ def at_most(
 ) -> Relation:
     """left ≤ right, for numbers or for arrays that broadcast.
 
-    It holds if left − right + doubt is within the tolerance, is refuted if left − right − doubt is past ten
-    times the tolerance, and is inconclusive in between. Given neither ``scale`` nor ``tolerance``, the engine
-    works out from the instance what rounding could do, and refutes only far beyond that.
+    It holds if left − right + doubt is within the tolerance, and is refuted if left − right − doubt is past
+    ten times the tolerance, or past 1e-6 if none is given. In between it is inconclusive.
 
     Args:
         scale: the size of the numbers that the sides were computed from, such as ``mdp.reward_scale``.
+            By default the engine works it out from the instance.
         tolerance: a share of the largest of |left|, |right| and ``scale``; 1e-9 by default.
         doubt: an absolute bound on the sides' numerical error, such as the width of ``solution.bounds``.
         label: names this relation, where a claim has several.

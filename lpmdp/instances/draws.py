@@ -14,8 +14,8 @@ from lpmdp.instances.sources import Source
 from lpmdp.numerics.arrays import EPS, Bools, Floats
 
 T = TypeVar("T")
-Kind = Literal["size", "option", "flags", "linear", "log", "discount", "rows"]
-_NUMBERS = {"linear": patterns.number, "log": patterns.magnitude, "discount": patterns.discount}
+Kind = Literal["size", "option", "flags", "count", "linear", "log", "discount", "rows"]
+_NUMBERS = {"log": patterns.magnitude, "discount": patterns.discount}
 
 
 class Draw(NamedTuple):
@@ -51,7 +51,8 @@ class Draws:
     def number(self, name: str, low: float, high: float, kind: Kind = "linear") -> float:
         value = self._given.get(name)
         if value is None:
-            value = low if low == high else _NUMBERS[kind](self.source, low, high)
+            value = low if low == high else _NUMBERS.get(kind, patterns.number)(self.source, low, high)
+        value = round(value) if kind == "count" else value
         return self._keep(name, Draw(kind, float(min(max(value, low), high)), low, high))
 
     def table(self, name: str, axes: tuple[str, ...], low: float, high: float) -> Floats:
@@ -87,6 +88,11 @@ class Draws:
     def _keep(self, name: str, draw: Draw) -> Any:
         self.made[name] = draw
         return draw.value
+
+
+def values_of(made: Mapping[str, Draw]) -> dict[str, Any]:
+    """What to give ``Draws`` to build the same instance again."""
+    return {name: draw.value for name, draw in made.items()}
 
 
 def normalised(weights: Floats) -> Floats:

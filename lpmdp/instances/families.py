@@ -132,7 +132,7 @@ def runs(
 
     def recipe(draws: Draws, within: Bounds, own: MDP | None) -> Case:
         problem, scale = problems.draw(draws, within, own)
-        steps = round(draws.number("steps", min_steps, max_steps))
+        steps = int(draws.number("steps", min_steps, max_steps, "count"))
         if not high:
             tabular = problem.mdp.n_pairs if problem.q_form else problem.mdp.n_states
             width = tabular if problem.basis is None else problem.basis.shape[1]

@@ -1,0 +1,100 @@
+"""The running totals of a stretch of trials. Stretches add up, so workers and checkpoints deal in them."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from lpmdp.claims import saved
+from lpmdp.claims.claim import Claim
+from lpmdp.claims.counterexample import Counterexample
+from lpmdp.claims.judge import Trial, judge
+from lpmdp.claims.recheck import confirmed
+from lpmdp.claims.result import Failure, Result, Tightest
+from lpmdp.claims.verdict import Verdict
+from lpmdp.instances.cases import Case
+
+_MAX_PAIRS = 500
+_MAX_DOUBTFUL = 0.25  # the share of inconclusive trials past which the verdict is inconclusive too
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)  # by verdict
+    reasons: dict[str, str] = field(default_factory=dict)  # the first, by verdict
+    tightness: float | None = None
+    residual: float | None = None
+    pairs: list[tuple[float, float]] = field(default_factory=list)
+    closeness: tuple[float, float] = (-9.0, 0.0)  # of the tightest
+    tightest: Tightest | None = None
+    error: Failure | None = None
+    counterexample: Counterexample | None = None
+
+    def test(self, claim: Claim, case: Case) -> Trial:
+        """Judge a case and count it. It is refuted only if the recheck agrees."""
+        trial = judge(claim, case)
+        if trial.verdict == Verdict.REFUTED:
+            self.counterexample = confirmed(claim, case, trial)
+            if self.counterexample is None:
+                trial = Trial(Verdict.INCONCLUSIVE, reason="a violation did not survive the recheck")
+        self.counts[trial.verdict] += 1
+        if trial.reason:
+            self.reasons.setdefault(trial.verdict, trial.reason)
+        if trial.traceback and self.error is None:
+            self.error, self.reasons["error"] = Failure(*case, trial.traceback), trial.reason
+        if trial.verdict in (Verdict.HELD, Verdict.REFUTED):
+            sides, closeness = (trial.left, trial.right), (trial.score, trial.residual or 0.0)
+            tightest = Tightest(*case, *sides)
+            self.add(Tally(Counter(), {}, trial.tightness, trial.residual, [sides], closeness, tightest))
+        return trial
+
+    def add(self, later: "Tally") -> None:
+        self.counts.update(later.counts)
+        self.reasons = later.reasons | self.reasons
+        self.tightness = _larger(self.tightness, later.tightness)
+        self.residual = _larger(self.residual, later.residual)
+        self.pairs += later.pairs[: _MAX_PAIRS - len(self.pairs)]
+        if later.closeness > self.closeness:
+            self.closeness, self.tightest = later.closeness, later.tightest
+        self.error = self.error or later.error
+        self.counterexample = self.counterexample or later.counterexample
+
+    def result(self, claim: Claim, seed: int, own_model: bool = False) -> Result:
+        doubtful, skipped = self.counts[Verdict.INCONCLUSIVE], self.counts[Verdict.NOT_APPLICABLE]
+        instances = self.counts.total() - skipped
+        reason = self.reasons.get("error") or self.reasons.get(Verdict.INCONCLUSIVE, "")
+        if self.counterexample is not None:
+            verdict = Verdict.REFUTED
+        elif not instances:
+            verdict = Verdict.NOT_APPLICABLE if skipped else Verdict.INCONCLUSIVE
+            reason = self.reasons.get(Verdict.NOT_APPLICABLE, "no trial was made")
+        elif self.error is not None or doubtful > _MAX_DOUBTFUL * instances:
+            verdict = Verdict.INCONCLUSIVE
+        else:
+            verdict = Verdict.HELD
+        counts = instances, doubtful, skipped
+        found = tuple(self.pairs), self.counterexample, self.tightest, self.error
+        return Result(claim, verdict, *counts, reason, self.tightness, self.residual, *found, seed, own_model)
+
+    def to_document(self) -> dict[str, Any]:
+        document = dict(vars(self))
+        for name in ("tightest", "error"):
+            if found := document[name]:
+                document[name] = [saved.case_document(Case(*found[:2])), *found[2:]]
+        return document | {"counterexample": self.counterexample and saved.to_document(self.counterexample)}
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> "Tally":
+        fields = document | {
+            "counts": Counter(document["counts"]),
+            "pairs": list(map(tuple, document["pairs"])),
+            "closeness": tuple(document["closeness"]),
+            "counterexample": document["counterexample"] and saved.from_document(document["counterexample"]),
+        }
+        for name, kind in (("tightest", Tightest), ("error", Failure)):
+            if found := document[name]:
+                fields[name] = kind._make([*saved.read_case(found[0]), *found[1:]])
+        return cls(**fields)
+
+
+def _larger(first: float | None, second: float | None) -> float | None:
+    return second if first is None else first if second is None else max(first, second)
