@@ -20,6 +20,7 @@ from lpmdp.model.samples import Samples
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import Floats, Frozen, read_only, span
 from lpmdp.numerics.linear import solve_factored
+from lpmdp.numerics.logspace import log_sum
 from lpmdp.solvers.minimum import Minimum
 from lpmdp.solvers.regularised import solve_regularised
 
@@ -102,8 +103,11 @@ class Step(Frozen):
     ) -> None:
         mdp, log_mu, log_policy = problem.mdp, point.log_mu, point.log_policy
         assert log_mu is not None
-        if isinstance(point, Loss) and not problem.q_form:
-            log_policy = policies.log_conditional(mdp, log_mu, problem.log_ref_policy)
+        if isinstance(point, Loss):  # normalised afresh, or rounding in the sums would grow from step to step
+            log_mu = log_mu - log_sum(log_mu)
+            log_policy = policies.log_conditional(
+                mdp, log_policy if problem.q_form else log_mu, problem.log_ref_policy
+            )
         self._set(_run=run, _point=point, problem=problem, samples=samples, minimum=minimum)
         log_occupancy = log_mu if self.stays_on_policy else policies.log_occupancy(mdp, log_policy)
         earned = float(np.exp(log_occupancy) @ mdp.rewards)
