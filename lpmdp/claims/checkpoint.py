@@ -5,44 +5,45 @@ import inspect
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from importlib import metadata
 from pathlib import Path
 from typing import Any, Self, TypeVar
+
+import numpy as np
 
 from lpmdp.claims.claim import Claim
 from lpmdp.errors import InvalidProblem
 from lpmdp.formats.files import PathLike, write_atomically
 from lpmdp.model.checks import quoted
+from lpmdp.model.mdp import MDP
 
 FORMAT = 1
 T = TypeVar("T")
 
 
-def fingerprint(claims: Iterable[Claim], *settings: Any) -> str:
+def fingerprint(claims: Sequence[Claim], *settings: Any, mdp: MDP | None = None) -> str:
     """Changes with a claim's code, family or model, so that the trials of two claims are never mixed."""
-    digest = hashlib.sha256(repr(settings).encode())
+    digest = hashlib.sha256(repr((metadata.version("lpmdp"), settings)).encode())
     for claim in claims:
         family, function = claim.family, claim.function
-        captured = inspect.getclosurevars(function).nonlocals if inspect.isfunction(function) else {}
-        constants = [value for value in captured.values() if isinstance(value, int | float | str)]
-        digest.update(
-            repr((claim.id, claim.dropped, family.name, family.bounds, family.parameters, constants)).encode()
-        )
+        digest.update(repr((claim.id, claim.dropped, family.name, family.bounds, family.parameters)).encode())
         source = Path(getattr(sys.modules.get(claim.module), "__file__", None) or "")
-        if source.is_file():
-            digest.update(source.read_bytes())
-        elif inspect.isfunction(function):
-            numbers = [value for value in function.__code__.co_consts if not inspect.iscode(value)]
-            digest.update(function.__code__.co_code + repr(numbers).encode())
-        if (mdp := family.model) is not None:
-            for part in (*mdp.successors[:3], mdp.rewards, mdp.initial):
+        digest.update(source.read_bytes() if source.is_file() else b"")
+        if inspect.isfunction(function):
+            captured = inspect.getclosurevars(function)
+            values = (*function.__code__.co_consts, *captured.nonlocals.values(), *captured.globals.values())
+            constants = [value for value in values if isinstance(value, int | float | str)]
+            digest.update(function.__code__.co_code + repr(constants).encode())
+    for model in (mdp, *(claim.family.model for claim in claims)):
+        if model is not None:
+            for part in (*model.entries[:5], model.initial, np.float64(model.discount)):
                 digest.update(part.tobytes())
-            digest.update(repr(mdp.discount).encode())
     return digest.hexdigest()[:16]
 
 
 class Checkpoint:
-    """Writes ``state()`` every few seconds and on leaving, however the run ends. Without a path, does nothing."""
+    """Writes ``state()`` to ``path``, if there is one, every few seconds and however the run ends."""
 
     def __init__(self, path: PathLike | None, key: Callable[[], str], state: Callable[[], Any]) -> None:
         self._path, self._state = None if path is None else Path(path), state

@@ -87,7 +87,7 @@ class Claim:
         return replace(self, function=sides, rigorous=None, address="")
 
     def check(self, **options: Any) -> "Result":
-        """For a test: run ``lpmdp.verify_claim``, and raise AssertionError unless the verdict is as expected."""
+        """For a test: ``lpmdp.verify_claim``, and an AssertionError unless the verdict is as expected."""
         from lpmdp.claims.sweep import verify_claim
 
         result = verify_claim(self, **options)

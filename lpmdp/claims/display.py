@@ -97,14 +97,14 @@ def latex(case: Case, violation: tuple[float, str, float]) -> str:
     facts, header, rows, left_out = layout(case)
     values = r",\quad ".join(f"{_symbol(name)} = {_formula(value)}" for name, value in facts.items())
     body = [" & ".join(map(_formula, row)) + r" \\" for row in rows] + [r"\vdots \\"] * bool(left_out)
-    left, sign, right = violation
+    left, right = (_formula(f"{side:.8g}") for side in (violation[0], violation[2]))
     lines = [
         rf"\[ {values} \]",
         rf"\[ \begin{{array}}{{{'c' * len(header)}}}",
         " & ".join(map(_symbol, header)) + r" \\ \hline",
         *body,
         r"\end{array} \]",
-        rf"\[ \mathrm{{left}} = {_formula(f'{left:.8g}')} {sign} {_formula(f'{right:.8g}')} = \mathrm{{right}} \]",
+        rf"\[ \mathrm{{left}} = {left} {violation[1]} {right} = \mathrm{{right}} \]",
     ]
     return "\n".join(lines) + "\n"
 

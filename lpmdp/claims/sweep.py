@@ -1,7 +1,6 @@
 """Runs claims on their stored examples and on seeded instances of their families, or on a user's model."""
 
 import zlib
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -62,7 +61,7 @@ def verify(
         try:
             placed.append(claim if model is None else _around(claim, model))
         except NotApplicable as error:
-            done[index, 0] = Tally(Counter({Verdict.NOT_APPLICABLE: 1}), {Verdict.NOT_APPLICABLE: str(error)})
+            done[index, 0] = Tally.set_aside(str(error))
             continue
         count = _count(placed[-1], seed) if instances is None else instances
         step = count if claim.expected == Verdict.REFUTED else _STRETCH  # a stored example ends it at once
@@ -72,7 +71,7 @@ def verify(
     def state() -> list[object]:
         return [[*key, tally.to_document()] for key, tally in done.items()]
 
-    file = Checkpoint(checkpoint, lambda: fingerprint(placed, seed, instances, len(claims)), state)
+    file = Checkpoint(checkpoint, lambda: fingerprint(claims, seed, instances, mdp=model), state)
     done |= file.read(lambda rows: {(i, start): Tally.from_document(x) for i, start, x in rows}) or {}
     waiting = [task for task in tasks if (task[1], task[3]) not in done]
     with file, Workers(jobs, scheduler) as workers:
@@ -121,7 +120,7 @@ def _count(claim: Claim, seed: int) -> int:
 
 
 def _stretch(claim: Claim, index: int, seed: int, start: int, stop: int) -> tuple[tuple[int, int], Tally]:
-    """Instances start … stop − 1, up to the first counterexample. The first stretch has the stored ones too."""
+    """Instances start … stop − 1, up to a counterexample. The first stretch has the stored ones too."""
     tally = Tally()
     for case in claim.stored_cases() if start == 0 else ():
         if tally.test(claim, case).verdict == Verdict.REFUTED:
@@ -131,7 +130,7 @@ def _stretch(claim: Claim, index: int, seed: int, start: int, stop: int) -> tupl
         try:
             case = claim.family.build(draws)
         except NotApplicable as error:
-            tally.add(Tally(Counter({Verdict.NOT_APPLICABLE: 1}), {Verdict.NOT_APPLICABLE: str(error)}))
+            tally.add(Tally.set_aside(str(error)))
             continue
         tally.test(claim, case)
         if tally.counterexample is not None:

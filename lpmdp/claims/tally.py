@@ -29,6 +29,11 @@ class Tally:
     error: Failure | None = None
     counterexample: Counterexample | None = None
 
+    @classmethod
+    def set_aside(cls, reason: str) -> "Tally":
+        """One trial that was not applicable."""
+        return cls(Counter({Verdict.NOT_APPLICABLE: 1}), {Verdict.NOT_APPLICABLE: reason})
+
     def test(self, claim: Claim, case: Case) -> Trial:
         """Judge a case and count it. It is refuted only if the recheck agrees."""
         trial = judge(claim, case)

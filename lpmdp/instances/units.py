@@ -36,7 +36,7 @@ def rescaled(case: Case, factor: float, discount_factor: float = 1.0) -> Case:
 
 
 def unit(instance: Any, degree: float) -> float:
-    """What rounding errors are a share of, in a quantity that grows as the rewards to the power ``degree``."""
+    """What rounding errors are a share of, in a quantity that grows as rewards to the power ``degree``."""
     mdp = model_of(instance)
     reward, rates = mdp.reward_scale, _rates(subject_of(instance)).values()
     horizon = 1 / (1 - mdp.discount) if mdp.discount < 1 else float(mdp.n_states)

@@ -1,0 +1,115 @@
+"""``lpmdp falsify``."""
+
+import functools
+import itertools
+import json
+import re
+import shlex
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from lpmdp.claims.checkpoint import fingerprint
+from lpmdp.claims.claim import Claim
+from lpmdp.claims.result import Report, Result, Verdict
+from lpmdp.claims.search import SECONDS, falsify
+from lpmdp.cli.main import Exit
+from lpmdp.cli.outputs import check_outputs, write
+from lpmdp.cli.running import (
+    OUTPUT,
+    exit_status,
+    print_result,
+    progress_bar,
+    resumable,
+    run_options,
+    show_option,
+)
+from lpmdp.reporting import verdicts
+from lpmdp.reporting.text import printable
+from lpmdp.theorems.lookup import find
+
+
+@click.command()
+@click.argument("target", metavar="ID|FILE.py:NAME")
+@click.option("--seconds", type=click.FloatRange(0), help=f"How long to search. Default: {SECONDS:g}.")
+@click.option(
+    "--trials", type=click.IntRange(1), metavar="N", help="A budget that makes the result repeatable."
+)
+@click.option("--drop", multiple=True, metavar="ASSUMPTION", help="Search without this assumption.")
+@run_options
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, writable=True),
+    help="Where to save a counterexample. Default: a new file ID.counterexample.json.",
+)
+@click.option("--json", "json_path", type=OUTPUT, help="Write the result; - is standard output.")
+@show_option
+def command(
+    target: str,
+    seconds: float | None,
+    trials: int | None,
+    drop: tuple[str, ...],
+    seed: int,
+    jobs: int | None,
+    scheduler: str | None,
+    checkpoint: str | None,
+    output: str | None,
+    json_path: str | None,
+    show: tuple[str, ...],
+) -> None:
+    """Search for a counterexample, shrink it, recheck it and save it.
+
+    Exit status: 0 the verdict is as expected, 1 a claim that should hold is refuted, 2 bad input,
+    3 inconclusive, or a claim known to be false was not refuted.
+    """
+    claim = functools.reduce(Claim.without, drop, find(target))
+    check_outputs([claim.address.rpartition(":")[0]], [output, json_path, checkpoint])
+    began = time.monotonic()
+    with resumable(checkpoint, fingerprint([claim], "falsify", seed, trials)) as path:
+        with progress_bar() as bar:
+            task = bar.add_task("Searching", total=trials or seconds or SECONDS)
+
+            def update(so_far: Result) -> None:
+                closest = f", {so_far.tightness:.1%} of the bound" if so_far.tightness else ""
+                doing = "Shrinking" if so_far.counterexample else f"{so_far.trials:,} trials{closest}"
+                bar.update(
+                    task, description=doing, completed=so_far.trials if trials else time.monotonic() - began
+                )
+
+            result = falsify(
+                claim,
+                seconds=seconds,
+                trials=trials,
+                seed=seed,
+                jobs=jobs,
+                scheduler=scheduler,
+                checkpoint=path,
+                progress=update,
+            )
+        print_result(result, show, err=json_path == "-")
+        if result.counterexample is not None:
+            output = output or _new_name(claim.id)
+            result.counterexample.save(output)
+            click.echo(
+                printable(f"Saved. Check it again with: {shlex.join(['lpmdp', 'replay', output])}"),
+                err=json_path == "-",
+            )
+    if json_path is not None:
+        budget = ["--trials", str(trials)] if trials else ["--seconds", str(seconds or SECONDS)]
+        again = shlex.join(
+            ["lpmdp", "falsify", target, *budget, f"--seed={seed}", *(f"--drop={x}" for x in drop)]
+        )
+        report = Report((replace(result, command=again),), seed, command=again)
+        write(json_path, json.dumps(verdicts.to_json(report), allow_nan=False) + "\n")
+    missed = result.verdict == Verdict.HELD and not result.as_expected
+    raise SystemExit(Exit.INCONCLUSIVE if missed else exit_status([result]))
+
+
+def _new_name(claim_id: str) -> str:
+    """In the current folder, and never that of an earlier counterexample."""
+    stem = re.sub(r"[^\w.-]+", "_", claim_id).lstrip(".-")[:100]
+    names = (f"{stem}{f'-{n}' * (n > 1)}.counterexample.json" for n in itertools.count(1))
+    return next(name for name in names if not Path(name).exists())

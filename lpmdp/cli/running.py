@@ -1,0 +1,86 @@
+"""What ``verify`` and ``falsify`` share: workers, checkpoints, the progress bar and the exit status."""
+
+import os
+import signal
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from lpmdp.claims.result import Result, Verdict
+from lpmdp.cli.inputs import Command
+from lpmdp.cli.main import Exit
+from lpmdp.reporting.text import printable
+from lpmdp.reporting.verdicts import lines
+
+OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
+_INTERRUPTED = 130
+
+show_option = click.option(
+    "--show", type=click.Choice(["latex", "python"]), multiple=True, help="Print the counterexample so too."
+)
+
+
+def run_options(command: Command) -> Command:
+    """Gives a command the parameters seed, jobs, scheduler and checkpoint."""
+    options = (
+        click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Default: 0."),
+        click.option("--jobs", type=int, metavar="N", help="Workers. Default: one for each core."),
+        click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+        click.option(
+            "--checkpoint",
+            type=click.Path(dir_okay=False, writable=True),
+            help="Keep the work done in this file, and resume from it.",
+        ),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def progress_bar() -> Progress:
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+
+@contextmanager
+def resumable(checkpoint: str | None, key: str) -> Iterator[Path | None]:
+    """The checkpoint to use. Unless the user names one, it lives in the cache until the run has finished."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lpmdp"
+    path: Path | None = Path(checkpoint) if checkpoint else cache / f"{key}.checkpoint"
+    if checkpoint is None:
+        with suppress(OSError):
+            cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = path if os.access(cache, os.W_OK) else None
+    if path is not None and path.exists():
+        click.echo(f"Resuming from {printable(str(path))}.", err=True)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield path
+    except KeyboardInterrupt:
+        advice = "Name a --checkpoint to keep the work." if path is None else "The same command resumes it."
+        click.echo(f"\nInterrupted. {advice}", err=True)
+        raise SystemExit(_INTERRUPTED) from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    if checkpoint is None and path is not None:
+        path.unlink(missing_ok=True)
+
+
+def exit_status(results: Iterable[Result]) -> Exit:
+    """A claim that was never evaluated settles nothing, unless it is the user's model that rules it out."""
+    surprises = {result.verdict for result in results if not result.as_expected}
+    if surprises & {Verdict.HELD, Verdict.REFUTED}:
+        return Exit.CONTRADICTED
+    return Exit.INCONCLUSIVE if surprises else Exit.AS_EXPECTED
+
+
+def print_result(result: Result, show: tuple[str, ...], err: bool = False) -> None:
+    Console(stderr=err, highlight=False).print(lines(str(result)), soft_wrap=True)
+    if found := result.counterexample:
+        for form in show:
+            click.echo("\n" + (found.to_latex() if form == "latex" else found.to_python()), err=err)

@@ -1,0 +1,106 @@
+"""``lpmdp verify``."""
+
+import json
+import shlex
+from dataclasses import replace
+
+import click
+from rich.console import Console
+
+from lpmdp.claims.checkpoint import fingerprint
+from lpmdp.claims.result import Report
+from lpmdp.claims.sweep import verify
+from lpmdp.cli.inputs import MODEL_HELP, model_options, read_model
+from lpmdp.cli.outputs import check_outputs, write
+from lpmdp.cli.running import OUTPUT, exit_status, progress_bar, resumable, run_options
+from lpmdp.reporting import verdicts
+from lpmdp.reporting.text import terminal
+from lpmdp.theorems.lookup import select
+
+
+@click.command(epilog=MODEL_HELP)
+@model_options(required=False)
+@click.option(
+    "--claim",
+    "patterns",
+    multiple=True,
+    metavar="GLOB",
+    help="Ids such as 'lp.*', or your own FILE.py:NAME or FILE.py. Repeat it for more. Default: the catalogue.",
+)
+@click.option(
+    "--instances", type=click.IntRange(0), metavar="N", help="For each claim. Default: its own number."
+)
+@run_options
+@click.option("--json", "json_path", type=OUTPUT, help="Write the results; - is standard output.")
+@click.option("--html", "html_path", type=click.Path(dir_okay=False, writable=True), help="Write a page.")
+def command(
+    model: str | None,
+    discount: str | None,
+    criterion: str | None,
+    outcome: str | None,
+    patterns: tuple[str, ...],
+    instances: int | None,
+    seed: int,
+    jobs: int | None,
+    scheduler: str | None,
+    checkpoint: str | None,
+    json_path: str | None,
+    html_path: str | None,
+) -> None:
+    """Run claims on their families of instances, or on MODEL.
+
+    Exit status: 0 every verdict is as expected, 1 one is contradicted, 2 bad input, 3 inconclusive.
+    """
+    if model is None and (discount, criterion, outcome) != (None, None, None):
+        raise click.UsageError("--discount, --criterion and --outcome describe a MODEL. Name one.")
+    claims = list({claim.address: claim for x in patterns or ("*",) for claim in select(x)}.values())
+    sources = [model, *(claim.address.rpartition(":")[0] for claim in claims)]
+    check_outputs(sources, [json_path, html_path, checkpoint])
+    mdp = None if model is None else read_model(model, discount, criterion, outcome)
+    console = Console(stderr=json_path == "-", highlight=False)
+    if mdp is not None:
+        console.print(
+            terminal(f"{model}: {mdp!r}", "bold"), *(terminal(x, "dim") for x in mdp.notes), sep="\n"
+        )
+
+    key = fingerprint(claims, "verify", seed, instances, mdp=mdp)
+    with resumable(checkpoint, key) as path, progress_bar() as bar:
+        task = bar.add_task("Verifying", total=None)
+        results = verify(
+            claims,
+            seed=seed,
+            instances=instances,
+            model=mdp,
+            jobs=jobs,
+            scheduler=scheduler,
+            checkpoint=path,
+            progress=lambda done, total: bar.update(task, completed=done, total=total),
+        )
+
+    given = {
+        "discount": discount,
+        "criterion": criterion,
+        "outcome": outcome,
+        "instances": instances,
+        "seed": seed,
+    }
+    words = ["lpmdp", "verify", *([model] if model else [])]
+    words += [word for name, x in given.items() if x is not None for word in (f"--{name}", str(x))]
+
+    def again(*names: str) -> str:
+        return shlex.join([*words, *(word for name in names for word in ("--claim", name))])
+
+    results = [replace(result, command=again(result.claim.address)) for result in results]
+    report = Report(tuple(results), seed, mdp, model or "", again(*patterns))
+    if json_path is not None:
+        write(json_path, json.dumps(verdicts.to_json(report), allow_nan=False) + "\n")
+    if html_path is not None:
+        from lpmdp.reporting.html import write_html
+
+        write_html(report, html_path)
+    console.print(verdicts.table(report))
+    for result in results:
+        if not result.as_expected:
+            console.print("", verdicts.lines(f"{result}\nAgain: {result.command}"), sep="\n", soft_wrap=True)
+    console.print("", verdicts.summary(report), sep="\n")
+    raise SystemExit(exit_status(results))

@@ -1,0 +1,147 @@
+"""Claims and their verdicts, on the terminal and as JSON."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from rich.console import Group
+from rich.table import Column, Table
+from rich.text import Text
+
+from lpmdp.claims import saved
+from lpmdp.claims.claim import Claim
+from lpmdp.claims.result import Report, Result, Verdict, versions
+from lpmdp.reporting.text import terminal
+
+FORMAT = 1
+
+
+def lines(text: str) -> Text:
+    """Several lines of plain text, the first in bold."""
+    return Text("\n").join(terminal(line, "bold" * (i == 0)) for i, line in enumerate(text.split("\n")))
+
+
+def table(report: Report) -> Table:
+    numbers = (Column(name, justify="right", no_wrap=True) for name in ("runs", "unsure"))
+    columns = Column("claim", overflow="fold", min_width=12), Column("verdict", no_wrap=True), *numbers
+    grid = Table(*columns, Column("closest", overflow="fold"), box=None, pad_edge=False, padding=(0, 1, 0, 0))
+    for result in report.results:
+        ran = result.verdict != Verdict.NOT_APPLICABLE
+        grid.add_row(
+            terminal(result.claim.id),
+            terminal(result.verdict, _style(result)),
+            f"{result.instances:,}" * ran,
+            terminal(f"{result.inconclusive:,}" * ran, "yellow" if result.inconclusive else "dim"),
+            terminal(_remark(result), "" if ran else "dim"),
+        )
+    return grid
+
+
+def _style(result: Result) -> str:
+    if result.verdict == Verdict.INCONCLUSIVE:
+        return "yellow"
+    if not result.as_expected:
+        return "bold red"
+    return {Verdict.HELD: "green", Verdict.REFUTED: "cyan"}.get(result.verdict, "dim")
+
+
+def _remark(result: Result) -> str:
+    if result.counterexample is not None:
+        return f"{result.counterexample.check}, {'as' if result.as_expected else 'NOT'} expected"
+    if result.verdict != Verdict.HELD:
+        return result.reason
+    if result.claim.expected == Verdict.REFUTED:
+        return "false in general"
+    parts = [] if result.tightness is None else [f"{max(result.tightness, 0):.1%} of bound"]
+    parts += [] if result.residual is None else [f"residual {result.residual:.0e}".replace("0e+00", "0")]
+    return ", ".join(parts)
+
+
+def summary(report: Report) -> Text:
+    counts = Counter(result.verdict for result in report.results)
+    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
+    surprises = [result.claim.id for result in report.results if not result.as_expected]
+    ending = f"Not as expected: {', '.join(surprises)}." if surprises else "Every verdict is as expected."
+    return terminal(f"{tally}; seed {report.seed}. {ending}", "bold red" if surprises else "bold green")
+
+
+def listing(claims: Iterable[Claim]) -> Table:
+    grid = Table(
+        Column("claim", no_wrap=True), Column("expected", no_wrap=True), "statement", box=None, pad_edge=False
+    )
+    for claim in claims:
+        style = "cyan" if claim.expected == Verdict.REFUTED else "green"
+        grid.add_row(terminal(claim.id), terminal(claim.expected, style), terminal(claim.statement))
+    return grid
+
+
+def page(claim: Claim) -> Group:
+    """Every claim has the same short page."""
+    sources = {"talk": "the talk's statement", "derived": "derived here"}
+    facts = {
+        "Source": sources.get(claim.source, claim.source),
+        "Expected": claim.expected + ", and tight" * claim.tight,
+        "Over": repr(claim.family),
+        "Assumes": "; ".join(claim.assumptions),
+        "Test": claim.test,
+        "False alarms": f"at most {claim.false_alarm:g} a run" if claim.false_alarm else "",
+        "Refutation": "certified in exact or ball arithmetic" * (claim.rigorous is not None),
+        "Instances": f"{claim.instances:,} drawn and {len(claim.stored_cases())} stored",
+        "Your model": f"up to {claim.max_pairs:,} state-action pairs",
+        "LaTeX": claim.latex,
+        "Code": f"{claim.module}.{claim.function.__name__}"
+        if claim.module.startswith("lpmdp.")
+        else claim.address,
+    }
+    grid = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for name, text in facts.items():
+        if text:
+            grid.add_row(name, terminal(text))
+    return Group(terminal(claim.id, "bold"), terminal(claim.statement), "", grid)
+
+
+def to_json(report: Report) -> dict[str, Any]:
+    model = report.model and {
+        "name": report.model_name,
+        "summary": repr(report.model),
+        "notes": report.model.notes,
+    }
+    return {
+        "format": FORMAT,
+        "seed": report.seed,
+        "command": report.command,
+        "versions": versions(),
+        "model": model,
+        "claims": list(map(_result_json, report.results)),
+    }
+
+
+def _result_json(result: Result) -> dict[str, Any]:
+    claim, found = result.claim, result.counterexample
+    return {
+        "id": claim.id,
+        "expected": claim.expected,
+        "verdict": result.verdict,
+        "as_expected": result.as_expected,
+        "instances": result.instances,
+        "inconclusive": result.inconclusive,
+        "not_applicable": result.not_applicable,
+        "certified": result.certified,
+        "reason": result.reason,
+        "tightness": _finite(result.tightness),
+        "residual": _finite(result.residual),
+        "statement": claim.statement,
+        "source": claim.source,
+        "assumptions": claim.assumptions,
+        "tight": claim.tight,
+        "test": claim.test,
+        "false_alarm": claim.false_alarm,
+        "command": result.command,
+        "error": result.error and result.error.traceback,
+        "counterexample": found and saved.to_document(found),
+    }
+
+
+def _finite(number: float | None) -> float | None:
+    return number if number is not None and np.isfinite(number) else None
