@@ -23,12 +23,12 @@ def _clarabel(tolerance: float, **settings: Any) -> Engine:
 _EXACT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 SIMPLEX = Engine("HiGHS", {"highs_options": {**_EXACT, "small_matrix_value": 1e-12}})
 CROSSOVER = Engine("HiGHS", {"highs_options": {**_EXACT, "solver": "ipm"}})
+# The usual regularisation, 1e-8, hides rarely visited states. Less of it takes more iterations.
+_PATIENT = {"min_switch_step_length": 1e-3, "max_step_fraction": 0.9}
 CONIC = (
     _clarabel(1e-9),
-    _clarabel(1e-11, max_step_fraction=0.8, equilibrate_enable=False, min_switch_step_length=1e-3),
-    _clarabel(
-        1e-12, max_step_fraction=0.9, static_regularization_constant=1e-11, min_switch_step_length=1e-3
-    ),
+    _clarabel(1e-12, static_regularization_constant=1e-11, **_PATIENT),
+    _clarabel(1e-12, static_regularization_constant=1e-12, equilibrate_enable=False, **_PATIENT),
     _clarabel(1e-10, max_step_fraction=0.5, min_switch_step_length=1e-4, max_iter=400),
     Engine("SCS", {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iters": 5_000}),
 )
@@ -37,7 +37,7 @@ CONIC = (
 def engines(is_linear: bool, size: int) -> tuple[Engine, ...]:
     if not is_linear:
         return CONIC
-    return (*((SIMPLEX, CROSSOVER) if size < 1000 else (CROSSOVER, SIMPLEX)), CONIC[0], CONIC[2])
+    return (*((SIMPLEX, CROSSOVER) if size < 1000 else (CROSSOVER, SIMPLEX)), *CONIC[:2])
 
 
 def run(problem: cp.Problem, engine: Engine, *, keep_unfinished: bool = False) -> None:

@@ -14,7 +14,7 @@ from lpmdp.errors import Infeasible, InvalidProblem, NotConverged
 from lpmdp.numerics.arrays import Floats, read_only
 from lpmdp.programs.engines import engines, run
 
-_ACCEPTED = 1e-6  # the violation of a constraint, as a share of its scale
+_WANTED, _ACCEPTED = 3e-8, 1e-6  # errors, as a share of the rewards' size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +25,7 @@ class Optimum:
     variables: Mapping[str, Floats]
     multipliers: Mapping[str, Floats]
     solver: str
-    violation: float  # of the worst constraint, recomputed
+    error: float  # an estimate for the objective: the recomputed violations, weighed by their multipliers
 
     def __getitem__(self, name: str) -> Floats:
         return self.variables[name]
@@ -68,53 +68,58 @@ class Program:
 
     def solve(self) -> Optimum:
         """Try the solvers in turn, until one's point meets the constraints and has the value that it reports."""
-        # Masses are near 1 in a maximisation. In its dual, everything is of the size of the rewards.
-        scale = 1.0 if isinstance(self.objective, cp.Maximize) else self.unit
         problem = cp.Problem(self.objective * (1 / self.unit), list(self.constraints.values()))
         size = sum(variable.size for variable in problem.variables())
-        outcomes = []
+        best, least, outcomes = None, np.inf, []
         for engine in engines(problem.is_lp(), size):
             try:
                 run(problem, engine)
             except NotConverged:
                 outcomes.append("failed")
                 continue
-            outcomes.append(problem.status)
-            if problem.status == cp.OPTIMAL or (problem.status, engine.name) == (
-                cp.OPTIMAL_INACCURATE,
-                "Clarabel",
-            ):
-                value, violation = (
-                    problem.solution.opt_val,
-                    max(map(_violation, problem.constraints), default=0.0),
-                )
-                if violation <= _ACCEPTED * scale and abs(problem.value - value) <= _ACCEPTED * max(
-                    1, abs(value)
-                ):
-                    multipliers = {
-                        name: self.unit * multiplier(one) for name, one in self.constraints.items()
-                    }
-                    variables = {name: np.array(one.value) for name, one in self.variables.items()}
-                    return Optimum(
-                        value * self.unit, _locked(variables), _locked(multipliers), engine.name, violation
-                    )
+            outcomes.append(status := problem.status)
+            if status == cp.OPTIMAL or (status, engine.name) == (cp.OPTIMAL_INACCURATE, "Clarabel"):
+                found = self._optimum(problem, engine.name)
+                if (error := found.error / max(self.unit, abs(found.objective))) < least:
+                    best, least = found, error
+            if least <= (_WANTED if len(outcomes) < 2 else _ACCEPTED):
+                assert best is not None
+                return best
             if outcomes.count(cp.INFEASIBLE) == 2:
                 raise Infeasible("No point meets this program's constraints. Loosen those that were added.")
             if outcomes.count(cp.UNBOUNDED) == 2:
                 raise Infeasible("This program is unbounded, so its dual has no feasible point.")
         raise NotConverged(
-            f"No solver's point passed the checks (they said: {', '.join(outcomes)}). Bring the rewards and rates "
-            "nearer 1, or use lpmdp.solve, which rescales."
+            f"No solver's point passed the checks (they said: {', '.join(outcomes)}). Bring the rewards and "
+            "rates nearer 1, or use lpmdp.solve, which rescales.",
+            best,
+        )
+
+    def _optimum(self, solved: cp.Problem, solver: str) -> Optimum:
+        value = solved.solution.opt_val
+        variables = {name: one.value for name, one in self.variables.items()}
+        multipliers = {name: self.unit * multiplier(one) for name, one in self.constraints.items()}
+        # A violation counts even where its multiplier is 0: in units of mass in a maximisation, else of reward.
+        least = self.unit if isinstance(self.objective, cp.Maximize) else 1.0
+        error = self.unit * abs(solved.value - value)
+        for name, one in self.constraints.items():
+            missed, weights = _violations(one), np.abs(multipliers[name])
+            weighed = (
+                (missed * weights).sum() if missed.shape == weights.shape else missed.max() * weights.max()
+            )
+            error += max(weighed, least * missed.max())
+        return Optimum(
+            float(value * self.unit), _locked(variables), _locked(multipliers), solver, float(error)
         )
 
     def __repr__(self) -> str:
-        """CVXPY's own rendering of each expression, with long arrays cut short."""
+        """CVXPY's own rendering of each expression, a line each."""
         width = max(map(len, [*self.constraints, "maximize"]))
         lines = [f"{self.objective.NAME:{width}}  {self.objective.expr}"]
         lines += [f"{name:{width}}  {one}" for name, one in self.constraints.items()]
         over = [f"{v.name()} ({v.size}){' ≥ 0' * bool(v.is_nonneg())}" for v in self.problem.variables()]
         lines.append(f"{'over':{width}}  {', '.join(over)}")
-        return "\n".join(re.sub(r"\s*\n\s*", " ", line) for line in lines)
+        return "\n".join(map(_tidied, lines))
 
 
 def multiplier(constraint: cp.Constraint) -> Floats:
@@ -125,14 +130,20 @@ def multiplier(constraint: cp.Constraint) -> Floats:
     return np.array(value[0] if isinstance(value, list) else value, float)
 
 
-def _violation(constraint: cp.Constraint) -> float:
+def _violations(constraint: cp.Constraint) -> Floats:
     with np.errstate(all="ignore"):
         if not isinstance(constraint, cp.ExpCone):
-            return float(np.nan_to_num(np.max(constraint.violation()), nan=np.inf))
+            return np.asarray(constraint.residual, float)
         # CVXPY measures this one by solving a projection. It is enough that raising z or lowering x would do.
         x, y, z = (np.asarray(part.value) for part in constraint.args)
-        return float(np.fmin(y * np.exp(x / y) - z, x - y * np.log(z / y)).max(initial=0))
+        return np.fmin(y * np.exp(x / y) - z, x - y * np.log(z / y)).clip(0)
 
 
 def _locked(arrays: dict[str, Floats]) -> Mapping[str, Floats]:
-    return MappingProxyType({name: read_only(np.asarray(array)) for name, array in arrays.items()})
+    return MappingProxyType({name: read_only(np.array(array)) for name, array in arrays.items()})
+
+
+def _tidied(line: str) -> str:
+    """Drop the marks of CVXPY's internals: broadcasts, default arguments, and sums of negatives."""
+    line = re.sub(r"Promote\((\S+), \(\d+,\)\)", r"\1", re.sub(r"\s*\n\s*", " ", line))
+    return line.replace(", None, False)", ")").replace("+ -", "- ")

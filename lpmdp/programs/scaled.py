@@ -20,10 +20,10 @@ from lpmdp.programs.symbols import Symbols
 
 
 def ways_to_solve(problem: Problem, side: str) -> list[tuple[str, Callable[[Problem], Point]]]:
-    """Each solver and setting in turn, and then the first two again with Σμ = 1 written out or in other units."""
-    tried = engines(not isinstance(problem, Regularised), problem.mdp.n_pairs)
-    plans = [(engine, False) for engine in tried]
-    plans[2:2] = [(engine, True) for engine in tried[:2]]
+    """The plain program first. Then each solver, with the rewards centred and Σμ = 1 written out."""
+    first, second, *rest = engines(not isinstance(problem, Regularised), problem.mdp.n_pairs)
+    plans = [(first, False), (second, True), (rest[0], True), (first, True), (second, False)]
+    plans += [(engine, True) for engine in rest[1:]]
     return [(f"{side} by {engine.name}", partial(_solve, side, engine, again)) for engine, again in plans]
 
 

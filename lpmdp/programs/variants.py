@@ -78,7 +78,7 @@ def fully_relaxed(problem: QREPS, state_features: Any) -> Pair:
             linear_values=usual.values == Psi @ cp.Variable(Psi.shape[1], name="vartheta")
         )
 
-    return _pair(problem, replace(symbols, mu_ref=mu_ref, pi_ref=pi_ref, normalised=True), primal, dual)
+    return _pair(problem, replace(symbols, mu_ref=mu_ref, pi_ref=pi_ref), primal, dual)
 
 
 def trust_region(problem: Regularised, radius: float) -> Program:
@@ -96,13 +96,13 @@ def trust_region(problem: Regularised, radius: float) -> Program:
             value -= s.pi_ref.conditional(usual.mirror, s.E @ usual.state_occupancy)
         return replace(usual, objective=cp.Maximize(value)).subject_to(radius=mu_ref.divergence(mu) <= radius)
 
-    return for_reading(problem, primal, symbols)
+    return for_reading(problem, primal, replace(symbols, normalised=True))
 
 
 def _symbols(problem: QREPS) -> Symbols:
     if not isinstance(problem, QREPS):
         raise InvalidProblem(f"This variant starts from a QREPS problem, not a {type(problem).__name__}.")
-    return prepare(problem, "primal")[1]
+    return replace(prepare(problem, "primal")[1], normalised=True)
 
 
 def _pair(problem: QREPS, s: Symbols, primal: Builder, dual: Builder) -> Pair:

@@ -17,19 +17,23 @@ _MAX_WHITENED = 1e9  # rows × features², the cost of the decomposition
 
 
 def solve_by_highs(problem: Problem, tolerance: float | None) -> Solution:
-    ways = [("HiGHS", highs_point), ("HiGHS", partial(highs_point, careful=True))]
+    ways: list[tuple[str, Callable[..., Point]]] = [
+        ("HiGHS", highs_point),
+        ("HiGHS", partial(highs_point, careful=True)),
+    ]
     accepted = 1e-8 if tolerance is None else tolerance
     return first_good(problem, _attempts(problem, ways), min(1e-10, accepted), accepted)
 
 
-def solve_by_cvxpy(problem: Problem, side: str, tolerance: float | None) -> Solution:
+def solve_by_cvxpy(problem: Problem, side: str, tolerance: float | None, margin: float = 10) -> Solution:
+    """A few more solves are spent on getting within the tolerance by the factor ``margin``."""
     from lpmdp.programs.scaled import ways_to_solve
 
     accepted = 1e-6 if tolerance is None else tolerance
-    return first_good(problem, _attempts(problem, ways_to_solve(problem, side)), accepted / 10, accepted)
+    return first_good(problem, _attempts(problem, ways_to_solve(problem, side)), accepted / margin, accepted)
 
 
-def _attempts(problem: Problem, ways: list) -> Attempts:
+def _attempts(problem: Problem, ways: list[tuple[str, Callable[..., Point]]]) -> Attempts:
     for name, way in ways:
         yield name, partial(way, problem)
         if (

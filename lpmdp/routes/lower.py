@@ -62,17 +62,15 @@ def _objective(problem: Problem, log_mu: Floats, log_d: Floats) -> float:
     value = mu @ mdp.rewards - (64 * EPS + 2 * abs(mu.sum() - 1)) * (mu @ np.abs(mdp.rewards))
     if isinstance(problem, Regularised):
         mass = problem.log_ref_mass
-        value -= (
-            _divergence(log_mu, problem.log_ref_occupancy - mass) - mass + EPS * abs(mass)
-        ) / problem.eta
+        value -= (divergence(log_mu, problem.log_ref_occupancy - mass) - mass + EPS * abs(mass)) / problem.eta
     if isinstance(problem, QREPS):
         log_marginal = log_d - finite_or_zero(policies.log_conditional(mdp, log_d))
         log_marginal = np.maximum.reduceat(log_marginal, mdp.pair_offsets[:-1])[mdp.pair_state]
-        value -= _divergence(log_d, log_marginal + problem.log_ref_policy) / problem.alpha
+        value -= divergence(log_d, log_marginal + problem.log_ref_policy) / problem.alpha
     return float(value)
 
 
-def _divergence(log_p: Floats, log_q: Floats) -> float:
+def divergence(log_p: Floats, log_q: Floats) -> float:
     """Σ p log(p/q) − p + q, rounded up. Its terms are of second order, so it can be divided by a tiny η."""
     p, q = np.exp(log_p), np.exp(log_q)
     present = p > 0
