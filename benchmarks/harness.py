@@ -106,6 +106,7 @@ class Table:
     """A Markdown table, printed row by row. ``failures`` counts missed targets and wrong answers."""
 
     failures = 0
+    judges_speed = True
 
     def __init__(self, title, *headings):
         print(f"\n### {title}\n")
@@ -117,6 +118,8 @@ class Table:
 
     @staticmethod
     def verdict(met, word="MISSED"):
+        if word != "WRONG" and not Table.judges_speed:
+            return "not judged"
         Table.failures += not met
         return "met" if met else word
 

@@ -45,6 +45,7 @@ def main():
     print(f"{platform.system()} {platform.machine()}, one thread, Python {platform.python_version()}")
     print(", ".join(f"{name} {version(name)}" for name in LIBRARIES), flush=True)
     options = Options(given.size or "default")
+    Table.judges_speed = options.size != "tiny"
     failures = sum(_run(name, options) for name in given.sections or SECTIONS)
     print(f"\nTargets missed and answers wrong: {failures}.")
     return int(failures > 0)

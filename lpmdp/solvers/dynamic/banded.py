@@ -8,6 +8,7 @@ import numpy as np
 
 from lpmdp.numerics.arrays import EPS, Floats, Ints
 from lpmdp.numerics.jit import kernel
+from lpmdp.solvers.dynamic.elimination import TINY, eliminate, eliminate_line
 from lpmdp.solvers.dynamic.result import Result
 from lpmdp.solvers.dynamic.rows import Index, Rows, Unsigned, take_best_rewards
 
@@ -15,21 +16,25 @@ _REFINEMENTS = 100
 
 
 def banded_policy_iteration(
-    rows: Rows, discount: float, width: int, tolerance: float, choice: Ints | None = None
+    rows: Rows, discount: float, down: int, up: int, tolerance: float, choice: Ints | None = None
 ) -> Result:
-    """``width`` is the longest move up the numbering. A tolerance of 0 asks for rounding error."""
+    """``down`` and ``up`` are the longest moves. A tolerance of 0 asks for rounding error."""
     size, warm = len(rows.first) - 1, choice is not None
     choice = np.empty(size, Index) if choice is None else choice
-    values = np.empty(size)
-    work = np.zeros((5, size)), np.empty((size, width))
-    outcome = _iterate(rows, discount, tolerance, warm, choice, values, *work)
+    values, vectors, upper = np.empty(size), np.zeros((5, size)), np.empty((size, up))
+    outcome = _iterate(*rows, discount, down == up == 1, tolerance, warm, choice, values, vectors, upper)
     return Result("policy iteration by elimination", values, choice, *outcome)
 
 
 @kernel
 def _iterate(
-    rows: Rows,
+    first: Ints,
+    offsets: Ints,
+    states: Ints,
+    probabilities: Floats,
+    rewards: Floats,
     discount: float,
+    line: bool,
     tolerance: float,
     warm: bool,
     choice: Ints,
@@ -37,35 +42,44 @@ def _iterate(
     vectors: Floats,
     upper: Floats,
 ) -> tuple[int, float, bool]:
+    rows = Rows(first, offsets, states, probabilities, rewards)  # numba is slow to take in a named tuple
     fine, lift, right, leak, row = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
-    size, iterations, refinements, refining = len(values), 0, 0, False
+    size, iterations, refinements, downwards = len(values), 0, 0, True
+    refining = size < 0  # a literal False would compile the sweep a second time
     if not warm:
-        floor = take_best_rewards(rows, choice) / (1 - discount)
-        for x in range(size):
-            values[x] = floor
+        floor, richest = take_best_rewards(rows, choice)
+        values.fill(floor / (1 - discount))
+        downwards = 2 * richest > size  # news spreads from the best reward
     while True:
         if iterations or not warm:
-            changes, gap, scale = _improve(rows, discount, values, fine, refining, True, choice, lift, right)
+            changes, gap, scale = _improve(
+                rows, discount, values, fine, refining, downwards, choice, lift, right
+            )
             error, done = gap / (1 - discount), refining and changes == 0
             done = done or (iterations > 0 and error < tolerance * scale)
             if done or refinements == _REFINEMENTS or not error < np.inf:
                 break
-            if changes:
-                _improve(rows, discount, values, fine, refining, False, choice, lift, right)
+            if changes and iterations:
+                _improve(rows, discount, values, fine, refining, not downwards, choice, lift, right)
             if iterations and not refining:
                 refining = changes == 0 or gap <= 1e-13 * scale or iterations > 10 * size
+        solved = fine if refining else values
         for x in range(size):
-            lift[x], leak[x], right[x] = 0.0, 1 - discount, right[x] if refining else rows.rewards[choice[x]]
-        eliminate(rows, discount, choice, right, leak, row, upper)
+            lift[x], leak[x] = 0.0, 1 - discount
+            right[x] = right[x] if refining else rewards[choice[x]]
+        if line:
+            eliminate_line(rows, discount, choice, right, upper)
+        else:
+            eliminate(rows, discount, choice, right, leak, row, upper)
         for x in range(size):
-            values[x], fine[x] = (values[x], fine[x] + right[x]) if refining else (right[x], 0.0)
+            solved[x] = solved[x] + right[x] if refining else right[x]
         iterations, refinements = iterations + 1, refinements + refining
-    for x in range(size):
+    for x in range(size if refinements else 0):
         values[x] += fine[x]
     return iterations, error, error < np.inf and (done or error <= 1e-11 * scale)
 
 
-@kernel
+@kernel(fastmath={"contract"})
 def _improve(
     rows: Rows,
     discount: float,
@@ -95,15 +109,12 @@ def _improve(
                 y, p = states[e], probabilities[e]
                 if y != x:
                     step = p * ((values[y] - here) + (fine[y] - here_fine))
-                    drift, spread, ahead, leaving = (
-                        drift + step,
-                        spread + abs(step),
-                        ahead + p * lift[y],
-                        leaving + p,
-                    )
+                    drift, spread = drift + step, spread + abs(step)
+                    ahead, leaving = ahead + p * lift[y], leaving + p
             advantage = rewards[i] + discount * drift - (1 - discount) * (here + here_fine)
-            noise = 4 * EPS * (abs(rewards[i]) + spread + blur) + 1e-300
-            gain = (advantage - noise + discount * ahead) * (1 / (1 - discount + discount * leaving))
+            noise = 4 * EPS * (abs(rewards[i]) + spread + blur) + TINY
+            stay = 1 / (1 - discount + discount * leaving)
+            gain = (advantage - noise) * stay + discount * stay * ahead
             if i == held:
                 gain, gap = max(gain, 0.0), max(gap, -advantage)
             if gain > best or (gain == best and i == held):
@@ -111,39 +122,3 @@ def _improve(
             gap = max(gap, advantage) if advantage == advantage else np.inf
         choice[x], lift[x], changes, scale = pick, best, changes + (pick != held), max(scale, abs(here))
     return changes, gap, scale
-
-
-@kernel
-def eliminate(
-    rows: Rows, discount: float, choice: Ints, right: Floats, leak: Floats, row: Floats, upper: Floats
-) -> None:
-    """Overwrite ``right`` with (I − γP)⁻¹ right. ``leak`` is what each row of γP lacks of 1, and ``row`` is zero.
-
-    Each pivot is summed from what leaves its state (Grassmann, Taksar and Heyman), so none cancels.
-    """
-    _, offsets, states, probabilities, _ = rows
-    size, one = Unsigned(len(right)), Unsigned(1)
-    width = Unsigned(upper.shape[1])
-    for x in range(size):
-        lowest, lost, paid = x, leak[x], right[x]
-        for e in range(offsets[choice[x]], offsets[choice[x] + 1]):
-            row[states[e]], lowest = discount * probabilities[e], min(lowest, Unsigned(states[e]))
-        for k in range(lowest, x):
-            weight, row[k] = row[k], 0.0
-            if weight > 0:
-                lost, paid = lost + weight * leak[k], paid + weight * right[k]
-                for j in range(min(width, size - k - one)):
-                    row[k + one + j] += weight * upper[k, j]
-        reach, pivot, row[x] = min(width, size - x - one), lost, 0.0
-        for j in range(reach):
-            pivot += row[x + one + j]
-        share = 1 / pivot
-        leak[x], right[x] = lost * share, paid * share
-        for j in range(reach):
-            upper[x, j], row[x + one + j] = row[x + one + j] * share, 0.0
-    for back in range(size):
-        x = size - one - back
-        total = right[x]
-        for j in range(min(width, back)):
-            total += upper[x, j] * right[x + one + j]
-        right[x] = total

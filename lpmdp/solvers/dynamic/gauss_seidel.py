@@ -21,7 +21,7 @@ def gauss_seidel_iteration(
     """Gives up after ``budget`` sweeps. A greedy sweep contracts by γ, so its change bounds the error."""
     size, entries = len(rows.first) - 1, len(rows.states)
     choice, order = np.empty(size, Index), np.arange(size, dtype=Index)
-    floor = take_best_rewards(rows, choice) / (1 - discount)
+    floor = take_best_rewards(rows, choice)[0] / (1 - discount)
     values = np.full(size, floor) if start is None else start
     policy = Rows(
         order, np.empty(size + 1, Index), np.empty(entries, Index), np.empty(entries), np.empty(size)

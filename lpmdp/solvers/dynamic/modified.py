@@ -28,8 +28,10 @@ def modified_policy_iteration(rows: Rows, discount: float, tolerance: float) -> 
     policy = np.zeros((2, size + 1), Index), np.empty(room, Index), np.empty(room)
     choice, vectors = np.empty(size, Index), np.empty((4, size))
     iterate = _iterate.py_func if threads > 1 else _iterate
-    outcome = iterate(threads, rows, discount, tolerance, choice, vectors, rows.rewards.copy(), *policy)
-    return Result("modified policy iteration", vectors[0].copy(), choice, *outcome)
+    values, shift, *outcome = iterate(
+        threads, rows, discount, tolerance, choice, vectors, rows.rewards.copy(), *policy
+    )
+    return Result("modified policy iteration", values + shift, choice, *outcome)
 
 
 @kernel
@@ -44,8 +46,8 @@ def _iterate(
     slots: Ints,
     states: Ints,
     probabilities: Floats,
-) -> tuple[int, float, bool]:
-    """Leaves V in the first of ``vectors``. Until then it holds V less a constant."""
+) -> tuple[Floats, float, int, float, bool]:
+    """Returns V as a vector and a constant. Kept apart, the constant costs the vector no digits."""
     values, spare, before, rewards = vectors[0], vectors[1], vectors[2], vectors[3]
     size, horizon = len(choice), discount / (1 - discount)
     take_best_rewards(rows, choice)
@@ -73,9 +75,7 @@ def _iterate(
         error, scale = horizon * (span + noise), max(abs(least + low + shift), abs(most + low + shift))
         goal = tolerance * scale * (1 - discount)
         if error <= tolerance * scale or not noise < span <= allowed:
-            for x in range(size):
-                vectors[0, x] = values[x] + shift
-            return iterations, error, error <= tolerance * scale < np.inf
+            return values, shift, iterations, error, error <= tolerance * scale < np.inf
 
 
 @kernel
@@ -100,13 +100,12 @@ def _remember(values: Floats, before: Floats) -> tuple[float, float, float]:
 
 @kernel(fastmath={"reassoc", "contract"})
 def _long_mean(states: Ints, probabilities: Floats, start: int, stop: int, values: Floats) -> float:
-    total = 0.0
-    if stop - start == len(values):  # a full row needs no indices
-        for y in range(Unsigned(len(values))):
-            total += probabilities[start + y] * values[y]
-    else:
-        for e in range(start, stop):
-            total += probabilities[e] * values[states[e]]
+    """A full row needs no indices. With a branch between the loops, numba would count references."""
+    total, full = 0.0, stop - start == len(values)
+    for y in range(Unsigned(len(values) if full else 0)):
+        total += probabilities[start + y] * values[y]
+    for e in range(stop if full else start, stop):
+        total += probabilities[e] * values[states[e]]
     return total
 
 

@@ -12,9 +12,9 @@ from lpmdp.numerics.arrays import EPS, Bools, Floats, Ints, Matrix, read_only
 from lpmdp.numerics.linear import solve_linear
 from lpmdp.numerics.logspace import log
 from lpmdp.numerics.visits import Chain, log_visits
-from lpmdp.solvers.dynamic.banded import eliminate
+from lpmdp.solvers.dynamic.elimination import eliminate
 from lpmdp.solvers.dynamic.greedy import expected, improved, rounding, steps
-from lpmdp.solvers.dynamic.result import Result
+from lpmdp.solvers.dynamic.result import Result, quietly
 from lpmdp.solvers.dynamic.rows import Index, Rows
 
 _SAME_GAIN = 1e-14  # of the policy's largest reward
@@ -22,12 +22,13 @@ _ITERATIONS = 1000
 _CHEAP = 1e8  # multiplications in one elimination
 
 
+@quietly
 def multichain_iteration(mdp: MDP, choice: Ints) -> Result:
-    """Improve the gain where that is possible, and otherwise the bias among the actions that keep the gain."""
+    """Improve the gain where possible, and otherwise the bias among the actions that keep the gain."""
     base = np.clip(0, mdp.rewards.min(), mdp.rewards.max())  # what all rewards share would only cost digits
     mdp = mdp.replace(rewards=mdp.to_table(mdp.rewards - base)) if base else mdp
     seen: set[int] = set()
-    choice = better = choice.astype(np.intp)
+    better: Ints = choice.astype(np.intp)
     while (key := hash(better.tobytes())) not in seen and len(seen) < _ITERATIONS:
         seen.add(key)
         choice = better
@@ -46,7 +47,9 @@ def multichain_iteration(mdp: MDP, choice: Ints) -> Result:
     bias = bias + (advantage[loses] / -drift[loses]).max(initial=0) * (gains - gains.min())
     excess = (advantage - rounding(mdp, bias))[~loses].max()
     converged = gain_is_stable and excess <= 1e-10 * mdp.reward_scale and np.isfinite(bias).all()
-    return Result("multichain policy iteration", bias, choice, len(seen), error, bool(converged), gains + base)
+    return Result(
+        "multichain policy iteration", bias, choice, len(seen), error, bool(converged), gains + base
+    )
 
 
 def _evaluate(mdp: MDP, choice: Ints) -> tuple[Floats, Floats, Floats, Floats]:

@@ -8,11 +8,12 @@ from lpmdp.model.mdp import MDP
 from lpmdp.numerics.arrays import EPS, Floats, Ints
 from lpmdp.numerics.linear import solve_factored, solve_linear
 from lpmdp.solvers.dynamic.greedy import best_pairs, best_values, improved, rounding
-from lpmdp.solvers.dynamic.result import Result
+from lpmdp.solvers.dynamic.result import Result, quietly
 
 _REFINEMENTS = 100
 
 
+@quietly
 def policy_iteration(mdp: MDP, choice: Ints | None = None) -> Result:
     choice, iterations = best_pairs(mdp, mdp.rewards) if choice is None else choice, 0
     total = -np.inf

@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from lpmdp.numerics.arrays import Floats, Ints
 
-
 TOLERANCE = 1e-11  # of max |V*|, by default
+
+quietly = np.errstate(over="ignore", invalid="ignore")  # an overflow is reported once, from the result
 
 
 class Result(NamedTuple):

@@ -32,12 +32,12 @@ def rows_of(mdp: MDP) -> Rows:
 
 @kernel
 def bandwidths(rows: Rows, limit: int) -> tuple[int, int]:
-    """The longest moves down and up the numbering. Once one passes ``limit``, both read as the model's size."""
+    """The longest moves down and up the numbering. Once one passes ``limit``, both read as the size."""
     first, offsets, states, _, _ = rows
     down = up = 1
     for x in range(len(first) - 1):
         for e in range(offsets[first[x]], offsets[first[x + 1]]):
-            move = np.int64(states[e]) - x
+            move = int(np.int64(states[e])) - x
             down, up = max(down, -move), max(up, move)
         if max(down, up) > limit:
             return len(first) - 1, len(first) - 1
@@ -46,7 +46,7 @@ def bandwidths(rows: Rows, limit: int) -> tuple[int, int]:
 
 def renumbered(rows: Rows) -> tuple[Rows, Ints]:
     """The model with its states in breadth-first order from the best reward, and each state's new number."""
-    copy = Rows(*map(np.empty_like, rows))
+    copy = Rows._make(map(np.empty_like, rows))
     rank = np.full(len(rows.first) - 1, len(rows.first) - 1, Index)
     _search(rows, int(rows.rewards.argmax()), copy, rank)
     return read_only(copy), rank  # read-only like a model's own rows, so that each kernel is compiled once
@@ -95,13 +95,14 @@ def _predecessor(rows: Rows, state: int) -> int:
 
 
 @kernel
-def take_best_rewards(rows: Rows, choice: Ints) -> float:
-    """Fill in the policy that is greedy for one step. Returns its least reward."""
+def take_best_rewards(rows: Rows, choice: Ints) -> tuple[float, int]:
+    """Fill in the policy that is greedy for one step. Returns its least reward, and its best-paid state."""
     first, _, _, _, rewards = rows
-    least = np.inf
+    least, most, richest = np.inf, -np.inf, 0
     for x in range(len(choice)):
         pick, best = first[x], -np.inf
         for i in range(first[x], first[x + 1]):
             pick, best = (i if rewards[i] > best else pick), max(best, rewards[i])
         choice[x], least = pick, min(least, best)
-    return least
+        most, richest = max(most, best), (x if best > most else richest)
+    return least, richest

@@ -1,6 +1,5 @@
 """Runs a method of dynamic programming, and makes a solution of its result."""
 
-import math
 from collections.abc import Callable
 from functools import cache
 
@@ -37,6 +36,8 @@ def solve_dynamic(
         raise InvalidProblem(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
     mdp = problem.mdp
     name, values, choice, iterations, error, converged, gains = _run(mdp, method, tolerance)
+    if not converged and not (error < np.inf and np.isfinite(values).all()):
+        raise NotConverged("The values are too large for floats. Scale the rewards down.")
     log_policy = np.empty(mdp.n_pairs)
     log_policy.fill(-np.inf)
     log_policy.put(choice, 0.0)
@@ -52,15 +53,11 @@ def solve_dynamic(
         residual=float(error),
         bounder=bounder,
     )
-    if not math.isfinite(solution.objective):
-        raise NotConverged("The values are too large for floats. Scale the rewards down.", solution)
     if not converged:
-        cure = (
-            "Use the default method." if method != "auto" else "The model is too ill-conditioned for floats."
-        )
-        raise NotConverged(
-            f"After {iterations:,} steps of {name}, the error is up to {error:.3g}. {cure}", solution
-        )
+        plain = method != "auto" and gains is None
+        cure = "Use the default method." if plain else "Try lpmdp.certify_policy, which is exact."
+        message = f"After {iterations:,} steps of {name}, the error is up to {error:.3g}. {cure}"
+        raise NotConverged(message, solution)
     return solution
 
 
@@ -73,21 +70,17 @@ def _automatic() -> Callable[[MDP, float | None], Result]:
 
 
 def _run(mdp: MDP, method: str, tolerance: float | None) -> Result:
-    if method == "auto" and mdp.criterion != "average":
-        return _automatic()(mdp, tolerance)
-    with np.errstate(over="ignore", invalid="ignore"):  # the caller reports values that overflow
-        if mdp.criterion != "average":
-            return (
-                policy_iteration(mdp)
-                if method == "policy-iteration"
-                else value_iteration(mdp, tolerance or TOLERANCE)
-            )
-        if method == "value-iteration":
-            raise InvalidProblem(
-                "Value iteration needs a discount. Under average reward, use policy iteration."
-            )
-        from lpmdp.solvers.dynamic.multichain import multichain_iteration
+    if mdp.criterion == "discounted":
+        if method == "auto":
+            return _automatic()(mdp, tolerance)
+        return (
+            policy_iteration(mdp)
+            if method == "policy-iteration"
+            else value_iteration(mdp, tolerance or TOLERANCE)
+        )
+    if method == "value-iteration":
+        raise InvalidProblem("Value iteration needs a discount. Under average reward, use policy iteration.")
+    from lpmdp.solvers.dynamic.multichain import multichain_iteration
 
-        # A poor policy can take ages to leave a state, and its bias is then past the reach of floats.
-        start = _automatic()(mdp.replace(discount=1 - 1e-6), 1e-8).choice
-        return multichain_iteration(mdp, start)
+    # A poor policy can take ages to leave a state, and its bias is then past the reach of floats.
+    return multichain_iteration(mdp, _automatic()(mdp.replace(discount=1 - 1e-6), 1e-8).choice)

@@ -14,11 +14,12 @@ _MOST = 8  # the sweeps are bound by memory, which more threads do not widen
 
 def thread_count() -> int:
     """The least of numba's and BLAS's settings, which environment variables, threadpoolctl and joblib set."""
-    return min(_MOST, numba.config.NUMBA_NUM_THREADS, *(pool["num_threads"] for pool in threadpool_info()))
+    cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    return min(_MOST, cores, *(pool["num_threads"] for pool in threadpool_info()))
 
 
 def shared(part: Callable[..., Range]) -> Callable[..., Range]:
-    """From a kernel ``part(start, stop, *rest)`` that returns (min, max), make ``whole(threads, size, *rest)``.
+    """Make ``whole(threads, size, *rest)`` of a kernel ``part(start, stop, *rest)`` that gives (min, max).
 
     Called from a kernel, ``whole`` runs on that kernel's thread.
     """
