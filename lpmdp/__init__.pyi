@@ -2,6 +2,8 @@ from . import losses as losses
 from . import programs as programs
 from . import testing as testing
 from .certify.policy import certify_policy as certify_policy
+from .certify.policy import exact_optimum as exact_optimum
+from .certify.solution import certify_infeasible as certify_infeasible
 from .certify.solution import certify_solution as certify_solution
 from .claims.claim import claim as claim
 from .claims.relations import assume as assume

@@ -13,7 +13,7 @@ from lpmdp.errors import InvalidProblem, UnsupportedChain
 from lpmdp.model import checks, policies, structure
 from lpmdp.model.features import checked as checked_features
 from lpmdp.model.mdp import MDP
-from lpmdp.numerics.arrays import Bools, Floats, Frozen, Matrix, read_only
+from lpmdp.numerics.arrays import NO_FLOATS, Bools, Floats, Frozen, Matrix, read_only
 from lpmdp.numerics.logspace import log, log_sum
 
 Constraints = Iterable[tuple[ArrayLike, float]] | None
@@ -24,30 +24,31 @@ class Problem(Frozen):
 
     q_form: ClassVar[bool]  # whether features describe pairs, and not states
     mdp: MDP
-    features: Matrix | None  # as given; None is tabular
-    basis: Matrix | None  # Ψ, or the rows of Φ for available pairs
-    constraints: tuple[tuple[Floats, float], ...]
-    costs: Floats  # k×n
-    budgets: Floats
+    features: Matrix | None = None  # as given; None is tabular
+    basis: Matrix | None = None  # Ψ, or the rows of Φ for available pairs
+    constraints: tuple[tuple[Floats, float], ...] = ()
+    budgets: Floats = NO_FLOATS
 
     def __init__(self, mdp: MDP, features: Any = None, constraints: Constraints = None) -> None:
         if not isinstance(mdp, MDP):
             raise InvalidProblem(f"A problem takes an lpmdp.MDP first, not a {type(mdp).__name__}.")
-        basis = None
+        self.__dict__["mdp"] = mdp
         if features is not None:
             rows, layout = (mdp.n_states * mdp.n_actions, "S*A") if self.q_form else (mdp.n_states, "S")
-            features = basis = checked_features(features, rows, layout)
-            if self.q_form and mdp.n_pairs < rows:
-                basis = features[np.flatnonzero(mdp.available)]
-        limits = [_checked_constraint(mdp, j, given) for j, given in enumerate(constraints or ())]
-        self._set(
-            mdp=mdp,
-            features=features,
-            basis=basis,
-            constraints=tuple((read_only(mdp.to_table(cost)), budget) for cost, budget in limits),
-            costs=np.array([cost for cost, _ in limits]).reshape(-1, mdp.n_pairs),
-            budgets=np.array([budget for _, budget in limits]),
-        )
+            features = checked_features(features, rows, layout)
+            masked = self.q_form and mdp.n_pairs < rows
+            self._set(
+                features=features, basis=features[np.flatnonzero(mdp.available)] if masked else features
+            )
+        if constraints is not None:
+            limits = tuple(_checked_constraint(mdp, j, given) for j, given in enumerate(constraints))
+            self._set(constraints=limits, budgets=np.array([budget for _, budget in limits]))
+
+    @cached_property
+    def costs(self) -> Floats:
+        """The constraints' costs, k×n."""
+        by_pair = [self.mdp.to_pairs(cost) for cost, _ in self.constraints]
+        return read_only(np.array(by_pair).reshape(-1, self.mdp.n_pairs))
 
     def priced_rewards(self, prices: Any) -> Any:
         """r − Σ λ·cost, by pair."""
@@ -243,4 +244,4 @@ def _checked_constraint(mdp: MDP, index: int, given: Any) -> tuple[Floats, float
     budget = checks.as_number(given[1], f"The budget of {name}", InvalidProblem)
     checks.check_finite(cost, lambda i: f"The cost of {name} at {mdp.pair_name(i)}", InvalidProblem)
     checks.check_finite(np.array([budget]), lambda _: f"The budget of {name}", InvalidProblem)
-    return cost, budget
+    return read_only(mdp.to_table(cost)), budget

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lpmdp.model import policies
 from lpmdp.model.flow import backup
 from lpmdp.model.problems import Problem
-from lpmdp.numerics.arrays import Floats, read_only
+from lpmdp.numerics.arrays import NO_FLOATS, Floats, read_only
 
 
 def _unbounded(solution: "Solution") -> tuple[float, float]:
@@ -33,15 +34,22 @@ class Solution:
     log_mu: Floats | None = None  # μ, where it is known or is not the policy's occupancy
     log_d: Floats | None = None  # d of a Q-form, where it is not μ
     theta: Floats | None = None  # the weights of the features, if there are any
-    shadow_prices: Floats = field(default_factory=lambda: np.zeros(0))  # λ, one per constraint
+    shadow_prices: Floats = field(default_factory=lambda: NO_FLOATS)  # λ, one per constraint
     gains: Floats | None = None  # under average reward, by state
     iterations: int = 0
     residual: float = 0.0  # what the method stopped on
     bounder: Callable[["Solution"], tuple[float, float]] = _unbounded
 
-    def __post_init__(self) -> None:
-        for value in self.__dict__.values():
-            read_only(value)
+    if not TYPE_CHECKING:  # the generated constructor would take longer than a whole solve of ten states
+
+        def __init__(self, problem, method, objective, values, log_policy, **optional):
+            fields = self.__dict__
+            fields.update(problem=problem, method=method, objective=objective, values=values)
+            fields.update(log_policy=log_policy, shadow_prices=NO_FLOATS, bounder=_unbounded)
+            fields.update(optional)
+            for value in fields.values():
+                if type(value) is np.ndarray:
+                    value.setflags(False)
 
     @cached_property
     def bounds(self) -> tuple[float, float]:

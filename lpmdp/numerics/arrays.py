@@ -5,6 +5,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer]
@@ -19,13 +20,13 @@ T = TypeVar("T")
 def read_only(value: T) -> T:
     """Lock an array, a sparse matrix or a named tuple of them in place. Other values pass through."""
     if isinstance(value, np.ndarray):
-        value.setflags(write=False)
-    elif hasattr(value, "_fields"):
-        for part in value:  # type: ignore[attr-defined]
+        value.setflags(False)
+    elif isinstance(value, tuple) and type(value) is not tuple:
+        for part in value:
             read_only(part)
-    elif hasattr(value, "indptr"):
-        for name in ("data", "indices", "indptr"):
-            read_only(getattr(value, name))
+    elif type(value) is csr_array:
+        for part in (value.data, value.indices, value.indptr):  # type: ignore[attr-defined]
+            read_only(part)
     return value
 
 
@@ -36,6 +37,9 @@ def dense(matrix: Matrix) -> Floats:
 def span(vector: Floats) -> float:
     """max − min."""
     return float(vector.max() - vector.min())
+
+
+NO_FLOATS = read_only(np.zeros(0))
 
 
 class Frozen:

@@ -15,12 +15,11 @@ from scipy.sparse import csgraph, linalg
 
 from lpmdp.model.flow import copy_matrix
 from lpmdp.model.mdp import MDP
-from lpmdp.numerics.arrays import Floats, Ints
+from lpmdp.numerics.arrays import NO_FLOATS, Floats, Ints
 from lpmdp.numerics.linear import DENSE_SIZE, is_planar_width, solve_dense, solve_factored
 from lpmdp.solvers import flow_kernels as kernels
 from lpmdp.solvers.newton import ridge, tolerance
 
-_NO_REWARDS = np.zeros(0)
 _BAND_WORK = 3e7  # states × bandwidth², up to which a band beats a general sparse LU
 _KRYLOV_STEPS = 60
 _FILL_SIZE = 20_000  # states up to which an LU is tried on any graph
@@ -98,7 +97,7 @@ class FlowSystem:
 
     def _solve_iteratively(self, at: Flows, right: Floats, accuracy: float) -> tuple[Floats, bool]:
         def product(values: Floats) -> Floats:
-            means, rest = kernels.split_errors(*self.graph, at.pi, _NO_REWARDS, values)
+            means, rest = kernels.split_errors(*self.graph, at.pi, NO_FLOATS, values)
             return self.response(at, means - at.nu @ means, rest) + self.eta * (at.nu @ values)
 
         S, scale = len(right), np.abs(right).max() or 1.0

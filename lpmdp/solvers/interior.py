@@ -12,7 +12,7 @@ from scipy import sparse
 from lpmdp.errors import Infeasible, NotConverged
 from lpmdp.model import policies, structure
 from lpmdp.model.flow import log_inflow
-from lpmdp.model.problems import Regularised
+from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.model.terms import exact_terms
 from lpmdp.numerics.arrays import Bools, Floats
 from lpmdp.numerics.logspace import log, log_sum, segment_log_sum
@@ -23,10 +23,15 @@ def interior_point(problem: Regularised) -> tuple[Floats, Floats]:
     mdp, log_ref = problem.mdp, problem.log_ref_occupancy
     if problem.on_policy:
         return log_ref, problem.log_ref_policy
-    if _is_positive_flow(problem):
-        return log_ref, policies.log_conditional(mdp, log_ref)
+    preferred = policies.log_conditional(mdp, log_ref, problem.log_ref_policy)
+    agrees = True
+    if isinstance(problem, QREPS):  # the compromise that the two divergences would strike state by state
+        share = problem.alpha / (problem.eta + problem.alpha)
+        agrees = np.allclose(preferred, problem.log_ref_policy, rtol=1e-12, atol=1e-12)
+        preferred = share * preferred + (1 - share) * problem.log_ref_policy
+    if agrees and _is_positive_flow(problem):
+        return log_ref, preferred
     support = structure.flow_support(mdp, problem.allowed)
-    preferred = problem.log_ref_policy if problem.q_form else log_ref
     log_policy = policies.log_conditional(mdp, np.where(support, preferred, -np.inf), problem.log_ref_policy)
     log_mu = np.full(mdp.n_pairs, -np.inf)
     if support.any():

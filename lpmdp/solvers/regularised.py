@@ -19,14 +19,12 @@ from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.model.solution import Solution
 from lpmdp.model.terms import exact_terms
-from lpmdp.numerics.arrays import Bools, Floats, Ints, span
+from lpmdp.numerics.arrays import NO_FLOATS, Bools, Floats, Ints, span
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
 from lpmdp.solvers.interior import interior_point
 from lpmdp.solvers.newton import Move, P, follow
 from lpmdp.solvers.sticky import flow_system, misplaced_mass
 from lpmdp.solvers.tabular import TabularPoint
-
-_NO_PRICES = np.zeros(0)
 
 
 def solve_regularised(problem: Regularised) -> Solution:
@@ -49,7 +47,24 @@ def solve_regularised(problem: Regularised) -> Solution:
         solution, failure = route(problem, log_mu, log_policy)
     if failure is not None:
         raise NotConverged(failure, solution)
-    return solution
+    return solution if problem.on_policy else _revalued(solution)
+
+
+def _revalued(solution: Solution) -> Solution:
+    """A change of reference leaves rounding of size 1/η and 1/α in the objective. G(θ) may carry less."""
+    problem = solution.problem
+    assert isinstance(problem, Regularised)
+    terms, prices = exact_terms(problem), solution.shadow_prices
+    q = solution.pair_q if problem.q_form else solution.values
+    theta = q - q.mean() if solution.theta is None else solution.theta
+    terms = replace(terms, rewards=problem.priced_rewards(prices))
+    attained = (np.isfinite(solution.log_occupancy) == np.isfinite(terms.log_weights)).all()
+    if problem.q_form:
+        attained &= (np.isfinite(solution.log_policy) == np.isfinite(terms.log_policy)).all()
+    size = np.abs(terms.rewards).max() + (span(q) if solution.theta is None else np.abs(q).max())
+    if not attained or size * (min(terms.eta, terms.alpha) if problem.q_form else terms.eta) > 0.01:
+        return solution
+    return replace(solution, objective=Loss(terms, theta).value + float(prices @ problem.budgets))
 
 
 def _optimum(problem: Regularised, point: P, drift: Move, used: Bools) -> tuple[P, Floats, str | None]:
@@ -184,7 +199,7 @@ def _featured_solution(
     *,
     iterations: int,
     residual: float,
-    prices: Floats = _NO_PRICES,
+    prices: Floats = NO_FLOATS,
 ) -> Solution:
     mdp, q, log_d = problem.mdp, None, None
     if problem.q_form:

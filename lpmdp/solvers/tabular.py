@@ -9,13 +9,11 @@ and V is optimal where each state's inflow equals its mass ν.
 
 import numpy as np
 
-from lpmdp.numerics.arrays import Floats
+from lpmdp.numerics.arrays import NO_FLOATS, Floats
 from lpmdp.numerics.tilting import tilt_segments
 from lpmdp.solvers import flow_kernels as kernels
 from lpmdp.solvers.flow_system import Flows, FlowSystem
 from lpmdp.solvers.newton import Move
-
-_NO_REWARDS = np.zeros(0)
 
 
 class TabularPoint:
@@ -58,10 +56,10 @@ class TabularPoint:
 
     def correction(self) -> Move:
         change = self.at.imbalance + self.system.response(
-            self.at, self.owed - self.at.nu @ self.owed, _NO_REWARDS
+            self.at, self.owed - self.at.nu @ self.owed, NO_FLOATS
         )
         accuracy = min(0.01, max(self.residual, 0.1 * self.tolerance / self.residual))
-        return self._move(self.owed, _NO_REWARDS, self.system.solve(self.at, -change, accuracy))._replace(
+        return self._move(self.owed, NO_FLOATS, self.system.solve(self.at, -change, accuracy))._replace(
             pays=True
         )
 
