@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Callable
-from pathlib import Path
 
 import click
 from rich.console import Console
 
 import lpmdp
 from lpmdp.cli.inputs import MODEL_HELP, model_options, read_instance
+from lpmdp.cli.outputs import check_outputs, write
 from lpmdp.errors import InvalidProblem
 from lpmdp.formats import numbers
-from lpmdp.formats.files import write_atomically
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
 from lpmdp.reporting import solutions
@@ -53,27 +52,15 @@ def command(
     csv_path: str | None,
 ) -> None:
     """Solve a model, or a problem that lpmdp.save wrote."""
-    _check_outputs(model, [path for path in (json_path, csv_path) if path is not None])
+    check_outputs([model], [json_path, csv_path])
     problem = _problem(read_instance(model, discount, criterion, outcome), kind, eta=eta, alpha=alpha)
     solution = solve(problem, method=method)
     certificate = lpmdp.certify_solution(problem, solution) if certify else None
     if json_path is not None:
-        _write(json_path, json.dumps(solutions.to_json(solution, certificate), allow_nan=False) + "\n")
+        write(json_path, json.dumps(solutions.to_json(solution, certificate), allow_nan=False) + "\n")
     if csv_path is not None:
-        _write(csv_path, solutions.to_csv(solution))
+        write(csv_path, solutions.to_csv(solution))
     Console(stderr="-" in (json_path, csv_path)).print(solutions.summary(solution, certificate, states))
-
-
-def _check_outputs(model: str, outputs: list[str]) -> None:
-    """Before the work is done, and before anything is overwritten."""
-    taken = {Path(model).resolve()} if Path(model).exists() else set()
-    for output in outputs:
-        path = Path(output).resolve()
-        if path in taken:
-            raise click.UsageError(f"{output!r} is the model or the other output. Choose another name.")
-        if not path.parent.is_dir():
-            raise click.UsageError(f"The folder of {output!r} does not exist.")
-        taken.add(path)
 
 
 def _problem(instance: MDP | Problem, kind: str | None, **rates: str | None) -> Problem:
@@ -90,10 +77,3 @@ def _problem(instance: MDP | Problem, kind: str | None, **rates: str | None) -> 
     if isinstance(instance, MDP):
         return _PROBLEMS[kind](instance, **given)
     return instance.replace(**given) if given else instance
-
-
-def _write(path: str, text: str) -> None:
-    if path == "-":
-        click.echo(text, nl=False)
-    else:
-        write_atomically(path, text)

@@ -99,7 +99,7 @@ def test_labels_stay_text():
         ("puterman.csv --discount 1", "--criterion average"),
         ("puterman.csv --discount 0,9", "such as 0.9"),
         ("puterman.csv --discount 0.9 --criterion average", "only one"),
-        ("puterman.csv --discount 0.9 --csv ./puterman.csv", "is the model"),
+        ("puterman.csv --discount 0.9 --csv ./puterman.csv", "is an input"),
         ("forest --json nowhere/out.json", "does not exist"),
         ("forest --eta 2", "--problem reps or qreps"),
         ("forest --problem reps --eta 0", "positive"),
