@@ -17,6 +17,7 @@ from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import dense, span
 from lpmdp.solvers.bounded import newton
 from lpmdp.solvers.game import SAMPLERS, learner_direction, play_game
+from lpmdp.theorems import witnesses
 from lpmdp.theorems.bias import DELTA, SEEDS
 from lpmdp.theorems.loss_shape import points
 from lpmdp.theorems.moments import magnitude
@@ -102,8 +103,9 @@ def _tuned(terms: Terms, box: float, rounds: int) -> tuple[float, float]:
     source="talk",
     latex=r"\mathbb{E}\,\hat G(\bar\theta_T) - \min \hat G \le DL\sqrt{2/T} + O(1/T)",
     assumes={"at most 100 weights": lambda problem: problem.basis is not None or problem.mdp.n_pairs <= 100},
+    examples=witnesses.far_from_zero,
     instances=12,
-    false_alarm=12 * 4 * DELTA,
+    false_alarm=13 * 4 * DELTA,
     test=f"After T = 1,000 and T = 100,000 rounds over a box, one of up to {PLAYS} independent plays is "
     "within twice the bound on the expected gap. D is the box's diameter, and L the longest direction.",
 )

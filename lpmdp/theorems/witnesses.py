@@ -45,6 +45,11 @@ def risky_action() -> list[QREPS]:
     return [QREPS(mdp, eta=0.001, alpha=0.001)]
 
 
+def far_from_zero() -> list[Case]:
+    """The minimum lies inside the box and well below Ĝ(0), so a learner that goes astray cannot pass."""
+    return [Case(QREPS(_bandit([1, 0], 0.5), 3.0, 3.0), {"box": 1.5, "seed": 0})]
+
+
 def factored_run() -> Run:
     """Exact on-policy steps whose regret, 3.0038, passes B₀ = 2.0435."""
     Phi = [[0.25, 0, 0.75], [0.5, 0.5, 0], [0, 1, 0], [0, 0, 1]]
