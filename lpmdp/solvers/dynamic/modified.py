@@ -11,12 +11,10 @@ from lpmdp.numerics.arrays import EPS, Floats, Ints
 from lpmdp.numerics.jit import kernel
 from lpmdp.solvers.dynamic.result import Result
 from lpmdp.solvers.dynamic.rows import Index, Rows, Unsigned, take_best_rewards
-from lpmdp.solvers.dynamic.threads import shared, thread_count
+from lpmdp.solvers.dynamic.threads import Changes, shared, thread_count
 
 _SLOW, _GRACE = 0.9, 25  # give up once the span is behind this rate of mixing by so many sweeps
-_REDUCTION = (
-    0.1  # of the span, between two improvements; less where a smaller share of the policy has changed
-)
+_REDUCTION = 0.5  # of the span between two improvements, or the share of the policy that changed if less
 _LONG = 32  # entries from which a row is worth vector instructions, and too long to copy
 _SHARED = 2_000_000  # non-zeros from which a sweep outlasts the start of a thread by far
 
@@ -51,8 +49,8 @@ def _iterate(
     values, spare, before, rewards = vectors[0], vectors[1], vectors[2], vectors[3]
     size, horizon = len(choice), discount / (1 - discount)
     take_best_rewards(rows, choice)
-    low, high = _start(rows, choice, values, before)
-    level, span, rise, noise, iterations = 0.0, high - low, 0.0, 0.0, 0
+    low, high, total = _start(rows, choice, values, before)
+    level, span, rise, noise, iterations = total / size, high - low, 0.0, 0.0, 0
     allowed, goal = span / _SLOW**_GRACE, tolerance * max(abs(low), abs(high))
     while True:
         wanted = np.inf
@@ -60,32 +58,33 @@ def _iterate(
             changes = _gather(rows, choice, slots[0], slots[1], states, probabilities, rewards)
             wanted = max(min(_REDUCTION, (changes + 1e-4) / size) * span, goal / 2, noise)
         while wanted < span <= allowed:
-            level += (low + high) / 2
-            low, high = _follow(
-                threads, size, slots[0], states, probabilities, rewards, discount, level, values, spare
+            # In place, a sweep converges faster, and counts an error in the level about twice. Threads need
+            # a second vector.
+            spare, out = (spare, values) if threads == 1 else (values, spare)
+            low, high, total = _follow(
+                threads, size, slots[0], states, probabilities, rewards, discount, level, values, out
             )
-            values, spare, span, allowed = spare, values, high - low, allowed * _SLOW
-        level += (low + high) / 2
+            values, span, allowed, level = out, high - low, allowed * _SLOW, level + 0.45 * total / size
         step, least, most = _remember(values, before)
         rise += discount * step
-        low, high = _improve(threads, size, rows, discount, level, rise, caps, choice, values, spare)
+        low, high, total = _improve(threads, size, rows, discount, level, rise, caps, choice, values, spare)
         values, spare, span, allowed, iterations = spare, values, high - low, allowed * _SLOW, iterations + 1
         shift = level + horizon * (level + (low + high) / 2)
         noise = 2 * EPS * (max(-least, most) + abs(level) + abs(rise))
         error, scale = horizon * (span + noise), max(abs(least + low + shift), abs(most + low + shift))
-        goal = tolerance * scale * (1 - discount)
+        goal, level = tolerance * scale * (1 - discount), level + total / size
         if error <= tolerance * scale or not noise < span <= allowed:
             return values, shift, iterations, error, error <= tolerance * scale < np.inf
 
 
 @kernel
-def _start(rows: Rows, choice: Ints, values: Floats, before: Floats) -> tuple[float, float]:
+def _start(rows: Rows, choice: Ints, values: Floats, before: Floats) -> Changes:
     """The first sweep, from V = 0, needs no transition."""
-    low, high = np.inf, -np.inf
+    low, high, total = np.inf, -np.inf, 0.0
     for x in range(len(choice)):
         values[x], before[x] = rows.rewards[choice[x]], 0.0
-        low, high = min(low, values[x]), max(high, values[x])
-    return low, high
+        low, high, total = min(low, values[x]), max(high, values[x]), total + values[x]
+    return low, high, total
 
 
 @kernel
@@ -122,10 +121,10 @@ def _improve(
     choice: Ints,
     values: Floats,
     out: Floats,
-) -> tuple[float, float]:
+) -> Changes:
     """out = TV − level. A pair's Q is at most its cap plus ``rise``, so most pairs need not be read."""
     first, offsets, states, probabilities, rewards = rows
-    low, high = np.inf, -np.inf
+    low, high, total = np.inf, -np.inf, 0.0
     for x in range(Unsigned(start), Unsigned(stop)):
         begin, end = Unsigned(first[x]), Unsigned(first[x + Unsigned(1)])
         held = pick = Unsigned(choice[x])
@@ -143,8 +142,8 @@ def _improve(
                 caps[i], pick, best = q - rise, (i if q > best else pick), max(best, q)
         choice[x], out[x] = pick, best - level
         change = best - level - values[x]
-        low, high = min(low, change), max(high, change)
-    return low, high
+        low, high, total = min(low, change), max(high, change), total + change
+    return low, high, total
 
 
 @kernel
@@ -180,14 +179,14 @@ def _follow(
     level: float,
     values: Floats,
     out: Floats,
-) -> tuple[float, float]:
+) -> Changes:
     """out = r + γPV − level, for the gathered policy."""
-    low, high = np.inf, -np.inf
+    low, high, total = np.inf, -np.inf, 0.0
     for x in range(Unsigned(start), Unsigned(stop)):
         mean = 0.0
         for e in range(offsets[x], offsets[x + Unsigned(1)]):
             mean += probabilities[e] * values[states[e]]
         new = rewards[x] - level + discount * mean
         out[x], change = new, new - values[x]
-        low, high = min(low, change), max(high, change)
-    return low, high
+        low, high, total = min(low, change), max(high, change), total + change
+    return low, high, total

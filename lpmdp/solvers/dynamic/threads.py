@@ -8,7 +8,7 @@ import numba
 from numba.extending import overload
 from threadpoolctl import threadpool_info
 
-Range = tuple[float, float]
+Changes = tuple[float, float, float]  # what a sweep did to V: the least, the largest and the sum
 _MOST = 8  # the sweeps are bound by memory, which more threads do not widen
 
 
@@ -18,21 +18,21 @@ def thread_count() -> int:
     return min(_MOST, cores, *(pool["num_threads"] for pool in threadpool_info()))
 
 
-def shared(part: Callable[..., Range]) -> Callable[..., Range]:
-    """Make ``whole(threads, size, *rest)`` of a kernel ``part(start, stop, *rest)`` that gives (min, max).
+def shared(part: Callable[..., Changes]) -> Callable[..., Changes]:
+    """Make ``whole(threads, size, *rest)`` of a kernel ``part(start, stop, *rest)``.
 
     Called from a kernel, ``whole`` runs on that kernel's thread.
     """
 
-    def whole(threads: int, size: int, *rest: Any) -> Range:
+    def whole(threads: int, size: int, *rest: Any) -> Changes:
         with ThreadPoolExecutor(threads) as pool:
             parts = pool.map(
                 lambda k: part(size * k // threads, size * (k + 1) // threads, *rest), range(threads)
             )
-            lows, highs = zip(*parts, strict=True)
-        return min(lows), max(highs)
+            lows, highs, sums = zip(*parts, strict=True)
+        return min(lows), max(highs), sum(sums)
 
-    def alone(threads: int, size: int, *rest: Any) -> Range:
+    def alone(threads: int, size: int, *rest: Any) -> Changes:
         return part(size - size, size, *rest)  # a literal 0 would compile the part a second time
 
     overload(whole, strict=False)(lambda threads, size, *rest: alone)
