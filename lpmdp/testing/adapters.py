@@ -1,0 +1,49 @@
+"""Other libraries' solvers in the kit's terms, as examples to copy.
+
+The kit's tolerance is relative and these libraries' are absolute, so each adapter converts it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from lpmdp.errors import require
+from lpmdp.formats.libraries import to_mdptoolbox, to_quantecon
+from lpmdp.model.mdp import MDP
+from lpmdp.testing.answer import Answer
+from lpmdp.testing.contract import horizon
+
+
+def quantecon(mdp: MDP, method: str = "policy_iteration", tolerance: float = 1e-6, **options: Any) -> Answer:
+    """``DiscreteDP.solve``. Bind the arguments with ``functools.partial``."""
+    result = to_quantecon(mdp, "product").solve(method, epsilon=_absolute(mdp, tolerance), **options)
+    return Answer(values=result.v, policy=result.sigma)
+
+
+def mdptoolbox(mdp: MDP, method: str = "ValueIteration", tolerance: float = 1e-6, **options: Any) -> Answer:
+    """A class of ``mdptoolbox.mdp``. They take no masks, and refuse γ = 0."""
+    if not method.startswith("PolicyIteration") or method.endswith("Modified"):
+        options["epsilon"] = _absolute(mdp, tolerance)
+    if mdp.criterion == "discounted":
+        options["discount"] = mdp.discount
+    solver = getattr(require("mdptoolbox.mdp", "peers"), method)(*to_mdptoolbox(mdp), **options)
+    solver.run()
+    return Answer(values=solver.V, policy=solver.policy, gain=getattr(solver, "average_reward", None))
+
+
+def mdpsolver(mdp: MDP, tolerance: float = 1e-6, **options: Any) -> Answer:
+    """``mdpsolver.model.solve``. It takes no masks, and refuses γ = 0."""
+    P, r = mdp.to_arrays()
+    model = require("mdpsolver", "peers").model()
+    model.mdp(
+        discount=mdp.discount if mdp.criterion == "discounted" else 0.5,  # unused under average reward
+        rewards=r.tolist(),
+        tranMatProbs=[[row[row > 0].tolist() for row in rows] for rows in P],
+        tranMatColumns=[[np.flatnonzero(row).tolist() for row in rows] for rows in P],
+    )
+    model.solve(criterion=mdp.criterion, tolerance=_absolute(mdp, tolerance), **options)
+    return Answer(values=model.getValueVector(), policy=model.getPolicy())
+
+
+def _absolute(mdp: MDP, tolerance: float) -> float:
+    return tolerance * mdp.reward_scale * horizon(mdp)

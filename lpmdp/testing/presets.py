@@ -1,0 +1,177 @@
+"""Draws that are fixed in advance, so that a hard case turns up on every seed and not just on most.
+
+A preset takes a source, the instance's number within its check, and the solver's tolerance. The family's
+recipe draws whatever it leaves out, and the shrinker is free to change all of it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lpmdp.instances import patterns
+from lpmdp.instances.draws import normalised
+from lpmdp.instances.sources import Source
+from lpmdp.numerics.arrays import Floats
+
+Given = dict[str, Any]
+Preset = Callable[[Source, int, float], Given]
+
+
+def fixed(**given: Any) -> Preset:
+    return lambda source, index, tolerance: given
+
+
+def _model(P: Floats, r: Floats, **more: Any) -> Given:
+    S, A = P.shape[:2]
+    tables = {"transitions": P, "rewards": r, "unavailable": np.zeros((S, A))}
+    return {"state": S, "action": A, "rewards by transition": 2 * (r.ndim == 3), **tables, **more}
+
+
+def _scattered(source: Source, S: int, A: int, successors: int = 3) -> Floats:
+    shape = (S, A, S)
+    return normalised(sum(source.integer(1, 3) * patterns.points(source, shape) for _ in range(successors)))
+
+
+def generic(states: tuple[int, int], actions: tuple[int, int] | None, successors: int = 3) -> Preset:
+    """No two rewards alike. Sizes run from the low ends to the high ones; ``actions=None`` makes A = S."""
+
+    def preset(source: Source, index: int, tolerance: float) -> Given:
+        S = (states[0], source.integer(*states), states[1])[min(index, 1) + (index % 4 == 3)]
+        A = S if actions is None else source.integer(*actions)
+        return _model(_scattered(source, S, A, successors), source.reals((S, A), -1, 1))
+
+    return preset
+
+
+def ties(source: Source, index: int, tolerance: float) -> Given:
+    S, A = source.integer(1, 4), source.integer(2, 4)
+    P, r = _scattered(source, S, A, 1 + index % 2), source.integers((S, A), -1, 1) / 1.0
+    twin = source.integer(0, A - 2)
+    P[:, -1], r[:, -1] = P[:, twin], r[:, twin]
+    return _model(P, r)
+
+
+def near_ties(discount: float) -> Preset:
+    """Every wrong action loses the same small gap, a few times what is allowed and upwards.
+
+    Shaping hides the gap behind rewards of order 1, so that any error in the values shows in the policy.
+    """
+
+    def preset(source: Source, index: int, tolerance: float) -> Given:
+        S, A = source.integer(2, 4), source.integer(2, 3)
+        gap = min(max(tolerance, 1e-11) * (4, 4, 20, 300)[index % 4], 0.25)
+        P = normalised(_scattered(source, S, A) + (discount == 1) / S)
+        potential = source.reals((S,), 0, 0.25) * (index % 3 > 0)
+        shaping = potential[:, None] - discount * P @ potential
+        return _model(P, 0.75 + shaping - gap * (1 - patterns.points(source, (S, A))), discount=discount)
+
+    return preset
+
+
+def _gamble(source: Source, risk: float, discount: float) -> Given:
+    """State 0 pays 1 at a ``risk`` of ruin, or, rightly, a little less at none. State 1 is ruin."""
+    P = np.array([[[1 - risk, risk], [1, 0]], [[0, 1], [0, 1]]])
+    ruin = discount * risk / (1 - discount + discount * risk)  # the share of time that a gambler spends there
+    r, order = np.array([[1, 1 - ruin], [-1, -1]]), source.choice(([0, 1], [1, 0]))
+    return _model(P[:, order], r[:, order], discount=discount)
+
+
+def _leak(risk: float, ruin: float, discount: float) -> Given:
+    """The gamble with no way out, so that the values depend on the risk."""
+    return _model(np.array([[[1 - risk, risk]], [[0, 1]]]), np.array([[1.0], [ruin]]), discount=discount)
+
+
+def small_probabilities(source: Source, index: int, tolerance: float) -> Given:
+    """Down to 3e-9: LP solvers read matrix entries of 1e-9 and below as zeros."""
+    risk = (5e-3, 5e-4, 5e-5, 5e-6, 5e-7, 5e-8, 3e-9)[index % 7]
+    discount = 0.999 if risk < 1000 * tolerance else 0.99
+    return _gamble(source, risk, discount) if index < 7 else _leak(risk, -1, discount)
+
+
+def vanishing_probabilities(source: Source, index: int, tolerance: float) -> Given:
+    """Ruin is worth 0, so an LP solver that loses the entry still has the right values."""
+    return _leak((5e-10, 5e-11, 8e-12)[index % 3], 0, 0.999999)
+
+
+def extreme_discount(source: Source, index: int, tolerance: float) -> Given:
+    discount = (0.9999, 0.99999, 0.999999)[index % 3]
+    if index < 3:
+        return _gamble(source, 1 - discount, discount)
+    S, A = source.integer(2, 4), source.integer(2, 3)
+    return _model(_scattered(source, S, A, 2), source.integers((S, A), -2, 4) / 4, discount=discount)
+
+
+def long_horizon(source: Source, index: int, tolerance: float) -> Given:
+    if index == 0:
+        return _gamble(source, 0.001, 0.999)
+    return generic((2, 4), (2, 3), 1 + index % 2)(source, index, tolerance) | {"discount": 0.999}
+
+
+def chain(*lengths: int) -> Preset:
+    """A prize at one end, and a small reward for walking away. Policy iteration learns one state a step."""
+
+    def preset(source: Source, index: int, tolerance: float) -> Given:
+        S = lengths[index % len(lengths)]
+        x = np.arange(S)
+        P = np.eye(S)[np.stack([np.maximum(x - 1, 0), np.minimum(x + 1, S - 1)], axis=1)]
+        r = np.column_stack([np.full(S, 1 / 16), x == S - 1])
+        if index % 2:
+            P, r = P[::-1, ::-1, ::-1], r[::-1, ::-1]
+        return _model(P, r, discount=0.95 if S < 20 else 0.99)
+
+    return preset
+
+
+def cycle(source: Source, index: int, tolerance: float) -> Given:
+    """Every policy goes round, with period S."""
+    S, A = 2 + index % 4, source.integer(1, 3)
+    return _model(np.roll(np.eye(S), 1, axis=1)[:, None].repeat(A, axis=1), source.reals((S, A), -1, 1))
+
+
+def absorbing(source: Source, index: int, tolerance: float) -> Given:
+    """Absorbing states keep paying, which a solver that takes them for terminal misses."""
+    S, A = source.integer(3, 6), source.integer(2, 3)
+    P, ends = _scattered(source, S, A, 2), slice(S - 1 - index % 2, S)
+    P[ends] = np.eye(S)[ends, None]
+    return _model(P, source.reals((S, A), -1, 1))
+
+
+def unreachable(source: Source, index: int, tolerance: float) -> Given:
+    S, A = source.integer(3, 6), source.integer(2, 3)
+    P, cut = _scattered(source, S, A), source.integer(1, S - 1)
+    P[:cut, :, 0] += P[:cut, :, cut:].sum(axis=2)
+    P[:cut, :, cut:] = 0
+    return _model(P, source.reals((S, A), -1, 1), initial=np.eye(S)[0])
+
+
+def constant_rewards(source: Source, index: int, tolerance: float) -> Given:
+    S, A = source.integer(2, 4), source.integer(2, 3)
+    return _model(_scattered(source, S, A), np.full((S, A), (1.0, 0.0, -1.0)[index % 3]))
+
+
+def masks(source: Source, index: int, tolerance: float) -> Given:
+    """Half have only losses, so that the zeros which stand for a missing action look good."""
+    S, A = source.integer(2, 5), source.integer(2, 4)
+    unavailable = patterns.points(source, (S, A))
+    unavailable[0] = np.arange(A) != source.integer(0, A - 1)
+    r = source.reals((S, A), -1, (-0.5, 1)[index % 2])
+    return _model(_scattered(source, S, A), r, unavailable=unavailable)
+
+
+def next_state_rewards(source: Source, index: int, tolerance: float) -> Given:
+    S, A = source.integer(2, 4), source.integer(2, 3)
+    return _model(_scattered(source, S, A), source.reals((S, A, S), -1, 1))
+
+
+def unequal(states: tuple[int, int], actions: tuple[int, int] | None, **more: Any) -> Preset:
+    """A problem in which no two things coincide that a slip could confuse."""
+
+    def preset(source: Source, index: int, tolerance: float) -> Given:
+        given = generic(states, actions)(source, index, tolerance)
+        S, A = given["state"], given["action"]
+        eta, alpha = source.choice(((0.5, 2.0), (2.0, 0.5), (3.0, 1.5), (0.7, 4.0)))
+        rest = {"reference policy": source.reals((S, A), 0.1, 1), "initial": source.reals((S,), 0.1, 1)}
+        return given | rest | {"eta": eta, "alpha": alpha, "discount": source.choice((0.5, 0.75, 0.9))} | more
+
+    return preset

@@ -1,0 +1,149 @@
+"""The usual slips in REPS and Q-REPS, each with what it would give, so that a wrong answer can be named."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from lpmdp.errors import LpmdpError
+from lpmdp.losses.logistic import Loss
+from lpmdp.model.policies import log_conditional
+from lpmdp.model.problems import QREPS, Regularised
+from lpmdp.model.solution import Solution
+from lpmdp.model.terms import Terms
+from lpmdp.numerics.arrays import Floats
+from lpmdp.routes.solve import solve
+from lpmdp.testing.findings import NO_FACTOR, WRONG_AXIS
+
+ETA_FOR_ALPHA = "η in place of α"
+ALPHA_FOR_ETA = "α in place of η"
+SWAPPED = "η and α swapped"
+NO_POLICY = "a missing reference policy π_ref"
+NO_OCCUPANCY = "a missing reference occupancy μ_ref"
+KL_DIV = "kl_div in place of the relative entropy, rel_entr"
+
+Guesses = Iterator[tuple[str, Any]]
+
+
+def _rates(eta: float, alpha: float) -> Iterator[tuple[str, dict[str, Any]]]:
+    yield ETA_FOR_ALPHA, {"alpha": eta}
+    yield ALPHA_FOR_ETA, {"eta": alpha}
+    yield SWAPPED, {"eta": alpha, "alpha": eta}
+
+
+def _slipped_terms(problem: Regularised, terms: Terms) -> Iterator[tuple[str, Terms]]:
+    if problem.q_form:
+        for cause, rates in _rates(terms.eta, terms.alpha):
+            yield cause, replace(terms, **rates)
+        yield NO_POLICY, replace(terms, log_policy=-np.log(np.diff(terms.offsets))[problem.mdp.pair_state])
+    if terms.discount < 1:
+        yield NO_FACTOR, replace(terms, initial=terms.initial / (1 - terms.discount))
+        yield "a missing term (1−γ)⟨ν₀, V⟩", replace(terms, initial=0 * terms.initial)
+        yield "a missing γ before PV", replace(terms, successors=terms.successors / (terms.discount or 1))
+    n = len(terms.rewards)
+    for log_mass in (0.0, np.log(n)):  # a mean, or a sum
+        yield NO_OCCUPANCY, replace(terms, log_weights=np.full(n, -np.log(n)), log_mass=log_mass)
+
+
+def _slipped_values(problem: Regularised, loss: Loss) -> Iterator[tuple[str, Floats]]:
+    """Ways to get V_θ wrong that no change of the data mimics."""
+    if isinstance(problem, QREPS):
+        scores = problem.mdp.to_table(problem.alpha * loss.q, -np.inf)
+        yield NO_POLICY, logsumexp(scores, axis=1) / problem.alpha
+        yield "a hard maximum in place of the soft one", scores.max(axis=1) / problem.alpha
+        if scores.shape[0] == scores.shape[1]:
+            yield WRONG_AXIS, logsumexp(scores, axis=0, b=problem.ref_policy) / problem.alpha
+        everything = logsumexp(scores, b=problem.ref_policy) / problem.alpha
+        yield "a log-sum-exp over the wrong axis: the whole table", np.full(len(scores), everything)
+
+
+def _values_of_slips(problem: Regularised, loss: Loss) -> list[tuple[str, float]]:
+    terms, mdp = loss.terms, problem.mdp
+
+    def parts(values: Floats) -> tuple[Floats, float]:
+        errors = loss.errors + terms.discount * (terms.successors @ (values - loss.values))
+        return terms.log_weights + terms.log_mass + terms.eta * errors, (
+            1 - terms.discount
+        ) * terms.initial @ values
+
+    found = [(cause, Loss(wrong, loss.theta).value) for cause, wrong in _slipped_terms(problem, terms)]
+    for cause, values in _slipped_values(problem, loss):
+        exponents, start = parts(values)
+        found.append((cause, logsumexp(exponents) / terms.eta + start))
+    exponents, start = parts(loss.values)
+    # kl_div's conjugate is e^x − 1; and added to a normalised μ, kl_div exceeds rel_entr by Σμ_ref − 1.
+    found.append((KL_DIV, np.expm1(logsumexp(exponents)) / terms.eta + start))
+    found.append((KL_DIV, loss.value - np.expm1(terms.log_mass) / terms.eta))
+    for axis in (0, 1):
+        by_axis = logsumexp(mdp.to_table(exponents, -np.inf), axis=axis) / terms.eta
+        cause = "a log-sum-exp over the wrong axis: one axis of Δ, not all pairs"
+        found += [(cause, by_axis.sum() + start), (cause, by_axis.mean() + start)]
+    return found
+
+
+def loss_slips(problem: Regularised, loss: Loss) -> Guesses:
+    yield from _values_of_slips(problem, loss)
+
+
+def gradient_slips(problem: Regularised, loss: Loss) -> Guesses:
+    """The slipped losses' own gradients, by a five-point difference, and slips in the gradient alone."""
+    yield "the sign: this is −∇G", -loss.gradient
+    step = 1e-3 / max(loss.terms.eta, loss.terms.alpha)
+
+    def at(shift: Floats) -> Floats:
+        return np.array(
+            [value for _, value in _values_of_slips(problem, Loss(loss.terms, loss.theta + shift))]
+        )
+
+    slopes = [
+        (8 * (at(h) - at(-h)) - at(2 * h) + at(-2 * h)) / (12 * step) for h in step * np.eye(len(loss.theta))
+    ]
+    yield from zip((cause for cause, _ in _values_of_slips(problem, loss)), np.transpose(slopes), strict=True)
+
+
+def update_slips(problem: Regularised, scores: Floats) -> Guesses:
+    """``scores`` is Q by pair for Q-REPS, and δ for REPS."""
+    mdp, reference = problem.mdp, problem.log_ref_policy
+    rate = problem.eta
+    if isinstance(problem, QREPS):
+        rate = problem.alpha
+        yield ETA_FOR_ALPHA, mdp.to_table(np.exp(log_conditional(mdp, reference + problem.eta * scores)))
+    yield NO_POLICY, mdp.to_table(np.exp(log_conditional(mdp, rate * scores)))
+    yield "a missing step size", mdp.to_table(np.exp(log_conditional(mdp, reference + scores)))
+    yield "the sign of the exponent", mdp.to_table(np.exp(log_conditional(mdp, reference - rate * scores)))
+    across = softmax(mdp.to_table(reference + rate * scores, -1e300), axis=0) * mdp.available
+    yield WRONG_AXIS, across
+    yield WRONG_AXIS, across / across.sum(axis=1, keepdims=True).clip(1e-300)
+
+
+def solver_slips(best: Solution, name: str) -> Guesses:
+    """What a solver with each slip would return as ``name``, a field of ``Solution``."""
+    problem = best.problem
+    assert isinstance(problem, Regularised)
+    mdp = problem.mdp
+    if name == "objective":
+        yield KL_DIV, best.objective - np.expm1(problem.log_ref_mass) / problem.eta
+        yield "the return alone, without the penalties", mdp.to_pairs(best.occupancy) @ mdp.rewards
+    if name in ("objective", "occupancy") and mdp.discount < 1:
+        yield NO_FACTOR, getattr(best, name) / (1 - mdp.discount)
+    changes = list(_rates(problem.eta, problem.alpha)) if isinstance(problem, QREPS) else []
+    changes += [
+        (NO_POLICY, {"ref_policy": None, "ref_occupancy": problem.ref_occupancy}),
+        (NO_POLICY, {"ref_policy": None, "ref_occupancy": None}),
+        (NO_OCCUPANCY, {"ref_occupancy": None}),
+        (NO_OCCUPANCY, {"ref_occupancy": mdp.available / mdp.n_pairs}),
+        ("the features are ignored", {"features": None}),
+        ("the start distribution is ignored", {"mdp": mdp.replace(initial=None)}),
+    ]
+    for cause, change in changes:
+        with suppress(LpmdpError):
+            yield cause, getattr(solve(problem.replace(**change)), name)
+    if name == "objective" and isinstance(problem, QREPS):  # a sum over actions, in place of a mean
+        with suppress(LpmdpError):
+            uniform = solve(problem.replace(ref_policy=None, ref_occupancy=problem.ref_occupancy))
+            yield NO_POLICY, uniform.objective + np.log(mdp.n_actions) / problem.alpha
+    if name == "policy":
+        yield from update_slips(problem, best.pair_q)

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, Phase, find, given, settings
+from hypothesis import strategies as st
+
+import lpmdp
+from lpmdp import testing
+from lpmdp.model.features import is_factored
+
+quick = settings(
+    max_examples=25,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+shrinking = settings(quick, max_examples=300, phases=[Phase.generate, Phase.shrink])
+
+
+@quick
+@given(st.data(), testing.mdps(criterion="both", transition_rewards=True, max_states=12))
+def test_policies_and_features_fit_their_model(data, mdp):
+    policy = data.draw(testing.policies(mdp, positive=True))
+    assert ((policy > 0) == mdp.available).all()
+    assert lpmdp.occupancy(mdp, policy).sum() == pytest.approx(1)
+    assert len(data.draw(testing.features(mdp))) == mdp.available.size
+    assert len(data.draw(testing.features(mdp, pairs=False))) == mdp.n_states
+
+
+@quick
+@given(testing.factored_mdps())
+def test_factored_models_are_factored(drawn):
+    mdp, features = drawn
+    assert is_factored(mdp, features[mdp.available.ravel()])
+
+
+@pytest.mark.parametrize("name", ["LP", "QLP", "REPS", "QREPS"])
+@quick
+@given(data=st.data())
+def test_problems_keep_their_bounds(name, data):
+    problem = data.draw(getattr(testing, f"{name.lower()}_problems")(features="any", discount=(0.2, 0.4)))
+    assert type(problem) is getattr(lpmdp, name)
+    assert 0.2 <= problem.mdp.discount <= 0.4
+
+
+def test_models_shrink_to_simple_numbers():
+    def greed_fails(mdp):
+        return not lpmdp.certify_policy(mdp, mdp.to_table(mdp.rewards, -np.inf).argmax(axis=1)).optimal
+
+    mdp = find(testing.mdps(), greed_fails, settings=shrinking)
+    P, r = mdp.to_arrays()
+    assert mdp.n_states <= 3
+    assert mdp.n_actions == 2
+    assert all((16 * numbers % 1 == 0).all() for numbers in (P, r))
