@@ -122,11 +122,11 @@ def commands(options):
 
 
 def _seconds(arguments, folder, limit):
-    began = time.perf_counter()
+    began, command = time.perf_counter(), [sys.executable, *arguments]
     try:
-        subprocess.run(
-            [sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL, timeout=limit, check=True
-        )
+        done = subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, timeout=limit, check=False)
     except subprocess.TimeoutExpired:
         return np.inf
+    if done.returncode != 3:  # an inconclusive verdict has taken its time like any other
+        done.check_returncode()
     return time.perf_counter() - began

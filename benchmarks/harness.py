@@ -24,7 +24,7 @@ class Options(NamedTuple):
     @property
     def patience(self):
         """The most seconds that a peer's setting may take."""
-        return {"tiny": 1, "default": 10, "full": 300}[self.size]
+        return {"tiny": 1, "default": 15, "full": 300}[self.size]
 
 
 class Entry(NamedTuple):

@@ -1,5 +1,6 @@
 """Optimal values and policy, to 1e-8 of the largest value, beside the fastest peer in its best setting."""
 
+import gc
 from functools import cache
 from statistics import geometric_mean
 
@@ -88,6 +89,7 @@ def _compare(table, build, states, discount, target, options):
     for entries in PEERS:
 
         def race(entries=entries, best=best):
+            gc.disable()  # it would walk the peers' millions of input lists again and again
             # A peer is not put out for a stopping rule that is a little loose.
             return [fastest(entries(mdp, optimum, ACCURACY * scale), 3 * ACCURACY, limit, best)]
 

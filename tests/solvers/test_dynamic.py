@@ -157,7 +157,8 @@ def test_small_values_far_from_the_reward_keep_their_digits():
 
 
 def test_a_long_chain_needs_few_iterations():
-    assert solved(models.riverswim(5000, discount=0.999)).iterations <= 5
+    for build in models.riverswim, models.chain:
+        assert solved(build(20_000, discount=0.999)).iterations <= 3
 
 
 def test_policy_iteration_takes_over_where_sweeps_stall(monkeypatch):

@@ -52,15 +52,16 @@ def _iterate(
         downwards = 2 * richest > size  # news spreads from the best reward
     while True:
         if iterations or not warm:
+            opening = iterations == 0
             changes, gap, scale = _improve(
-                rows, discount, values, fine, refining, downwards, choice, lift, right
+                rows, discount, values, fine, refining, opening, downwards, choice, lift, right
             )
             error, done = gap / (1 - discount), refining and changes == 0
             done = done or (iterations > 0 and error < tolerance * scale)
             if done or refinements == _REFINEMENTS or not error < np.inf:
                 break
-            if changes and iterations:
-                _improve(rows, discount, values, fine, refining, not downwards, choice, lift, right)
+            if changes and not opening:
+                _improve(rows, discount, values, fine, refining, opening, not downwards, choice, lift, right)
             if iterations and not refining:
                 refining = changes == 0 or gap <= 1e-13 * scale or iterations > 10 * size
         solved = fine if refining else values
@@ -86,6 +87,7 @@ def _improve(
     values: Floats,
     fine: Floats,
     refining: bool,
+    opening: bool,
     downwards: bool,
     choice: Ints,
     lift: Floats,
@@ -94,7 +96,8 @@ def _improve(
     """One greedy sweep. Returns the number of changes, the largest |TV − V| and the largest |V|.
 
     ``lift`` is what the changes so far are sure to add to V. Counting it carries news along a whole chain in
-    one sweep, where plain policy iteration moves it by one state.
+    one sweep, where plain policy iteration moves it by one state. The ``opening`` sweep has no V to go by, and
+    guesses that a state which it has not reached is worth a shade less than this one.
     """
     first, offsets, states, probabilities, rewards = rows
     size, changes, gap, scale = len(values), 0, 0.0, 0.0
@@ -108,6 +111,7 @@ def _improve(
             for e in range(offsets[i], offsets[i + 1]):
                 y, p = states[e], probabilities[e]
                 if y != x:
+                    p *= 1e-6 if opening and (y < x) == downwards else 1.0
                     step = p * ((values[y] - here) + (fine[y] - here_fine))
                     drift, spread = drift + step, spread + abs(step)
                     ahead, leaving = ahead + p * lift[y], leaving + p
