@@ -62,6 +62,12 @@ def with_fewer_actions(mdp):
     return lpmdp.MDP(mdp.sparse_transitions, mdp.to_table(mdp.rewards), mdp.discount, available=available)
 
 
+def with_restart(discount):
+    P, r = with_random_rewards(models.chain(150)).to_arrays()
+    P[::3, 0] = 0.9 * P[::3, 0] + 0.1 * (np.arange(150) == 100)
+    return lpmdp.MDP(P, r, discount)
+
+
 def dense_and_slow(discount):
     x = np.arange(150)
     P = np.exp(-np.abs(x[:, None, None] + np.array([-1, 0, 1])[:, None] - x))
@@ -83,6 +89,8 @@ LARGER = {
     "garnet with fewer actions": (lambda g: with_fewer_actions(models.garnet(400, discount=g)), "modified"),
     "riverswim": (lambda g: models.riverswim(300, discount=g), "elimination"),
     "shuffled queue": (lambda g: shuffled(models.queue(300, discount=g)), "elimination"),
+    "forest": (lambda g: with_random_rewards(models.forest(300, discount=g)), "elimination"),
+    "chain with a restart": (with_restart, "elimination"),
     "corridor": (lambda g: models.gridworld(100, 4, discount=g), "elimination"),
     "grid": (lambda g: models.gridworld(25, discount=g), "Gauss-Seidel"),
     "shuffled grid": (

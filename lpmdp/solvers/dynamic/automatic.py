@@ -9,7 +9,7 @@ from lpmdp.solvers.dynamic.gauss_seidel import gauss_seidel_iteration
 from lpmdp.solvers.dynamic.modified import modified_policy_iteration
 from lpmdp.solvers.dynamic.policy_iteration import policy_iteration
 from lpmdp.solvers.dynamic.result import TOLERANCE, Result, quietly
-from lpmdp.solvers.dynamic.rows import Rows, bandwidths, renumbered, rows_of
+from lpmdp.solvers.dynamic.rows import Rows, band_of, renumbered, rows_of
 
 _SMALL = 128  # states up to which the default is rounding error
 _MEDIUM = 1000  # states up to which sweeps that were not sharp are worth following up
@@ -23,12 +23,13 @@ def solve_automatically(mdp: MDP, tolerance: float | None) -> Result:
     rows, size, discount = rows_of(mdp), mdp.n_states, mdp.discount
     goal = tolerance or (0.0 if size <= _SMALL else TOLERANCE)
     if size <= _NARROW:
-        return banded_policy_iteration(rows, discount, size, size, goal)
-    down, up = bandwidths(rows, max(size // 8, _NARROW))
+        return banded_policy_iteration(rows, discount, (size, size, size), goal)
+    long = max(size // 8, _NARROW)
+    band = down, up, hub = band_of(rows, long, long)
     if _is_narrow(down, up):
-        return banded_policy_iteration(rows, discount, down, up, goal)
+        return banded_policy_iteration(rows, discount, band, goal)
     start = None
-    if up == size:  # some moves are long, without which a chain cannot mix fast
+    if up == size or hub < size:  # some moves are long, without which a chain cannot mix fast
         result = modified_policy_iteration(rows, discount, goal or 1e-14)
         if result.converged and (tolerance or size > _MEDIUM or _is_sharp(mdp, result)):
             return result
@@ -43,14 +44,14 @@ def solve_automatically(mdp: MDP, tolerance: float | None) -> Result:
 @quietly
 def _solve_renumbered(mdp: MDP, given: Rows, start: Floats | None, goal: float, sharpen: bool) -> Result:
     size, discount, (rows, rank) = mdp.n_states, mdp.discount, renumbered(given)
-    down, up = bandwidths(rows, size)
+    band = down, up, _ = band_of(rows, max(size // 8, _NARROW), size)
 
     def in_given_order(result: Result) -> Result:
         actions = (result.choice - rows.first[:-1]).take(rank)
         return result._replace(values=result.values.take(rank), choice=given.first[:-1] + actions)
 
     def eliminated(goal: float, choice: Ints | None = None) -> Result:
-        return in_given_order(banded_policy_iteration(rows, discount, down, up, goal, choice))
+        return in_given_order(banded_policy_iteration(rows, discount, band, goal, choice))
 
     if size <= _SMALL or _is_narrow(down, up):
         return eliminated(goal)

@@ -16,13 +16,14 @@ _REFINEMENTS = 100
 
 
 def banded_policy_iteration(
-    rows: Rows, discount: float, down: int, up: int, tolerance: float, choice: Ints | None = None
+    rows: Rows, discount: float, band: tuple[int, int, int], tolerance: float, choice: Ints | None = None
 ) -> Result:
-    """``down`` and ``up`` are the longest moves. A tolerance of 0 asks for rounding error."""
-    size, warm = len(rows.first) - 1, choice is not None
+    """``band`` is from ``band_of``. A tolerance of 0 asks for rounding error."""
+    size, warm, (down, up, hub) = len(rows.first) - 1, choice is not None, band
+    line = down == up == 1 and hub == size
     choice = np.empty(size, Index) if choice is None else choice
-    values, vectors, upper = np.empty(size), np.zeros((5, size)), np.empty((size, up))
-    outcome = _iterate(*rows, discount, down == up == 1, tolerance, warm, choice, values, vectors, upper)
+    values, vectors, upper = np.empty(size), np.zeros((6, size)), np.empty((size, up))
+    outcome = _iterate(*rows, discount, hub, line, tolerance, warm, choice, values, vectors, upper)
     return Result("policy iteration by elimination", values, choice, *outcome)
 
 
@@ -34,6 +35,7 @@ def _iterate(
     probabilities: Floats,
     rewards: Floats,
     discount: float,
+    hub: int,
     line: bool,
     tolerance: float,
     warm: bool,
@@ -43,7 +45,7 @@ def _iterate(
     upper: Floats,
 ) -> tuple[int, float, bool]:
     rows = Rows(first, offsets, states, probabilities, rewards)  # numba is slow to take in a named tuple
-    fine, lift, right, leak, row = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
+    right, leak, fine, lift = vectors[0], vectors[1], vectors[4], vectors[5]
     size, iterations, refinements, downwards = len(values), 0, 0, True
     refining = size < 0  # a literal False would compile the sweep a second time
     if not warm:
@@ -71,7 +73,7 @@ def _iterate(
         if line:
             eliminate_line(rows, discount, choice, right, upper)
         else:
-            eliminate(rows, discount, choice, right, leak, row, upper)
+            eliminate(rows, discount, hub, choice, vectors, upper)
         for x in range(size):
             solved[x] = solved[x] + right[x] if refining else right[x]
         iterations, refinements = iterations + 1, refinements + refining
@@ -96,8 +98,8 @@ def _improve(
     """One greedy sweep. Returns the number of changes, the largest |TV − V| and the largest |V|.
 
     ``lift`` is what the changes so far are sure to add to V. Counting it carries news along a whole chain in
-    one sweep, where plain policy iteration moves it by one state. The ``opening`` sweep has no V to go by, and
-    guesses that a state which it has not reached is worth a shade less than this one.
+    one sweep, where plain policy iteration moves it by one state. The ``opening`` sweep has no V to go by,
+    and guesses that a state which it has not reached is worth a shade less than this one.
     """
     first, offsets, states, probabilities, rewards = rows
     size, changes, gap, scale = len(values), 0, 0.0, 0.0

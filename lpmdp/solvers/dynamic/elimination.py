@@ -12,39 +12,62 @@ TINY = 1e-305  # below this is zero: far from a reward all values would be denor
 
 
 @kernel(fastmath={"contract"})
-def eliminate(
-    rows: Rows, discount: float, choice: Ints, right: Floats, leak: Floats, row: Floats, upper: Floats
-) -> None:
-    """Overwrite ``right`` with (I − γP)⁻¹ right.
+def eliminate(rows: Rows, discount: float, hub: int, choice: Ints, vectors: Floats, upper: Floats) -> None:
+    """Overwrite the first of ``vectors`` with (I − γP)⁻¹ times it. ``upper`` is as wide as the band.
 
-    ``leak`` is what each row of γP lacks of 1, ``row`` is zero, and ``upper`` is as wide as the band.
+    The second vector is what each row of γP lacks of 1, and the other two are room, given as zeros. Moves to
+    the hub stay outside the band: V is what is paid before the hub, plus the chance of the hub times its V.
     """
     _, offsets, states, probabilities, _ = rows
-    size, one = Unsigned(len(right)), Unsigned(1)
-    width = Unsigned(upper.shape[1])
+    right, leak, border, row = vectors[0], vectors[1], vectors[2], vectors[3]
+    size, width, one = Unsigned(len(right)), Unsigned(upper.shape[1]), Unsigned(1)
     for x in range(size):
-        lowest, lost, paid = x, leak[x], right[x]
+        lowest, lost, paid, home = x, leak[x], right[x], 0.0
         for e in range(offsets[choice[x]], offsets[choice[x] + 1]):
-            row[states[e]], lowest = discount * probabilities[e], min(lowest, Unsigned(states[e]))
+            if states[e] == hub:
+                home = discount * probabilities[e]
+            else:
+                row[states[e]], lowest = discount * probabilities[e], min(lowest, Unsigned(states[e]))
         for k in range(lowest, x):
             weight, row[k] = row[k], 0.0
             if weight > TINY:
-                lost, paid = lost + weight * leak[k], paid + weight * right[k]
+                lost, paid, home = (
+                    lost + weight * leak[k],
+                    paid + weight * right[k],
+                    home + weight * border[k],
+                )
                 for j in range(min(width, size - k - one)):
                     row[k + one + j] += weight * upper[k, j]
-        reach, pivot, row[x] = min(width, size - x - one), lost, 0.0
+        reach, pivot, row[x] = min(width, size - x - one), lost + home, 0.0
         for j in range(reach):
             pivot += row[x + one + j]
         share = 1 / pivot
-        leak[x], right[x] = lost * share, 0.0 if abs(paid) < TINY else paid * share
+        leak[x], right[x], border[x] = lost * share, _flushed(paid * share), _flushed(home * share)
         for j in range(reach):
             upper[x, j], row[x + one + j] = row[x + one + j] * share, 0.0
+    _substitute(upper, right)
+    if hub < len(right):
+        _substitute(upper, leak)
+        _substitute(upper, border)
+        at_hub = right[hub] / leak[hub]
+        for x in range(size):
+            right[x] += border[x] * at_hub
+
+
+@kernel(fastmath={"contract"})
+def _substitute(upper: Floats, vector: Floats) -> None:
+    size, width, one = Unsigned(len(vector)), Unsigned(upper.shape[1]), Unsigned(1)
     for back in range(size):
         x = size - one - back
-        total = right[x]
+        total = vector[x]
         for j in range(min(width, back)):
-            total += upper[x, j] * right[x + one + j]
-        right[x] = 0.0 if abs(total) < TINY else total
+            total += upper[x, j] * vector[x + one + j]
+        vector[x] = _flushed(total)
+
+
+@kernel
+def _flushed(number: float) -> float:
+    return 0.0 if abs(number) < TINY else number
 
 
 @kernel(fastmath={"contract"})
@@ -61,9 +84,8 @@ def eliminate_line(rows: Rows, discount: float, choice: Ints, right: Floats, upp
                 up = discount * probabilities[e]
         share = 1 / (1 - discount + up + down * leak)
         leak, paid = (1 - discount + down * leak) * share, (right[x] + down * paid) * share
-        paid = 0.0 if abs(paid) < TINY else paid
+        paid = _flushed(paid)
         right[x], upper[x, 0] = paid, up * share
     for back in range(size):
         x = size - Unsigned(1) - back
-        total = right[x] + upper[x, 0] * total
-        right[x] = total = 0.0 if abs(total) < TINY else total
+        right[x] = total = _flushed(right[x] + upper[x, 0] * total)

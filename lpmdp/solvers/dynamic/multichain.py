@@ -110,8 +110,9 @@ def _sums_until(P: Matrix, stops: Bools) -> Callable[[Floats], Floats]:
     rows = read_only(Rows(*indices, banded.data, going.copy()))  # type: ignore[call-arg]
 
     def by_elimination(rewards: Floats) -> Floats:
-        sums = (rewards * going)[order]
-        eliminate(rows, 1.0, each, sums, leak[order], np.zeros(size), np.empty((size, width)))
-        return sums[rank]
+        vectors = np.zeros((4, size))
+        vectors[:2] = (rewards * going)[order], leak[order]
+        eliminate(rows, 1.0, size, each, vectors, np.empty((size, width)))
+        return vectors[0, rank]
 
     return by_elimination

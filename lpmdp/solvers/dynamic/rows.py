@@ -31,17 +31,28 @@ def rows_of(mdp: MDP) -> Rows:
 
 
 @kernel
-def bandwidths(rows: Rows, limit: int) -> tuple[int, int]:
-    """The longest moves down and up the numbering. Once one passes ``limit``, both read as the size."""
+def band_of(rows: Rows, long: int, limit: int) -> tuple[int, int, int]:
+    """The longest moves down and up the numbering, and the hub, whose incoming moves do not count.
+
+    The hub is the end of the first move beyond ``long``, such as a restart or a terminal state, or else the
+    number of states. Once another move passes ``limit``, all three read as that number.
+    """
     first, offsets, states, _, _ = rows
-    down = up = 1
-    for x in range(len(first) - 1):
+    hub = size = len(first) - 1
+    down, up, x = 1, 1, 0
+    while x < size:
         for e in range(offsets[first[x]], offsets[first[x + 1]]):
             move = int(np.int64(states[e])) - x
+            if -down <= move <= up or states[e] == hub:
+                continue
+            if abs(move) > long and hub == size:
+                hub, down, up, x = states[e], 1, 1, -1  # and start again
+                break
+            if abs(move) > limit:
+                return size, size, size
             down, up = max(down, -move), max(up, move)
-        if max(down, up) > limit:
-            return len(first) - 1, len(first) - 1
-    return down, up
+        x += 1
+    return down, up, hub
 
 
 def renumbered(rows: Rows) -> tuple[Rows, Ints]:
