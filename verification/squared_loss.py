@@ -83,8 +83,8 @@ def study(quick: bool) -> tuple[Figure, str]:
             "The stochastic two-state model, with rewards in [0, 1], γ = 0.9, α = η = 1 and the uniform "
             "policy's occupancy as weights. A negative second difference shows that a loss is not convex.",
             table(["", "squared", "logistic"], rows),
-            "Gradient descent and fitted Q-iteration on the squared error, from Q = 0. The one-sample estimate "
-            "is averaged over infinitely many transitions, so what is left is its bias.",
+            "Gradient descent and fitted Q-iteration on the squared error, from Q = 0. The one-sample "
+            "estimate is averaged over infinitely many transitions, so what is left is its bias.",
             ends,
         ]
     )
