@@ -12,9 +12,9 @@ import numpy as np
 
 from lpmdp.errors import Infeasible, InvalidProblem, NotConverged
 from lpmdp.numerics.arrays import Floats, read_only
-from lpmdp.programs.engines import engines, run
+from lpmdp.programs.engines import engines, objective_error, run
 
-_WANTED, _ACCEPTED = 3e-8, 1e-6  # errors, as a share of the rewards' size
+_WANTED, _ACCEPTED = 1e-7, 1e-6  # errors, as a share of the rewards' size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +25,7 @@ class Optimum:
     variables: Mapping[str, Floats]
     multipliers: Mapping[str, Floats]
     solver: str
-    error: float  # an estimate for the objective: the recomputed violations, weighed by their multipliers
+    error: float  # an estimate for the objective, from the recomputed residuals and duality gap
 
     def __getitem__(self, name: str) -> Floats:
         return self.variables[name]
@@ -56,6 +56,23 @@ class Program:
     def problem(self) -> cp.Problem:
         return cp.Problem(self.objective, list(self.constraints.values()))
 
+    @cached_property
+    def weight(self) -> float:
+        """What solvers see the objective multiplied by. A dual's multipliers are masses, and best near 1."""
+        cones = [one.x.size for one in self.constraints.values() if isinstance(one, cp.ExpCone)]
+        return max(cones, default=1) / self.unit
+
+    @cached_property
+    def weighted(self) -> cp.Problem:
+        objective = self.objective if self.weight == 1 else self.objective * self.weight
+        return cp.Problem(objective, list(self.constraints.values()))
+
+    def multiplier(self, name: str) -> Floats:
+        """After ``weighted`` has been solved. That of a soft maximum's cone is the share of each score."""
+        constraint = self.constraints[name]
+        value = constraint.dual_value[0] if isinstance(constraint.dual_value, list) else constraint.dual_value
+        return np.array(value, float) / (-self.weight if isinstance(constraint, cp.ExpCone) else self.weight)
+
     def subject_to(self, *constraints: cp.Constraint, **named: cp.Constraint) -> "Program":
         """The program with further constraints. One given under an existing name replaces it."""
         added = {f"constraint_{len(self.constraints) + i}": one for i, one in enumerate(constraints)} | named
@@ -67,21 +84,24 @@ class Program:
         return replace(self, constraints={**self.constraints, **added})
 
     def solve(self) -> Optimum:
-        """Try the solvers in turn, until one's point meets the constraints and has the value that it reports."""
-        problem = cp.Problem(self.objective * (1 / self.unit), list(self.constraints.values()))
-        size = sum(variable.size for variable in problem.variables())
+        """Try the solvers in turn, until the recomputed residuals and duality gap of one are small."""
+        problem = self.weighted
+        mass = None if isinstance(self.objective, cp.Maximize) else self.weight * self.unit
         best, least, outcomes = None, np.inf, []
-        for engine in engines(problem.is_lp(), size):
+        for engine in engines(problem.is_lp(), max(variable.size for variable in problem.variables())):
             try:
-                run(problem, engine)
+                raw = run(problem, engine)
             except NotConverged:
                 outcomes.append("failed")
                 continue
-            outcomes.append(status := problem.status)
-            if status == cp.OPTIMAL or (status, engine.name) == (cp.OPTIMAL_INACCURATE, "Clarabel"):
-                found = self._optimum(problem, engine.name)
-                if (error := found.error / max(self.unit, abs(found.objective))) < least:
-                    best, least = found, error
+            outcomes.append(problem.status)
+            if problem.status in cp.settings.SOLUTION_PRESENT:
+                value, error = (
+                    problem.solution.opt_val / self.weight,
+                    objective_error(engine, *raw, mass) / self.weight,
+                )
+                if (share := error / max(self.unit, abs(value))) < least:
+                    best, least = self._optimum(value, engine.name, error), share
             if least <= (_WANTED if len(outcomes) < 2 else _ACCEPTED):
                 assert best is not None
                 return best
@@ -95,22 +115,10 @@ class Program:
             best,
         )
 
-    def _optimum(self, solved: cp.Problem, solver: str) -> Optimum:
-        value = solved.solution.opt_val
-        variables = {name: one.value for name, one in self.variables.items()}
-        multipliers = {name: self.unit * multiplier(one) for name, one in self.constraints.items()}
-        # A violation counts even where its multiplier is 0: in units of mass in a maximisation, else of reward.
-        least = self.unit if isinstance(self.objective, cp.Maximize) else 1.0
-        error = self.unit * abs(solved.value - value)
-        for name, one in self.constraints.items():
-            missed, weights = _violations(one), np.abs(multipliers[name])
-            weighed = (
-                (missed * weights).sum() if missed.shape == weights.shape else missed.max() * weights.max()
-            )
-            error += max(weighed, least * missed.max())
-        return Optimum(
-            float(value * self.unit), _locked(variables), _locked(multipliers), solver, float(error)
-        )
+    def _optimum(self, value: float, solver: str, error: float) -> Optimum:
+        variables = _locked({name: one.value for name, one in self.variables.items()})
+        multipliers = _locked({name: self.multiplier(name) for name in self.constraints})
+        return Optimum(float(value), variables, multipliers, solver, float(error))
 
     def __repr__(self) -> str:
         """CVXPY's own rendering of each expression, a line each."""
@@ -120,23 +128,6 @@ class Program:
         over = [f"{v.name()} ({v.size}){' ≥ 0' * bool(v.is_nonneg())}" for v in self.problem.variables()]
         lines.append(f"{'over':{width}}  {', '.join(over)}")
         return "\n".join(map(_tidied, lines))
-
-
-def multiplier(constraint: cp.Constraint) -> Floats:
-    """A constraint's multiplier. That of a soft maximum's cone is the weight of each score."""
-    value = constraint.dual_value
-    if isinstance(constraint, cp.ExpCone):
-        return -np.array(value[0])
-    return np.array(value[0] if isinstance(value, list) else value, float)
-
-
-def _violations(constraint: cp.Constraint) -> Floats:
-    with np.errstate(all="ignore"):
-        if not isinstance(constraint, cp.ExpCone):
-            return np.asarray(constraint.residual, float)
-        # CVXPY measures this one by solving a projection. It is enough that raising z or lowering x would do.
-        x, y, z = (np.asarray(part.value) for part in constraint.args)
-        return np.fmin(y * np.exp(x / y) - z, x - y * np.log(z / y)).clip(0)
 
 
 def _locked(arrays: dict[str, Floats]) -> Mapping[str, Floats]:

@@ -12,9 +12,9 @@ from lpmdp.errors import NotConverged
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.numerics.arrays import Floats
 from lpmdp.programs.build import prepare
-from lpmdp.programs.engines import Engine, engines, run
+from lpmdp.programs.engines import LARGE, SCS, Engine, engines, run
 from lpmdp.programs.point import Point, column_scales, typical_reward
-from lpmdp.programs.program import Program, multiplier
+from lpmdp.programs.program import Program
 from lpmdp.programs.reuse import compiled
 from lpmdp.programs.symbols import Symbols
 
@@ -24,6 +24,7 @@ def ways_to_solve(problem: Problem, side: str) -> list[tuple[str, Callable[[Prob
     first, second, *rest = engines(not isinstance(problem, Regularised), problem.mdp.n_pairs)
     plans = [(first, False), (second, True), (rest[0], True), (first, True), (second, False)]
     plans += [(engine, True) for engine in rest[1:]]
+    plans += [(SCS, True)] if isinstance(problem, Regularised) and problem.mdp.n_pairs < LARGE else []
     return [(f"{side} by {engine.name}", partial(_solve, side, engine, again)) for engine, again in plans]
 
 
@@ -36,10 +37,10 @@ def _solve(side: str, engine: Engine, rescaled: bool, problem: Problem) -> Point
     s = replace(s, r=(s.r - centre) / unit, normalised=s.normalised or (mdp.discount < 1 and rescaled))
     s, feature_scales, cost_scales = _in_units(s, unit)
     with compiled(build, s, engine.name) as program:
-        run(program.problem, engine, keep_unfinished=True)
-        if program.problem.status not in cp.settings.SOLUTION_PRESENT:
-            raise NotConverged(f"{engine.name} ended with the status {program.problem.status}.")
-        objective = unit * program.problem.solution.opt_val + centre
+        run(program.weighted, engine)
+        if program.weighted.status not in cp.settings.SOLUTION_PRESENT:
+            raise NotConverged(f"{engine.name} ended with the status {program.weighted.status}.")
+        objective = unit * program.weighted.solution.opt_val / program.weight + centre
         found = _read_primal(program, s) if side == "primal" else _read_dual(program, s)
     if (
         not all(np.isfinite(part).all() for part in (objective, *found.values()))
@@ -76,9 +77,7 @@ def _in_units(s: Symbols, unit: float) -> tuple[Symbols, Any, Any]:
 def _read_primal(program: Program, s: Symbols) -> dict[str, Floats]:
     found = {name: variable.value for name, variable in program.variables.items()}
     names = {"flow": "values", "match": "theta", "budgets": "prices", "arrival": "gain"}
-    found |= {
-        to: multiplier(program.constraints[name]) for name, to in names.items() if name in program.constraints
-    }
+    found |= {to: program.multiplier(name) for name, to in names.items() if name in program.constraints}
     return {"theta": found["values"]} | found
 
 
@@ -91,7 +90,5 @@ def _read_dual(program: Program, s: Symbols) -> dict[str, Floats]:
     ):
         if name in program.constraints:
             found[to] = np.zeros(s.r.size)
-            found[to][slice(None) if reference is None else reference.support] = multiplier(
-                program.constraints[name]
-            )
+            found[to][slice(None) if reference is None else reference.support] = program.multiplier(name)
     return {"theta": found.get("q", found["values"])} | found

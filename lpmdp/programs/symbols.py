@@ -14,6 +14,7 @@ from lpmdp.model.problems import QREPS, Problem, Regularised
 from lpmdp.numerics.arrays import Bools, Floats, Matrix
 
 Named = dict[str, Any]
+_FEW = 32  # masses up to which they need no rescaling
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,18 @@ class Reference:
         support = np.isfinite(log_reference) if support is None else support
         return cls(support, 1 / rate, log_reference[support] / rate)
 
+    @property
+    def zoom(self) -> int:
+        """What masses are multiplied by inside the cones, where an interior-point method wants numbers near 1."""
+        size = int(self.support.sum())
+        return size if size > _FEW else 1
+
     def masses(self, name: str) -> cp.Expression:
         """A non-negative variable that is zero off the support."""
-        variable = cp.Variable(int(self.support.sum()), name=name, nonneg=True)
+        masses = _times(1 / self.zoom, cp.Variable(int(self.support.sum()), name=name, nonneg=True))
         if self.support.all():
-            return variable
-        return (
-            cp.Constant(sparse.eye_array(len(self.support), format="csc")[:, self.support], "pad") @ variable
-        )
+            return masses
+        return cp.Constant(sparse.eye_array(len(self.support), format="csc")[:, self.support], "pad") @ masses
 
     def within(self, vector: Any) -> Any:
         return vector if self.support.all() else vector[np.flatnonzero(self.support)]
@@ -48,12 +53,14 @@ class Reference:
     def divergence(self, mu: cp.Expression) -> cp.Expression:
         """D(μ‖reference)/rate."""
         mu = self.within(mu)
-        return -self.temperature * cp.sum(cp.entr(mu)) - self.logs @ mu
+        entropy = cp.sum(cp.entr(_times(self.zoom, mu)))
+        return -(_times(1 / self.zoom, self.temperature) * entropy + self._logs(self.zoom) @ mu)
 
     def conditional(self, d: cp.Expression, marginal: cp.Expression) -> cp.Expression:
         """H(d‖reference)/rate, where ``marginal`` is EEᵀd."""
         d, marginal = self.within(d), self.within(marginal)
-        return self.temperature * cp.sum(cp.rel_entr(d, marginal)) - self.logs @ d
+        negentropy = cp.sum(cp.rel_entr(_times(self.zoom, d), _times(self.zoom, marginal)))
+        return _times(1 / self.zoom, self.temperature) * negentropy - self.logs @ d
 
     def soft_maximum(self, name: str, excess: cp.Expression, groups: Matrix | None = None) -> Named:
         """Σ reference · e^{rate · excess} ≤ 1, over all entries or over each column of ``groups``.
@@ -61,9 +68,19 @@ class Reference:
         With excess = scores − top, that is top ≥ (1/rate) log Σ reference · e^{rate · scores}.
         """
         terms = cp.Variable(int(self.support.sum()), name=f"{name}_terms")
-        cone = cp.ExpCone(self.logs + self.within(excess), cp.promote(self.temperature, terms.shape), terms)
-        total = cp.sum(terms) if groups is None else self.within(groups).T @ terms
-        return {name: cone, f"{name}_total": total <= self.temperature}
+        zoom, total = (self.zoom, cp.sum(terms)) if groups is None else (1, self.within(groups).T @ terms)
+        cone = cp.ExpCone(
+            self._logs(zoom) + self.within(excess), cp.promote(self.temperature, terms.shape), terms
+        )
+        return {name: cone, f"{name}_total": total <= _times(zoom, self.temperature)}
+
+    def _logs(self, zoom: int) -> Any:
+        """log(zoom · reference)/rate."""
+        return self.logs if zoom == 1 else self.logs + np.log(zoom) * self.temperature
+
+
+def _times(factor: float, expression: Any) -> Any:
+    return expression if factor == 1 else factor * expression
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,8 @@ def _rescaled(A: Matrix, b: Floats, x: Floats) -> tuple[Floats, Floats]:
     for _ in range(12):
         if not best[1].max() > 2 * EPS:
             break
-        sizes = np.sqrt((A * A) @ x).clip(1e-10)
+        # Rows are scaled by their mass alone: one whose entries cancel to rounding error must stay small.
+        sizes = np.sqrt((A != 0) @ x).clip(1e-10)
         scaled = A / sizes[:, None]
         identity = np.eye(len(b)) if isinstance(A, np.ndarray) else sparse.eye_array(len(b))
         normal = (scaled * x) @ scaled.T + 1e-14 * identity  # the rows may be dependent

@@ -34,7 +34,8 @@ def standard_form(problem: Problem, multichain: bool = False) -> StandardForm:
     start, feature_scales = (1 - mdp.discount) * mdp.initial, np.ones(0)
     if basis is not None:
         feature_scales = column_scales(basis)
-        basis = basis / feature_scales
+        # As Σμ = 1, a constant added to a feature changes nothing. A constant feature becomes exactly zero.
+        basis = (basis - basis[0] if isinstance(basis, np.ndarray) else basis) / feature_scales
     # As Σμ = 1, a budget says ⟨μ, cost − budget⟩ ≤ 0, in which a constant added to both does not show.
     excess = problem.costs - problem.budgets[:, None]
     cost_scales = column_scales(excess.T)

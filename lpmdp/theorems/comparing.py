@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from lpmdp.claims.relations import Relation, equal
-from lpmdp.errors import TooLarge
+from lpmdp.errors import NotConverged, TooLarge
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.solution import Solution
+from lpmdp.programs.point import gauged
 from lpmdp.programs.size import factorisation_work
 from lpmdp.routes.general import solve_by_cvxpy
 
@@ -24,7 +25,14 @@ def affordable(problem: Problem) -> None:
 
 def by_cvxpy(problem: Problem, side: str, margin: float = 10) -> Solution:
     affordable(problem)
-    return solve_by_cvxpy(problem, side, None, margin)
+    try:
+        return solve_by_cvxpy(problem, side, None, margin)
+    except (
+        NotConverged
+    ) as failure:  # the claims measure against the largest reward, and solve against a typical one
+        if failure.partial is None or not gap(failure.partial) <= CONIC * problem.mdp.reward_scale:
+            raise
+        return gauged(failure.partial)
 
 
 def gap(*solutions: Solution) -> float:

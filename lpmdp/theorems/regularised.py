@@ -18,7 +18,7 @@ from lpmdp.numerics.logspace import log_sum, segment_log_sum, tilt
 from lpmdp.routes.solve import solve
 from lpmdp.theorems.comparing import CONIC, CONIC_PAIRS, MASSES, agree, by_cvxpy, gap, routes_agree
 
-conic_claim = partial(claim, source="talk", instances=30, max_pairs=CONIC_PAIRS)
+conic_claim = partial(claim, source="talk", instances=40, max_pairs=CONIC_PAIRS)
 
 
 def weights(solution: Solution) -> Floats:
@@ -31,6 +31,11 @@ def weights(solution: Solution) -> Floats:
 def same_masses(found: Floats, predicted: Floats, rate: float, duality_gap: float, label: str) -> Relation:
     """By Pinsker's inequality, a point within ε of the optimal value is within √(2·rate·ε) of the optimum."""
     return agree(found, predicted, label, scale=1.0, tolerance=MASSES, doubt=np.sqrt(2 * rate * duality_gap))
+
+
+def _sharp_primal(problem: Regularised) -> Solution:
+    """Masses need a smaller gap than values do. A large model has small masses, and dear solves."""
+    return by_cvxpy(problem, "primal", margin=1e3 if problem.mdp.n_pairs < 200 else 10)
 
 
 def _duality(problem: Regularised) -> Iterator[Relation]:
@@ -60,7 +65,7 @@ def reps_duality(problem: REPS) -> Iterator[Relation]:
 )
 def reps_closed_form(problem: REPS) -> Relation:
     """The REPS primal's solution is μ_ref·e^{ηδ}, normalised, at the dual's minimiser."""
-    primal, V = by_cvxpy(problem, "primal", margin=1e3), solve(problem).values
+    primal, V = _sharp_primal(problem), solve(problem).values
     logs = problem.log_ref_occupancy + problem.eta * bellman_error(problem.mdp, V)
     mu = np.exp(logs - log_sum(logs))
     return same_masses(np.exp(primal.log_occupancy), mu, problem.eta, gap(primal), "μ* ∝ μ_ref e^{ηδ}")
@@ -86,7 +91,7 @@ def qreps_duality(problem: QREPS) -> Iterator[Relation]:
 )
 def qreps_closed_form(problem: QREPS) -> Iterator[Relation]:
     """The Q-REPS primal's solution is (μ_θ, d_θ) at θ*, and θ* and V_θ* are its constraints' multipliers."""
-    mdp, primal = problem.mdp, by_cvxpy(problem, "primal", margin=1e3)
+    mdp, primal = problem.mdp, _sharp_primal(problem)
     G, mu = logistic_bellman_error(problem, weights(solve(problem))), np.exp(primal.log_occupancy)
     d, doubt = mu if primal.log_d is None else np.exp(primal.log_d), gap(primal)
     yield same_masses(mu, G.mu, problem.eta, doubt, "μ* = μ_θ")
