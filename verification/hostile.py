@@ -32,6 +32,22 @@ VERDICTS = {
     "undecided": PINK,
 }
 
+_INSTANCES = """\
+{count:,} instances of the four problems with up to 8 states: rewards from 1e-9 to 1e9, η and α from 1e-6 to
+1e6, γ from 0 to 1 − 1e-7 and average reward, unreachable and rarely visited states, zeros in the references,
+dependent and badly scaled features, and budgets. {infeasible:,} are infeasible, and the right answer there is
+to say so."""
+_RULES = """\
+An answer is *right* if its objective is proved within {tolerance:g} of the scale (the largest reward, or the
+optimum's size if that is more), *silently wrong* if it is given as solved and proved farther off, and
+*undecided* if no certificate was narrow enough to say. Ours must also have its policy, occupancy and dual
+point accepted, or it counts as *objective only*. A solver *refuses* by raising, or by any status but success,
+"inaccurate" included.
+
+The peers get no rescaling and run at their default tolerances, which for SCS and L-BFGS-B are looser than
+{tolerance:g}; hence the last column. Their iterations are capped: {caps}.
+L-BFGS-B minimises the closed-form dual, so it has no LPs."""
+
 
 class Outcome(NamedTuple):
     index: int
@@ -155,19 +171,9 @@ def study(instances: int, jobs: int, ours_only: bool) -> tuple[Figure, str]:
     return _figure(by_solver), "\n\n".join(
         [
             "# Hostile instances, judged by certificates",
-            f"{instances:,} instances of the four problems with up to 8 states: rewards from 1e-9 to 1e9, η and α "
-            "from 1e-6 to 1e6, γ from 0 to 1 − 1e-7 and average reward, unreachable and rarely visited states, "
-            "zeros in the references, dependent and badly scaled features, and budgets. "
-            f"{sum(o.infeasible for o in ours):,} are infeasible, and the right answer there is to say so.",
+            _INSTANCES.format(count=instances, infeasible=sum(o.infeasible for o in ours)),
             table(["solver", *header], [counts(*item) for item in by_solver.items()]),
-            f"An answer is *right* if its objective is proved within {TOLERANCE:g} of the scale (the largest reward, "
-            "or the optimum's size if that is more), *silently wrong* if it is given as solved and proved farther "
-            "off, and *undecided* if no certificate was narrow enough to say. Ours must also have its policy, "
-            "occupancy and dual point accepted, or it counts as *objective only*. A solver *refuses* by raising or "
-            'by any status but success, "inaccurate" included.',
-            f"The peers run at their default tolerances, which for SCS and L-BFGS-B are looser than {TOLERANCE:g}; "
-            f"hence the last column. Their iterations are capped: {caps}. L-BFGS-B minimises the closed-form dual, "
-            "so it has no LPs.",
+            _RULES.format(tolerance=TOLERANCE, caps=caps),
             table([OURS, *header], kinds),
             *(["Our misses, each shown by `--show INDEX`:", "\n".join(misses)] if misses else []),
         ]

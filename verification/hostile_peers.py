@@ -3,6 +3,8 @@
 Each returns an answer for ``certify_solution``, "infeasible", or None if it reports that it failed.
 """
 
+import contextlib
+import io
 import warnings
 from typing import Any
 
@@ -46,7 +48,7 @@ def _program(problem: Problem) -> tuple[cp.Problem, cp.Variable]:
 
 def by_cvxpy(problem: Problem, solver: str) -> Any:
     program, mu = _program(problem)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
         try:
             program.solve(
                 solver.upper(), **{"max_iters" if solver == "SCS" else "max_iter": ITERATIONS[solver]}

@@ -43,8 +43,8 @@ class Answer:
         if not self.parts.keys() - {"objective", "shadow_prices"}:
             dual = "values" if not problem.q_form else "values, q_values" if tabular else "q_values"
             raise InvalidProblem(
-                f"There is nothing to certify in this {type(given).__name__}. An answer to this problem is an "
-                f"object or a mapping with some of: {dual}, theta, policy, occupancy."
+                f"There is nothing to certify in this {type(given).__name__}. An answer to this problem is "
+                f"an object or a mapping with some of: {dual}, theta, policy, occupancy."
             )
 
     def _checked(self, name: str, part: Any, shape: tuple[int, ...] | None) -> Floats:

@@ -19,7 +19,8 @@ from lpmdp.numerics.arrays import Bools, Floats, Ints
 
 Balls: TypeAlias = Any  # an ndarray of arb; or of fmpq, where a function says so
 
-ZERO, ONE = arb(0), arb(1)
+ZERO: Any = arb(0)  # Any, because NumPy's annotations take no arb
+ONE: Any = arb(1)
 _SMALLEST = arb((1, -4000))  # e^(−10¹⁵) as a Fraction would fill the memory
 
 

@@ -1,4 +1,4 @@
-"""Upper bounds. With the multipliers that have a closed form filled in, any V or Q is a dual feasible point."""
+"""Upper bounds. Once the multipliers with a closed form are filled in, any V or Q is dual feasible."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,14 @@ import numpy as np
 from flint import arb
 
 from lpmdp.certify.balls import ONE, ZERO, Balls, conditional, group_sum, interval, largest, nonzero, total
-from lpmdp.certify.policy import best_pairs
+from lpmdp.certify.optimum import best_pairs
 from lpmdp.certify.posed import Posed
 from lpmdp.certify.rational import RationalModel, rational
 from lpmdp.numerics.arrays import Bools, Ints
 
 
 class Dual(NamedTuple):
-    """The dual objective at one point, and the masses that the point suggests: softmax, or greedy for an LP."""
+    """The dual objective at one point, and the masses that it suggests: softmax, or greedy for an LP."""
 
     value: arb
     mu: Balls
@@ -84,7 +84,7 @@ def at_values(posed: Posed, values: Balls, prices: Balls, supports: tuple[Bools,
 
 
 def _best_class(posed: Posed, classes: Ints, advantages: Balls) -> arb:
-    """No policy gains more in an end component than its largest δ. Which of them to head for is solved exactly."""
+    """No gain in an end component exceeds its largest δ. Which of them to head for is solved exactly."""
     mdp = posed.mdp
     caps = [rational(interval(largest(advantages[classes == c])).upper) for c in range(classes.max() + 1)]
     model, lowest = RationalModel(mdp), min(caps)

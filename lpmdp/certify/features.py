@@ -56,7 +56,7 @@ class Features:
 
     @cached_property
     def _balls(self) -> arb_mat:
-        return arb_mat(*self.columns.shape, self.columns.ravel().tolist())
+        return arb_mat(len(self.columns), len(self.kept), self.columns.ravel().tolist())
 
     def times(self, weights: Balls) -> Balls:
         """Φθ."""

@@ -1,29 +1,37 @@
-"""Floats for the side that an answer leaves out. They only make an interval narrower or wider, never wrong."""
+"""Floats for the side that an answer leaves out. A poor guess makes an interval wide, never wrong."""
 
 import numpy as np
+from flint import fmpq
 from scipy import optimize
+from scipy.sparse import linalg
 
+from lpmdp.certify import simplex
 from lpmdp.certify.balls import Balls, conditional, logs, nonzero
-from lpmdp.certify.policy import Optimum, float_optimum
+from lpmdp.certify.optimum import Optimum, float_optimum
 from lpmdp.certify.polytope import Polytope
 from lpmdp.certify.posed import Posed
-from lpmdp.certify.repair import require_dense
-from lpmdp.model import policies
-from lpmdp.numerics.arrays import Floats
+from lpmdp.numerics.arrays import Floats, Matrix
+
+_EXACT_CELLS, _DENSE_CELLS = 1_000, 1_000_000
 
 
 def lp_optimum(polytope: Polytope) -> tuple[Floats, Floats]:
-    """z and the rows' multipliers, from HiGHS. Zeros if it fails."""
-    require_dense(polytope)
+    """z and the rows' multipliers, exact if the LP is small, and otherwise HiGHS's, or zeros if it fails."""
     mdp, matrix = polytope.posed.mdp, polytope.floats
+    costs = -np.pad(mdp.rewards, (0, polytope.size - mdp.n_pairs))
+    if simplex.cells(polytope) <= _EXACT_CELLS:
+        free = np.flatnonzero(polytope.support)
+        caps = [fmpq(2) if j < mdp.n_pairs else None for j in free]  # no μ reaches this cap
+        z, multipliers = simplex.minimise(polytope, free, costs[free], caps)
+        return z.astype(float), -multipliers.astype(float)
     found = optimize.linprog(
-        -np.pad(mdp.rewards / mdp.reward_scale, (0, polytope.size - mdp.n_pairs)),
+        costs / mdp.reward_scale,
         A_eq=matrix[:, :-1],
-        b_eq=-matrix[:, -1],
+        b_eq=-matrix[:, [-1]].toarray()[:, 0],
         bounds=[(0, None if used else 0) for used in polytope.support],
     )
     if not found.success:
-        return np.zeros(polytope.size), np.zeros(len(matrix))
+        return np.zeros(polytope.size), np.zeros(polytope.height)
     return found.x, -found.eqlin.marginals * mdp.reward_scale
 
 
@@ -41,6 +49,14 @@ def _gradient(posed: Posed, mu: Balls, d: Balls) -> tuple[Floats, Floats]:
     return by_mu, -log_ratio(conditional(d, posed.mdp.pair_state), posed.ref_policy) / float(posed.alpha)
 
 
+def _least_squares(system: Matrix, right: Floats) -> Floats:
+    units = abs(system).max(axis=0).toarray()
+    units[units < 1e-150] = 1
+    if system.shape[0] * system.shape[1] <= _DENSE_CELLS:
+        return np.linalg.lstsq(system.toarray() / units, right)[0] / units
+    return linalg.lsqr(system * (1 / units), right, atol=1e-16, btol=1e-16, conlim=0)[0] / units
+
+
 def dual_point(posed: Posed, mu: Balls, d: Balls) -> tuple[Floats, Floats]:
     """V, or the weights of the kept features, and the prices, to go with a feasible point."""
     mdp, k = posed.mdp, len(posed.budgets)
@@ -50,22 +66,24 @@ def dual_point(posed: Posed, mu: Balls, d: Balls) -> tuple[Floats, Floats]:
     if posed.eta is None:
         multipliers = lp_optimum(polytope)[1]
     else:  # at the optimum the gradient is a combination of the constraints' rows
-        require_dense(polytope)
         by_mu, by_d = _gradient(posed, mu, d)
         gradient = np.concatenate([by_mu, by_d] if posed.pair_features else [by_mu + by_d])
         weights = np.sqrt(polytope.point(mu, d).astype(float).clip(0))
-        system = (polytope.floats[:, :-1] * weights).T
-        units = np.abs(system).max(axis=0).clip(1e-150)
-        multipliers = np.linalg.lstsq(system / units, np.pad(gradient, (0, k)) * weights)[0] / units
+        multipliers = _least_squares(
+            (polytope.floats[:, :-1] * weights).T, np.pad(gradient, (0, k)) * weights
+        )
     size = mdp.n_states if posed.features is None else len(posed.features.kept)
     return multipliers[:size], multipliers[len(multipliers) - k :] / polytope.units
 
 
 def _tabular_values(posed: Posed, mu: Balls) -> Floats:
-    mdp, average = posed.mdp, posed.mdp.criterion == "average"
-    if posed.eta is None:
-        return Optimum(mdp).values.astype(float) if average else float_optimum(mdp)[1]
-    # V is the policy's value when the gradient is the reward. A discount near 1 stands in for the bias.
-    paid = np.add(*_gradient(posed, mu, mu))
-    nearby = mdp.replace(discount=1 - 1e-9) if average else mdp
-    return policies.evaluate(nearby, posed.policy(mu).astype(float), paid - mu.astype(float) @ paid)
+    """V* of the model whose reward is the objective's gradient. At the optimum every action then ties."""
+    mdp = posed.mdp
+    if posed.eta is None and mdp.criterion == "average":
+        return Optimum(mdp).values.astype(float)
+    paid = mdp.rewards
+    if posed.eta is not None:  # a mass given as 0 is read as a negligible one
+        floored = np.where(nonzero(mu) | ~posed.mu_support, mu, posed.ref_occupancy * 1e-40)
+        paid = np.add(*_gradient(posed, floored, floored))
+    centred = paid - mu.astype(float) @ paid
+    return float_optimum(mdp, np.where(posed.mu_support, centred, -np.inf))[1]

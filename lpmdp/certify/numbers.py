@@ -53,7 +53,7 @@ class Numbers:
 def _require_same_graph(mdp: MDP) -> None:
     """What can be reached is read from the floats, so none of them may be a positive number rounded to 0."""
     exact = mdp.exact
-    counts = sum(map(len, exact.transitions)), np.count_nonzero(exact.initial), exact.discount > 0
+    counts = sum(map(len, exact.transitions)), sum(map(bool, exact.initial)), exact.discount > 0
     if counts != (len(mdp.successors.states), np.count_nonzero(mdp.initial), mdp.discount > 0):
         raise InvalidProblem(
             "The model holds a probability below the smallest float, so solutions are about another model. "

@@ -54,7 +54,7 @@ def occupancy(model: Numbers, policy: Balls, start: Balls | None = None) -> Ball
     label, staying = structure.end_components(mdp, taken)
     label[np.isin(label, label[mdp.pair_state[taken & ~staying]])] = -1
     recurrent, anchors = label >= 0, np.zeros(S, bool)
-    # A class is shared out as the visits between two returns to an anchor, best a state that is often visited.
+    # A class is shared out as the visits between two returns to an anchor, best an often visited state.
     order = np.argsort(-_rough_frequencies(model, policy))
     anchors[order[np.unique(label[order], return_index=True)[1]]] = True
     anchors &= recurrent
@@ -129,7 +129,7 @@ def _by_residual(origin: Ints, target: Ints, moves: Balls, leak: Balls, source: 
 
 
 def _by_elimination(origin: Ints, target: Ints, moves: Balls, leak: Balls, source: Balls) -> Balls:
-    """Remove one state at a time (Grassmann, Taksar and Heyman). Nothing is subtracted, so balls stay tight."""
+    """Remove one state at a time (Grassmann, Taksar and Heyman). Without subtraction, balls stay tight."""
     size = len(source)
     leaving: list[dict[int, arb]] = [{} for _ in range(size)]
     entering: list[set[int]] = [set() for _ in range(size)]

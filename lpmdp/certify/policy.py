@@ -1,112 +1,25 @@
 """Exact optima, and the exact loss of anyone's policy."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from flint import fmpq
+from flint import arb, fmpq
 from numpy.typing import ArrayLike
 
+from lpmdp.certify.balls import ZERO, Balls, balls, interval, largest, midpoints, precision, total
 from lpmdp.certify.intervals import scientific
-from lpmdp.certify.rational import Evaluation, Policy, RationalModel, rational, to_fraction
+from lpmdp.certify.numbers import Numbers
+from lpmdp.certify.optimum import Optimum, best_pairs, float_optimum
+from lpmdp.certify.rational import Policy, rational, to_fraction
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import policies
 from lpmdp.model.entries import fraction
-from lpmdp.model.flow import backup
 from lpmdp.model.mdp import MDP
-from lpmdp.numerics.arrays import Floats, Frozen, Ints, read_only
+from lpmdp.numerics.arrays import Frozen, Ints
 
-_GUESS_FROM = 12  # states; below this, exact steps are cheaper than a float start
-
-
-def best_pairs(mdp: MDP, scores: Floats) -> Ints:
-    """Each state's first pair with the highest score."""
-    return np.lexsort((-scores, mdp.pair_state))[mdp.pair_offsets[:-1]]
-
-
-def float_optimum(mdp: MDP) -> tuple[Ints, Floats]:
-    """A starting guess by policy iteration in floats: a pair and a value for each state."""
-    nearby = mdp if mdp.criterion == "discounted" else mdp.replace(discount=1 - 1e-6)
-    chosen = best_pairs(mdp, mdp.rewards)
-    for _ in range(mdp.n_states + 20):
-        values = policies.evaluate(nearby, np.bincount(chosen, minlength=mdp.n_pairs) * 1.0)
-        q = backup(nearby, values)
-        best = best_pairs(mdp, q)
-        better = q[best] > q[chosen] + 1e-15 * np.abs(values).max()
-        if not better.any():
-            break
-        chosen = np.where(better, best, chosen)
-    return chosen, values
-
-
-def _fractions(numbers: Iterable[fmpq]) -> Any:
-    return read_only(np.array([to_fraction(number) for number in numbers], object))
-
-
-class Optimum(Frozen):
-    """A model's optimum. Arrays hold ``Fraction``s, and each is computed on first use.
-
-    Under average reward ``values`` is the bias of ``policy``, and ``optimal_actions`` are those that attain
-    both optimality equations. Any policy made of them is optimal; in transient states others may be too.
-    """
-
-    mdp: MDP
-    model: RationalModel
-    worth: Evaluation
-    pairs: tuple[int, ...]  # an optimal pair in each state
-    _scores: list[tuple[fmpq, fmpq]]
-
-    def __init__(self, mdp: MDP) -> None:
-        model = RationalModel(mdp)
-        start = best_pairs(mdp, mdp.rewards) if mdp.n_states < _GUESS_FROM else float_optimum(mdp)[0]
-        pairs, worth, scores = model.optimise(start.tolist())
-        self._set(mdp=mdp, model=model, worth=worth, pairs=tuple(pairs), _scores=scores)
-
-    @cached_property
-    def objective(self) -> Fraction:
-        """R*: (1−γ)⟨ν₀, V*⟩, or the gain from the start distribution."""
-        return to_fraction(self.model.expected_return(self.worth))
-
-    @cached_property
-    def values(self) -> Any:
-        """V*, or a bias, [S]."""
-        return _fractions(self.worth.values)
-
-    @cached_property
-    def gains(self) -> Any:
-        """The optimal gain, [S]; None for a discounted model."""
-        return _fractions(self.worth.gains) if self.model.average else None
-
-    @cached_property
-    def q_values(self) -> Any:
-        """Q*, or r − P·gains + P·bias, [S, A], with None at unavailable pairs."""
-        return read_only(self.mdp.to_table(_fractions(q for _, q in self._scores), None))
-
-    @cached_property
-    def optimal_actions(self) -> tuple[tuple[int, ...], ...]:
-        actions, scores = self.mdp.pair_action.tolist(), self._scores
-        return tuple(
-            tuple(actions[pair] for pair in pairs if scores[pair] == scores[best])
-            for pairs, best in zip(self.model.pairs, self.pairs, strict=True)
-        )
-
-    @cached_property
-    def policy(self) -> Ints:
-        """One optimal action for each state."""
-        return read_only(self.mdp.pair_action[list(self.pairs)])
-
-    @cached_property
-    def occupancy(self) -> Any:
-        """The occupancy of ``policy``, [S, A]."""
-        masses = self.model.occupancy([{pair: fmpq(1)} for pair in self.pairs])
-        return read_only(self.mdp.to_table(_fractions(masses), Fraction(0)))
-
-    def __repr__(self) -> str:
-        name, sign = ("cost", -1) if self.mdp.costs else ("objective", 1)
-        return f"Optimum({name} {scientific(sign * self.objective, 17)}, of {self.mdp!r})"
+_BALLS_FROM = 40  # states; from here a verdict in balls is much quicker than the exact values
 
 
 def exact_optimum(mdp: MDP) -> Optimum:
@@ -114,41 +27,15 @@ def exact_optimum(mdp: MDP) -> Optimum:
     return Optimum(_checked(mdp))
 
 
+def certify_policy(mdp: MDP, policy: ArrayLike) -> "PolicyCertificate":
+    """Decide whether a policy, [S] actions or [S, A] probabilities, is optimal, and what it loses."""
+    return PolicyCertificate(mdp, exact_policy(_checked(mdp), policy))
+
+
 def _checked(mdp: MDP) -> MDP:
     if not isinstance(mdp, MDP):
         raise InvalidProblem(f"Exact policies belong to an lpmdp.MDP, not a {type(mdp).__name__}.")
     return mdp
-
-
-class Witness(NamedTuple):
-    """A state where a policy loses most, and an optimal action there that improves on it."""
-
-    state: int
-    action: int
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class PolicyCertificate:
-    """What a policy loses in ``mdp.exact``."""
-
-    mdp: MDP
-    loss: Fraction  # the largest V* − V^π over states; under average reward, of the gain
-    return_loss: Fraction  # R* − R(π)
-    witness: Witness | None
-
-    @property
-    def optimal(self) -> bool:
-        """Whether the policy is optimal at every state, reachable or not."""
-        return self.witness is None
-
-    def __repr__(self) -> str:
-        if self.witness is None:
-            return "PolicyCertificate(optimal at every state)"
-        state, action = self.mdp.state_name(self.witness.state), self.mdp.action_name(self.witness.action)
-        return (
-            f"PolicyCertificate(loses {scientific(self.loss)} in state {state}, where action {action} is "
-            f"better; the return loses {scientific(self.return_loss)})"
-        )
 
 
 def exact_policy(mdp: MDP, policy: ArrayLike) -> Policy:
@@ -163,23 +50,138 @@ def exact_policy(mdp: MDP, policy: ArrayLike) -> Policy:
     return [{pair: p / total for pair, p in row.items()} for row, total in zip(rows, totals, strict=True)]
 
 
-def certify_policy(mdp: MDP, policy: ArrayLike) -> PolicyCertificate:
-    """Decide whether a policy, [S] actions or [S, A] probabilities, is optimal, and what it loses."""
-    rows = exact_policy(_checked(mdp), policy)
-    best = Optimum(mdp)
-    model, scores = best.model, best._scores
-    if all(scores[pair] == scores[top] for row, top in zip(rows, best.pairs, strict=True) for pair in row):
-        return PolicyCertificate(mdp, Fraction(0), Fraction(0), None)
-    worth = model.evaluate(rows)
+class Witness(NamedTuple):
+    """A state where a policy loses most, and the best action there, which is proved to improve on it."""
+
+    state: int
+    action: int
+
+
+class _Verdict(NamedTuple):
+    witness: Witness | None
+    loss: Fraction
+    return_loss: Fraction
+
+
+_OPTIMAL = _Verdict(None, Fraction(0), Fraction(0))
+
+
+class PolicyCertificate(Frozen):
+    """What a policy loses in ``mdp.exact``.
+
+    On a large model the exact losses have many thousands of digits, and are computed on first use.
+    """
+
+    mdp: MDP
+    witness: Witness | None  # None if the policy is optimal
+    _policy: Policy
+    _shown: _Verdict  # its losses are close, and may not be exact
+
+    def __init__(self, mdp: MDP, policy: Policy) -> None:
+        self._set(mdp=mdp, _policy=policy)
+        verdict: _Verdict | None
+        if mdp.n_states < _BALLS_FROM or mdp.criterion == "average":
+            verdict = self._exact
+        elif (verdict := _in_balls(mdp, policy)) is None:  # so near optimal that it is the best start
+            verdict = _in_rationals(mdp, policy, np.array([next(iter(row)) for row in policy]))
+            self._set(_exact=verdict)
+        self._set(witness=verdict.witness, _shown=verdict)
+
+    @property
+    def optimal(self) -> bool:
+        """Whether the policy is optimal at every state, reachable or not."""
+        return self.witness is None
+
+    @property
+    def loss(self) -> Fraction:
+        """The largest V* − V^π over states; under average reward, of the gain."""
+        return (_OPTIMAL if self.optimal else self._exact).loss
+
+    @property
+    def return_loss(self) -> Fraction:
+        """R* − R(π)."""
+        return (_OPTIMAL if self.optimal else self._exact).return_loss
+
+    @cached_property
+    def _exact(self) -> _Verdict:
+        return _in_rationals(self.mdp, self._policy)
+
+    def __repr__(self) -> str:
+        witness, loss, return_loss = self._shown
+        if witness is None:
+            return "PolicyCertificate(optimal at every state)"
+        state, action = self.mdp.state_name(witness.state), self.mdp.action_name(witness.action)
+        return (
+            f"PolicyCertificate(loses {scientific(loss)} in state {state}, where action {action} is better; "
+            f"the return loses {scientific(return_loss)})"
+        )
+
+
+def _in_rationals(mdp: MDP, policy: Policy, start: Ints | None = None) -> _Verdict:
+    best = Optimum(mdp, start)
+    model, ranks = best.model, best.ranks
+    if all(ranks[pair] == ranks[top] for row, top in zip(policy, best.pairs, strict=True) for pair in row):
+        return _OPTIMAL
+    worth = model.evaluate(policy)
     ideal, actual = (best.worth.gains, worth.gains) if model.average else (best.worth.values, worth.values)
     losses = [high - low for high, low in zip(ideal, actual, strict=True)]
-    loss, witness = max(losses), None
-    if loss > 0:
-        state = next(
-            x
-            for x, pair in enumerate(best.pairs)
-            if losses[x] == loss and model.score(worth, pair) > (worth.gains[x], worth.values[x])
+    if not (loss := max(losses)):
+        return _OPTIMAL
+    state = next(
+        x
+        for x, pair in enumerate(best.pairs)
+        if losses[x] == loss and model.score(worth, pair) > (worth.gains[x], worth.values[x])
+    )
+    return_loss = model.expected_return(best.worth) - model.expected_return(worth)
+    return _Verdict(Witness(state, int(best.policy[state])), to_fraction(loss), to_fraction(return_loss))
+
+
+def _evaluated(model: Numbers, policy: Balls) -> tuple[Balls, Balls]:
+    """V^π and Q^π − V^π. Any V is within max |T^π V − V|/(1−γ) of V^π, which float solves make tiny."""
+    mdp, values = model.mdp, np.full(model.mdp.n_states, ZERO, object)
+    errors = model.rewards
+    for _ in range(4):
+        residual = model.by_state(policy * errors).astype(float)
+        values = midpoints(
+            values + balls(policies.evaluate(mdp, policy.astype(float), residual[mdp.pair_state]))
         )
-        witness = Witness(state, int(best.policy[state]))
-    return_loss = best.objective - to_fraction(model.expected_return(worth))
-    return PolicyCertificate(mdp, to_fraction(loss), return_loss, witness)
+        errors = model.rewards + model.ahead(values) - values[mdp.pair_state]
+    doubt = arb(0, (largest(np.abs(model.by_state(policy * errors))) / (1 - model.discount)).upper())
+    return values + doubt, errors + 2 * doubt
+
+
+def _in_balls(mdp: MDP, policy: Policy) -> _Verdict | None:
+    """The verdict on a discounted model, or None where only exact arithmetic can tell a tie from a loss."""
+    with precision():
+        model, shares = Numbers(mdp, balls), np.full(mdp.n_pairs, ZERO, object)
+        for pair, share in (item for row in policy for item in row.items()):
+            shares[pair] = arb(share)
+        values, advantages = _evaluated(model, shares)
+        if not any(advantage > 0 for advantage in advantages):
+            doubtful = [pair for pair, advantage in enumerate(advantages) if not advantage < 0]
+            tied = all(_same(mdp, pair, used) for pair in doubtful for used in policy[mdp.pair_state[pair]])
+            return _OPTIMAL if tied else None
+        chosen = float_optimum(mdp, mdp.rewards)[0]
+        negligible = 1e-12 * (1 - model.discount) * largest(advantages)  # beside the loss
+        for _ in range(50):
+            ideal, gaps = _evaluated(model, balls(np.bincount(chosen, minlength=mdp.n_pairs) * 1.0))
+            best = best_pairs(mdp, gaps.astype(float))
+            if not (better := gaps[best] > negligible).any():
+                state = int(np.argmax(midpoints(ideal - values)))
+                if not advantages[chosen[state]] > 0:
+                    return None
+                losses = (
+                    (ideal - values)[state],
+                    (1 - model.discount) * total(model.initial * (ideal - values)),
+                )
+                shown = (Fraction(max(0, interval(loss).lower)) for loss in losses)
+                return _Verdict(Witness(state, int(mdp.pair_action[chosen[state]])), *shown)
+            chosen = np.where(better, best, chosen)
+    return None
+
+
+def _same(mdp: MDP, first: int, second: int) -> bool:
+    """Whether two pairs have the same exact reward and successors, as the actions of a terminal state do."""
+    return first == second or all(
+        part[first] == part[second] for part in (mdp.exact.rewards, mdp.exact.transitions)
+    )

@@ -80,8 +80,9 @@ class Polytope:
     def _in_floats(self, values: Floats, features: Floats | None) -> Matrix:
         matrix = sparse.csr_array((values, (self._rows, self._columns)), (self._height, self.size + 1))
         if features is None:
-            return matrix.toarray()
-        return np.vstack([(matrix[: self._projected].T @ features).T, matrix[self._projected :].toarray()])
+            return matrix.tocsc()
+        projected = sparse.csr_array((matrix[: self._projected].T @ features).T)
+        return sparse.vstack([projected, matrix[self._projected :]], format="csc")
 
     @property
     def height(self) -> int:
@@ -89,13 +90,13 @@ class Polytope:
         return self._height - self._projected + (0 if features is None else len(features.kept))
 
     @cached_property
-    def floats(self) -> Floats:
-        """[A, −b], dense."""
+    def floats(self) -> Matrix:
+        """[A, −b], sparse."""
         features = self.posed.features
         return self._in_floats(self._values.astype(float), None if features is None else features.columns)
 
     @cached_property
-    def magnitudes(self) -> Floats:
+    def magnitudes(self) -> Matrix:
         """The sizes of the terms that each entry of ``floats`` sums: 0 only where the exact entry is."""
         features, floor = self.posed.features, 1e-100  # above what underflow can lose
         sizes = np.array([0.0 if x.is_zero() else max(float(x.abs_upper()), floor) for x in self._values])
@@ -111,7 +112,7 @@ class Polytope:
         features = self.posed.features
         if features is None:
             return matrix
-        left = fmpq_mat(*features.columns.T.shape, rationals(features.columns.T).ravel().tolist())
+        left = fmpq_mat(len(features.kept), self._projected, rationals(features.columns.T).ravel().tolist())
         product = (left * fmpq_mat(matrix[: self._projected].tolist())).entries()
         return np.vstack([np.array(product, object).reshape(-1, self.size + 1), matrix[self._projected :]])
 

@@ -40,8 +40,8 @@ class Posed:
         self.mu_support, self.d_support = self._supports()
         if not self.mu_support.any():
             raise Infeasible(
-                "No flow stays where the reference has mass, so the divergence is infinite. Give ref_occupancy "
-                "(and ref_policy) mass on some action of every state that must be visited."
+                "No flow stays where the reference has mass, so the divergence is infinite. Give "
+                "ref_occupancy (and ref_policy) mass on some action of every state that must be visited."
             )
 
     def about(self, policy: Balls, masses: Balls) -> "Posed":

@@ -1,18 +1,19 @@
 """Policy evaluation and policy iteration in rational arithmetic, for both criteria."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
-from flint import fmpq, fmpq_mat
+from flint import fmpq, fmpq_mat, fmpz
 from scipy import sparse
 from scipy.sparse import csgraph
 
 from lpmdp.errors import TooLarge
 from lpmdp.model.mdp import MDP
 
-MAX_BLOCK = 1_000  # states that a policy connects both ways: one dense rational system
+MAX_BLOCK = 1_200  # states that a policy connects both ways: one dense rational system
 MAX_ENTRIES = 3_000_000
 
 Row = dict[int, fmpq]
@@ -157,22 +158,27 @@ class RationalModel:
     def expected_return(self, worth: Evaluation) -> fmpq:
         return dot(self.initial, worth.gains) + (1 - self.discount) * dot(self.initial, worth.values)
 
-    def score(self, worth: Evaluation, pair: int) -> tuple[fmpq, fmpq]:
+    def score(self, worth: Evaluation, pair: int, unit: fmpz | int = 1) -> tuple[fmpq, fmpq]:
         """(Pg, r − Pg + γPV), which policy iteration compares in this order with (g, V)."""
         gain = dot(self.moves[pair], worth.gains) if self.average else fmpq(0)
-        return gain, self.rewards[pair] - gain + dot(self.moves[pair], worth.values)
+        return gain, unit * self.rewards[pair] - gain + dot(self.moves[pair], worth.values)
+
+    def ranks(self, worth: Evaluation) -> list[tuple[fmpq, fmpq]]:
+        """Every pair's score times one positive number, which clears the long denominators and their gcds."""
+        common = functools.reduce(fmpz.lcm, (number.q for part in worth for number in part))
+        whole = Evaluation(*([number * common for number in part] for part in worth))
+        return [self.score(whole, pair, common) for pair in range(len(self.rewards))]
 
     def optimise(self, start: Iterable[int]) -> tuple[list[int], Evaluation, list[tuple[fmpq, fmpq]]]:
-        """Howard's policy iteration from one pair per state: optimal pairs, their worth, and all scores."""
+        """Howard's policy iteration from one pair per state: optimal pairs, their worth, and all ranks."""
         chosen = list(start)
         while True:
             worth = self.evaluate([{pair: fmpq(1)} for pair in chosen])
-            scores = [self.score(worth, pair) for pair in range(len(self.rewards))]
+            ranks = self.ranks(worth)
             # max keeps the first of equals, so a tie never changes the policy.
             best = [
-                max(now, *pairs, key=scores.__getitem__)
-                for now, pairs in zip(chosen, self.pairs, strict=True)
+                max(now, *pairs, key=ranks.__getitem__) for now, pairs in zip(chosen, self.pairs, strict=True)
             ]
             if best == chosen:
-                return chosen, worth, scores
+                return chosen, worth, ranks
             chosen = best

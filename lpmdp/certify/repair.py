@@ -2,31 +2,27 @@
 
 import numpy as np
 from flint import arb, fmpq
-from scipy import linalg
+from scipy import linalg, sparse
 
 from lpmdp.certify import simplex
 from lpmdp.certify.balls import ZERO, Balls, balls, from_logs, largest, logs, midpoints, nonzero, rationals
 from lpmdp.certify.polytope import Polytope
-from lpmdp.errors import Infeasible, TooLarge
+from lpmdp.errors import TooLarge
 from lpmdp.model import policies
-from lpmdp.numerics.arrays import EPS, Bools, Floats, Ints
+from lpmdp.numerics.arrays import EPS, Bools, Floats, Ints, Matrix
 
-MAX_CELLS = 60_000_000  # of the dense matrix A
-MAX_EXACT_CELLS = 60_000  # of A, for the rational simplex method
+MAX_ROWS = 6_000  # of A; a dense square matrix of this size is inverted
+_FEW_CELLS = 500_000
 _INSIDE = -90.0  # the log of the share of an interior point that lifts a point off a degenerate vertex
-
-
-def require_dense(polytope: Polytope) -> None:
-    if (cells := polytope.height * polytope.size) > MAX_CELLS:
-        raise TooLarge(
-            f"The problem's constraints have {cells:,} cells, and certificates with features or budgets stop "
-            f"at {MAX_CELLS:,}. Use lpmdp.solve(problem).bounds, which are computed in floats."
-        )
 
 
 def feasible_near(polytope: Polytope, guess: Balls) -> Balls:
     """Balls around one feasible z near ``guess``. Each is an exact zero or positive."""
-    require_dense(polytope)
+    if polytope.height > MAX_ROWS:
+        raise TooLarge(
+            f"The problem has {polytope.height:,} equations, and certificates with features or budgets stop "
+            f"at {MAX_ROWS:,}. Use lpmdp.solve(problem).bounds, which are computed in floats."
+        )
     guess = np.array([x.mid() if x > 0 else ZERO for x in np.where(polytope.support, guess, ZERO)], object)
     sizes = logs(guess)
     if polytope.posed.classes is None:
@@ -60,17 +56,38 @@ def _row_exponents(magnitudes: Floats, exponents: Ints) -> Ints:
     return np.where(magnitudes > 0, np.frexp(magnitudes)[1] + exponents, -(2**61)).max(axis=1)
 
 
+def _block(matrix: Matrix, rows: Ints, columns: Ints) -> Floats:
+    return matrix[:, columns].toarray()[rows]
+
+
+def _candidates(polytope: Polytope, live: Ints, preference: Floats) -> Ints:
+    """Of many columns, a few that should hold a basis: the largest overall, and the largest of each row."""
+    if polytope.height * len(live) <= _FEW_CELLS:
+        return live
+    ranked = live[np.argsort(-preference[live], kind="stable")]
+    positive = sparse.csr_array(polytope.floats[:, ranked] > 0)  # in a state's row, its own actions
+    starts, counts = positive.indptr[:-1], np.diff(positive.indptr)
+    firsts = positive.indices[starts[counts > 0]]
+    general = polytope.height - polytope.posed.mdp.n_states * (
+        polytope.posed.features is None or polytope.posed.pair_features
+    )
+    others = np.delete(ranked, firsts)
+    spread = others[:: max(1, len(others) // (4 * general + 1))]  # the largest may all have the same features
+    return np.unique(np.concatenate([ranked[firsts], others[: 100 + 4 * general], spread]))
+
+
 def _basis(polytope: Polytope, live: Ints, preference: Floats) -> tuple[Ints, Ints] | None:
     """The rows that the live columns must meet, and for each the column that can best absorb its error."""
-    rows = np.flatnonzero(polytope.magnitudes[:, np.append(live, -1)].any(axis=1))
-    magnitudes, exponents = polytope.magnitudes[np.ix_(rows, live)], _exponents(preference[live])
+    rows = np.unique(polytope.magnitudes[:, np.append(live, polytope.size)].nonzero()[0])
+    live = _candidates(polytope, live, preference)
+    magnitudes, exponents = _block(polytope.magnitudes, rows, live), _exponents(preference[live])
     heights, posed = _row_exponents(magnitudes, exponents), polytope.posed
-    keep = np.ones(len(rows), bool)
-    if posed.mdp.criterion == "average" and posed.features is None:  # the flow's rows sum to 0: leave one out
-        keep[np.argmax(np.where(rows < posed.mdp.n_states, heights, -(2**62)))] = False
+    keep, flows = np.ones(len(rows), bool), (rows < posed.mdp.n_states).sum()
+    if flows and posed.mdp.criterion == "average" and posed.features is None:
+        keep[np.argmax(heights[:flows])] = False  # the flow's rows sum to 0, so the others imply this one
     if keep.sum() > len(live):
         return None
-    matrix = _scaled(polytope.floats[np.ix_(rows[keep], live)], exponents - heights[keep, None])
+    matrix = _scaled(_block(polytope.floats, rows[keep], live), exponents - heights[keep, None])
     for i, j in enumerate(linalg.lapack.dgetrf(matrix.T, overwrite_a=True)[1]):
         live[[i, j]] = live[[j, i]]
     return rows[keep], live[: keep.sum()]
@@ -85,10 +102,10 @@ def _corrected(polytope: Polytope, guess: Balls, preference: Floats, log_units: 
     if not len(live) or (found := _basis(polytope, live, preference)) is None:
         return None
     rows, basis = found
-    magnitudes, exponents = polytope.magnitudes[np.ix_(rows, basis)], _exponents(log_units[basis])
+    magnitudes, exponents = _block(polytope.magnitudes, rows, basis), _exponents(log_units[basis])
     heights = _row_exponents(magnitudes, exponents)
     shifts = exponents - heights[:, None]
-    matrix, size = _scaled(polytope.floats[np.ix_(rows, basis)], shifts), len(rows)
+    matrix, size = _scaled(_block(polytope.floats, rows, basis), shifts), len(rows)
     with np.errstate(all="ignore"):
         try:
             inverse = np.linalg.inv(matrix)
@@ -120,24 +137,6 @@ def _corrected(polytope: Polytope, guess: Balls, preference: Floats, log_units: 
     return None
 
 
-def _minimise(polytope: Polytope, columns: Ints, costs: Floats, caps: list[fmpq | None]) -> Balls:
-    """An exact LP over some columns of A, which may repeat. Returns z."""
-    if (cells := polytope.height * polytope.support.sum()) > MAX_EXACT_CELLS:
-        raise TooLarge(
-            f"This answer can be made feasible only by an exact LP of {cells:,} cells, and those stop at "
-            f"{MAX_EXACT_CELLS:,}. Use lpmdp.solve(problem).bounds, which are computed in floats."
-        )
-    x = simplex.minimise(rationals(costs), polytope.exact[:, columns], -polytope.exact[:, -1], caps)
-    if x is None:
-        raise Infeasible(
-            "In exact arithmetic no point meets the problem's constraints. Raise the budgets (one at the very "
-            "edge may miss by rounding), or give the reference more support."
-        )
-    z = rationals(np.zeros(polytope.size))
-    np.add.at(z, columns, x)
-    return z
-
-
 def _nearest(polytope: Polytope, sizes: Floats) -> Balls:
     """The feasible point nearest in a weighted ℓ₁ norm. Adding to a tiny mass costs its logarithm."""
     held, free = np.flatnonzero(sizes > -100), np.flatnonzero(polytope.support)
@@ -148,23 +147,25 @@ def _nearest(polytope: Polytope, sizes: Floats) -> Balls:
     if posed.classes is not None:
         costs[n : 2 * n] = 0
     caps = [*rationals(np.exp(sizes[held].clip(max=100))), *[None] * len(free)]
-    return balls(_minimise(polytope, np.append(held, free), np.append(-costs[held], costs[free]), caps))
+    return balls(
+        simplex.minimise(polytope, np.append(held, free), np.append(-costs[held], costs[free]), caps)[0]
+    )
 
 
 def largest_support(polytope: Polytope, z: Balls) -> Bools:
-    """Where some feasible point has mass, given the feasible point z. It may say more if the LP is too large."""
+    """Where some feasible point has mass, given the feasible point z. If the LP is too large, more."""
     mu, d = polytope.split(np.arange(polytope.size))
     free, doubtful = np.flatnonzero(polytope.support), np.zeros(polytope.size, bool)
     doubtful[np.append(mu, d)] = True
     doubtful &= polytope.support & ~nonzero(z)
-    if polytope.height * len(free) > MAX_EXACT_CELLS:
+    if simplex.cells(polytope) > simplex.MAX_CELLS:
         return polytope.support
     while doubtful.any():
-        # A small capped part of each doubtful mass is rewarded, so one LP finds nearly all that can be positive.
+        # A small capped part of each doubtful mass is rewarded, so one LP finds nearly all of them.
         sought = np.flatnonzero(doubtful)
         costs = np.append(-np.ones(len(sought)), np.zeros(len(free)))
         caps = [*[fmpq(1, 2**20)] * len(sought), *[None] * len(free)]
-        found = doubtful & (_minimise(polytope, np.append(sought, free), costs, caps) > 0)
+        found = doubtful & (simplex.minimise(polytope, np.append(sought, free), costs, caps)[0] > 0)
         if not found.any():
             break
         doubtful &= ~found

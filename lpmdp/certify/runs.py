@@ -18,7 +18,7 @@ from lpmdp.certify.balls import ZERO, balls, conditional, divergence, interval, 
 from lpmdp.certify.intervals import Bound, Interval
 from lpmdp.certify.numbers import Numbers
 from lpmdp.certify.occupancy import occupancy
-from lpmdp.certify.policy import Optimum
+from lpmdp.certify.optimum import Optimum
 from lpmdp.certify.posed import Posed
 from lpmdp.certify.rational import RationalModel, to_fraction
 from lpmdp.certify.solution import working_precision
@@ -41,7 +41,7 @@ class Run:
 
 
 def concentrability(mdp: MDP) -> Bound:
-    """C_γ, the largest ratio between two policies' masses in one state. A mass is a return, so DP finds it."""
+    """C_γ, the largest ratio between two policies' masses in one state. Each mass is a return."""
     model, ratio = RationalModel(mdp), Fraction(1)
 
     def most(state: int, sign: int) -> fmpq:

@@ -5,13 +5,36 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from lpmdp.certify.balls import Balls
+from lpmdp.certify.balls import Balls, rationals
+from lpmdp.certify.polytope import Polytope
+from lpmdp.errors import Infeasible, TooLarge
+from lpmdp.numerics.arrays import Floats, Ints
 
+MAX_CELLS = 60_000
 _ZERO = fmpq(0)
 
 
-def minimise(costs: Balls, matrix: Balls, right: Balls, caps: list[fmpq | None]) -> Any:
-    """The x that minimises ⟨costs, x⟩ with matrix·x = right and 0 ≤ x ≤ caps, or None if there is no such x.
+def cells(polytope: Polytope) -> int:
+    return polytope.height * int(polytope.support.sum())
+
+
+def minimise(
+    polytope: Polytope, columns: Ints, costs: Floats, caps: list[fmpq | None]
+) -> tuple[Balls, Balls]:
+    """An exact LP over some columns of A, which may repeat. Returns z and the rows' multipliers."""
+    if cells(polytope) > MAX_CELLS:
+        raise TooLarge(
+            f"This answer can be made feasible only by an exact LP of {cells(polytope):,} cells, and those "
+            f"stop at {MAX_CELLS:,}. Use lpmdp.solve(problem).bounds, which are computed in floats."
+        )
+    x, multipliers = _dual_simplex(rationals(costs), polytope.exact[:, columns], -polytope.exact[:, -1], caps)
+    z = rationals(np.zeros(polytope.size))
+    np.add.at(z, columns, x)
+    return z, multipliers
+
+
+def _dual_simplex(costs: Balls, matrix: Balls, right: Balls, caps: list[fmpq | None]) -> tuple[Balls, Balls]:
+    """Minimise ⟨costs, x⟩ with matrix·x = right and 0 ≤ x ≤ caps. Returns x and the multipliers.
 
     A variable whose cost is negative needs a cap. All numbers are rationals.
     """
@@ -20,7 +43,9 @@ def minimise(costs: Balls, matrix: Balls, right: Balls, caps: list[fmpq | None])
     columns = matrix.T.tolist() + np.eye(height, dtype=int).tolist()
     limits, basis = [*caps, *[_ZERO] * height], list(range(size, size + height))
     whole, reduced = fmpq_mat(height, size, matrix.ravel().tolist()), list(costs)
-    x = [cap if cost < 0 else _ZERO for cost, cap in zip(costs, caps, strict=True)] + [_ZERO] * height
+    x: list[Any] = [cap if cost < 0 else _ZERO for cost, cap in zip(costs, caps, strict=True)] + [
+        _ZERO
+    ] * height
     pivots = 0
     while True:
         transposed = fmpq_mat([columns[j] for j in basis])
@@ -30,7 +55,8 @@ def minimise(costs: Balls, matrix: Balls, right: Balls, caps: list[fmpq | None])
         if not any(excess):
             for j, value in zip(basis, basic, strict=True):
                 x[j] = value
-            return np.array(x[:size], object)
+            paid = fmpq_mat(height, 1, [costs[j] if j < size else 0 for j in basis])
+            return np.array(x[:size], object), np.array(transposed.solve(paid).entries(), object)
         pivots += 1
         if pivots < 5 * (height + size):
             row = max(range(height), key=lambda i: abs(excess[i]))
@@ -42,7 +68,10 @@ def minimise(costs: Balls, matrix: Balls, right: Balls, caps: list[fmpq | None])
             j for j, slope in enumerate(slopes) if j not in inside and (slope < 0 if x[j] else slope > 0)
         ]
         if not useful:
-            return None
+            raise Infeasible(
+                "In exact arithmetic no point meets the problem's constraints. Raise the budgets (one at the "
+                "very edge may miss by rounding), or give the reference more support."
+            )
         step, entering = min((reduced[j] / slopes[j], j) for j in useful)
         reduced = [cost - step * slope for cost, slope in zip(reduced, slopes, strict=True)]
         x[basis[row]], x[entering] = limits[basis[row]] if excess[row] > 0 else _ZERO, _ZERO

@@ -1,4 +1,4 @@
-"""A rigorous interval around a problem's optimum, from anyone's answer, and a bound on that answer's error."""
+"""A rigorous interval around a problem's optimum, from anyone's answer, and bounds on its errors."""
 
 import math
 from collections.abc import Mapping
@@ -62,7 +62,8 @@ class Certificate:
             f"{part} {scientific(error, 2, 'ROUND_CEILING')}" for part, error in self.errors.items()
         )
         dependent = f"; dependent features {list(self.dependent_features)}" if self.dependent_features else ""
-        return f"Certificate({name} in {bounds}, width {scientific(self.width, 2)}; errors at most: {errors}{dependent})"
+        width = scientific(self.width, 2)
+        return f"Certificate({name} in {bounds}, width {width}; errors at most: {errors}{dependent})"
 
 
 def working_precision(problem: Problem, *numbers: Any, extra: int = 0) -> Any:
@@ -91,7 +92,7 @@ def certify_solution(problem: Problem, solution: Any) -> Certificate:
     """Bound the optimum by a primal and a dual point, in ball arithmetic.
 
     ``solution`` is a Solution, or any object or mapping with some of ``values``, ``q_values``, ``theta``,
-    ``policy``, ``occupancy``, ``shadow_prices`` and ``objective``. Raises ``Infeasible`` if the exact problem is.
+    ``policy``, ``occupancy``, ``shadow_prices`` and ``objective``. Raises ``Infeasible`` if the problem is.
     """
     answer = Answer(_checked(problem), solution)
     with working_precision(problem, *map(answer.numbers, answer.parts)):
@@ -111,7 +112,8 @@ def certify_infeasible(problem: Problem) -> bool:
 
 def _dual_points(posed: Posed, answer: Answer) -> dict[str, tuple[Floats, float]]:
     """Each dual part as V, Q or the weights of the kept features, and its distance from being one."""
-    points, features = {}, posed.features
+    points: dict[str, tuple[Floats, float]] = {}
+    features = posed.features
     for name in [name for name in ("theta", "values", "q_values") if name in answer.parts]:
         vector, miss = answer.numbers(name), 0.0
         if features is not None:
@@ -127,11 +129,13 @@ def _evaluated(
     vector, prices = np.nan_to_num(vector, posinf=0, neginf=0), np.nan_to_num(prices, posinf=0).clip(0)
     scores = balls(vector) if posed.features is None else posed.features.times(balls(vector))
     by_pair = posed.pair_features or name == "q_values"
-    return (dual.at_q if by_pair else dual.at_values)(posed, scores, balls(prices), supports)
+    bound = dual.at_q if by_pair else dual.at_values
+    found = bound(posed, scores, balls(prices), supports)
+    return found if found.value.is_finite() else bound(posed, 0 * scores, balls(0 * prices), supports)
 
 
 def _primal_point(posed: Posed, answer: Answer, suggested: dual.Dual | None) -> tuple[Balls, Balls]:
-    """A feasible (μ, d) from the answer's masses, with those of its dual point for any that are needed too."""
+    """A feasible (μ, d) from the answer's masses, and from its dual point where they do not suffice."""
     mu, policy = answer.masses("occupancy"), answer.masses("policy")
     plain = posed.features is None and not len(posed.budgets)
     if mu is not None or (policy is not None and (posed.features is None or posed.eta is None)):
@@ -168,6 +172,9 @@ def certify_posed(posed: Posed, answer: Answer) -> Certificate:
         polytope = Polytope(posed)
         supports = polytope.split(largest_support(polytope, polytope.point(mu, d)))
         duals = evaluate()
+        if "occupancy" not in answer.parts:
+            mu, d = _primal_point(posed, answer, next(iter(duals.values())))
+            value = posed.objective(mu, d)
 
     lower, uppers = (
         interval(value).lower,

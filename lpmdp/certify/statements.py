@@ -1,6 +1,6 @@
 """Rigorous forms of three statements about one step, for any small instance.
 
-Each returns intervals (left, right) for a statement left ≤ right, which is refuted if left.lower > right.upper.
+Each returns intervals for the sides of left ≤ right, which is refuted if left.lower > right.upper.
 A guess at a minimiser may be anything: a poor one only widens the intervals.
 """
 
@@ -64,4 +64,4 @@ def squared_error_convexity(problem: QREPS, first: ArrayLike, second: ArrayLike)
             return total(posed.ref_occupancy * errors * errors)
 
         ends = [balls(t) if problem.basis is None else balls(dense(problem.basis)) @ balls(t) for t in thetas]
-        return interval(squared_error(sum(ends) / 2)), interval(sum(map(squared_error, ends)) / 2)
+        return interval(squared_error(sum(ends) / 2)), interval(total(map(squared_error, ends)) / 2)

@@ -59,6 +59,7 @@ def optimal_policy(posed: Posed, guess: Floats) -> Balls:
     G(θ) − min G = D(μ*‖μ_θ)/η + H(d*‖π_θ)/α, so the gap ε bounds both. By Pinsker's inequality a state's
     mass ν* is within γ√(ηε/2) of μ_θ's inflow, and its probabilities are within √(αε/2ν*) of π_θ's.
     """
+    assert posed.eta is not None and posed.alpha is not None
     least, point = minimum(posed, guess)
     gap, model = (point.value - least).abs_upper(), posed.model
     masses = model.inflow(point.mu) - model.discount * (posed.eta * gap / 2).sqrt()

@@ -67,3 +67,28 @@ def test_an_unreachable_state_counts_for_optimality_but_not_for_the_return():
 def test_bad_policies_are_refused(policy):
     with pytest.raises(lpmdp.InvalidProblem):
         lpmdp.certify_policy(small_model("unreachable_state"), policy)
+
+
+def test_the_verdict_in_balls_agrees_with_the_exact_losses():
+    P, r = lpmdp.models.garnet(45, 3, 3, discount=0.99).to_arrays()
+    best = exact_optimum(lpmdp.MDP(P, r, 0.99)).policy
+    twin = (best[7] + 1) % 3
+    P[7, twin], r[7, twin] = P[7, best[7]], r[7, best[7]]
+    other = np.where(np.arange(45) == 7, twin, best)
+    assert lpmdp.certify_policy(lpmdp.MDP(P, r, 0.99), other).optimal
+    r[7, twin] -= 2.0**-50
+    mdp = lpmdp.MDP(P, r, 0.99)
+    assert lpmdp.certify_policy(mdp, best).optimal
+    certificate = lpmdp.certify_policy(mdp, other)
+    assert certificate.witness == (7, best[7])
+    assert 2.0**-50 <= certificate.loss <= 100 * 2.0**-50
+    assert f"{float(certificate.loss):.5e}" in repr(certificate)
+
+
+def test_a_model_past_the_limit_has_a_verdict_but_no_exact_loss():
+    certificate = lpmdp.certify_policy(
+        lpmdp.models.garnet(1300, 2, 10, discount=0.5), np.full((1300, 2), 0.5)
+    )
+    assert not certificate.optimal
+    with pytest.raises(lpmdp.TooLarge, match="certify_solution"):
+        _ = certificate.loss
