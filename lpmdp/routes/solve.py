@@ -8,6 +8,7 @@ from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.solution import Solution
 from lpmdp.routes.bounds import bounds
 from lpmdp.routes.general import solve_by_cvxpy, solve_by_highs
+from lpmdp.routes.watch import noted
 from lpmdp.solvers import dynamic
 from lpmdp.solvers.dynamic import solve_dynamic
 from lpmdp.solvers.regularised import solve_regularised
@@ -39,12 +40,12 @@ def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = N
         if not 0 < tolerance < 1:
             raise InvalidProblem(f"tolerance is {tolerance:g}. It must lie between 0 and 1.")
     if method in ("primal", "dual"):
-        return solve_by_cvxpy(problem, method, tolerance)
+        return noted(solve_by_cvxpy(problem, method, tolerance))
     if method == "auto" and isinstance(problem, Regularised):
-        return _solve_by_newton(problem)
+        return noted(_solve_by_newton(problem))
     if method == "auto" and (problem.basis is not None or problem.constraints):
-        return solve_by_highs(problem, tolerance)
-    return solve_dynamic(problem, method, tolerance, bounds)
+        return noted(solve_by_highs(problem, tolerance))
+    return noted(solve_dynamic(problem, method, tolerance, bounds))
 
 
 def _solve_by_newton(problem: Regularised) -> Solution:
