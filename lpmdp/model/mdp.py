@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from lpmdp.errors import InvalidModel, InvalidProblem, TooLarge
-from lpmdp.model import checks
+from lpmdp.model import checks, display
 from lpmdp.model.entries import Entries, ExactModel, Successors, compress, exact_model, weighted_means
 from lpmdp.model.tables import Tables, read_tables
 from lpmdp.numerics.arrays import Bools, Floats, Frozen, Ints, Matrix, dense, read_only
@@ -271,6 +271,9 @@ class MDP(Frozen):
     def pair_name(self, pair: int) -> str:
         state, action = int(self.pair_state[pair]), int(self.pair_action[pair])
         return f"state {self.state_name(state)}, action {self.action_name(action)}"
+
+    def _repr_html_(self) -> str:
+        return display.pair_table(repr(self), self, display.model_columns(self), self.notes)
 
     def __repr__(self) -> str:
         criterion = "average reward" if self.criterion == "average" else f"discount {self.discount:.10g}"

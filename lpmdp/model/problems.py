@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lpmdp.errors import InvalidProblem, UnsupportedChain
-from lpmdp.model import checks, policies, structure
+from lpmdp.model import checks, display, policies, structure
 from lpmdp.model.features import checked as checked_features
 from lpmdp.model.mdp import MDP
 from lpmdp.numerics.arrays import NO_FLOATS, Bools, Floats, Frozen, Matrix, read_only
@@ -62,6 +62,13 @@ class Problem(Frozen):
 
     def _arguments(self) -> dict[str, Any]:
         return {"mdp": self.mdp, "features": self.features, "constraints": self.constraints}
+
+    def _columns(self) -> dict[str, Any]:
+        names = (f"constraint {j} (≤ {budget:.6g})" for j, budget in enumerate(self.budgets))
+        return display.model_columns(self.mdp) | dict(zip(names, self.costs, strict=True))
+
+    def _repr_html_(self) -> str:
+        return display.pair_table(repr(self), self.mdp, self._columns())
 
     def __repr__(self) -> str:
         parts = [repr(self.mdp)]
@@ -184,6 +191,9 @@ class Regularised(Problem):
     def _arguments(self) -> dict[str, Any]:
         references = {name: self._given.get(name) for name in ("ref_policy", "ref_occupancy")}
         return super()._arguments() | references | {"eta": self.eta}
+
+    def _columns(self) -> dict[str, Any]:
+        return super()._columns() | {"reference policy": np.exp(self.log_ref_policy)}
 
 
 class REPS(Regularised):

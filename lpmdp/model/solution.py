@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lpmdp.model import policies
+from lpmdp.model import display, policies
 from lpmdp.model.flow import backup
 from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import NO_FLOATS, Floats, read_only
@@ -83,6 +83,14 @@ class Solution:
     def occupancy(self) -> Floats:
         """μ."""
         return read_only(self.problem.mdp.to_table(np.exp(self.log_occupancy)))
+
+    def _repr_html_(self) -> str:
+        mdp = self.problem.mdp
+        sign = -1 if mdp.costs else 1
+        by_state = {"V": self.values} if self.gains is None else {"gain": self.gains, "bias": self.values}
+        columns = {name: sign * column[mdp.pair_state] for name, column in by_state.items()}
+        columns |= {"Q": sign * self.pair_q, "policy": np.exp(self.log_policy)}
+        return display.pair_table(repr(self), mdp, columns | {"occupancy": np.exp(self.log_occupancy)})
 
     def __repr__(self) -> str:
         name, objective = (

@@ -14,7 +14,7 @@ from lpmdp.errors import NotConverged
 from lpmdp.losses.logistic import Loss
 from lpmdp.model import policies, structure
 from lpmdp.model.entries import Entries
-from lpmdp.model.flow import log_inflow
+from lpmdp.model.flow import bellman_error, log_inflow
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.model.solution import Solution
@@ -126,7 +126,12 @@ def _solve_tabular(problem: Regularised, log_mu: Floats, log_start: Floats) -> t
         )
     q = None
     if problem.q_form:
-        q = values[mdp.pair_state] + finite_or_zero(log_policy - problem.log_ref_policy) / alpha
+        log_ratios = finite_or_zero(log_policy - problem.log_ref_policy)
+        if problem.on_policy and np.abs(log_ratios).max() < 1e-3:  # mostly rounding, which δ is free of
+            tilts = system.beta * bellman_error(part, point.theta, problem.priced_rewards(prices)[used])
+            log_means = tilt(log_start[used], tilts, part.pair_offsets)[1]
+            log_ratios[used] = tilts - log_means[part.pair_state]
+        q = values[mdp.pair_state] + log_ratios / alpha
     solution = Solution(
         problem,
         "newton",
