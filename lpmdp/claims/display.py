@@ -50,7 +50,7 @@ def layout(case: Case) -> Layout:
     shown = slice(_MAX_ROWS)
     facts: dict[str, Any] = {"γ": mdp.discount} if mdp.discount < 1 else {"criterion": "average reward"}
     facts["ν₀"] = mdp.initial
-    columns = {"x": mdp.pair_state, "a": mdp.pair_action}
+    columns: dict[str, Any] = {"x": mdp.pair_state, "a": mdp.pair_action}
     columns |= {"cost": 0.0 - mdp.rewards} if mdp.costs else {"r": mdp.rewards}
     columns["P(·|x,a)"] = mdp.sparse_transitions[shown, : _MAX_ENTRIES + 1].toarray()
     if mdp.successors.rewards is not None:
@@ -72,7 +72,12 @@ def layout(case: Case) -> Layout:
     elif isinstance(instance, LossPoint):
         facts["θ"] = instance.theta
     elif isinstance(instance, Run):
-        facts |= {"steps": instance.steps} | ({"errors": instance.errors} if instance.errors.any() else {})
+        facts["steps"], errors = instance.steps, instance.errors
+        if errors.any():
+            period = next(
+                k for k in range(1, len(errors) + 1) if (errors[k:] == errors[: len(errors) - k]).all()
+            )
+            facts["errors" if period == len(errors) else "errors, repeating"] = errors[:period]
     cells = [list(map(number, row)) for row in zip(*(x[shown] for x in columns.values()), strict=True)]
     facts |= case.parameters
     return Layout(

@@ -1,5 +1,9 @@
 """What a violation must pass before it is called a counterexample."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from lpmdp.claims.claim import Claim
 from lpmdp.claims.counterexample import Counterexample
 from lpmdp.claims.judge import Trial, judge
@@ -10,13 +14,24 @@ from lpmdp.instances.units import rescaled
 from lpmdp.model.solution import Solution
 from lpmdp.routes import watch
 
+_NUDGES = 40  # an error in the last bit comes back every other time, and a search makes many thousands
 _MAX_RIGOROUS = 400  # pairs, past which exact arithmetic is too slow for a routine check
 
 
 def confirmed(claim: Claim, case: Case, trial: Trial) -> Counterexample | None:
     """The counterexample, certified if the claim has a rigorous form that decides it, or else rechecked."""
-    found = (claim.id, claim.statement, *case, trial.left, trial.right, trial.equality, trial.label)
-    origin = {"address": claim.address, "dropped": claim.dropped}
+    found = Counterexample(
+        claim.id,
+        claim.statement,
+        *case,
+        trial.left,
+        trial.right,
+        trial.equality,
+        trial.label,
+        None,
+        claim.address,
+        claim.dropped,
+    )
     small = model_of(case.instance).n_pairs <= _MAX_RIGOROUS
     if claim.rigorous is not None and small:
         try:
@@ -25,27 +40,39 @@ def confirmed(claim: Claim, case: Case, trial: Trial) -> Counterexample | None:
             pass  # no enclosure here; floats may still settle it
         else:
             if left[0] > right[1] or (trial.equality and left[1] < right[0]):
-                return Counterexample(*found, (left, right), **origin)
+                return replace(found, enclosures=(left, right))
             if left[1] <= right[0]:
                 return None
-    if stable(claim, case, trial) and (not small or _solves_are_right(claim, case, trial)):
-        return Counterexample(*found, None, **origin)
+    if stable(claim, case, trial, _NUDGES if small else 3) and (
+        not small or _solves_are_right(claim, case, trial)
+    ):
+        return found
     return None
 
 
-def stable(claim: Claim, case: Case, trial: Trial) -> bool:
+def stable(claim: Claim, case: Case, trial: Trial, nudges: int) -> bool:
     """Whether the violation survives nudges of the last digits, which redraw every rounding error."""
     excess = abs(trial.left - trial.right)
-    for nudge in (1.1e-12, 3.7e-12):
-        again = judge(claim, rescaled(case, 1 - 3 * nudge, 1 - nudge))
+    for shrunk, nudge in np.random.default_rng(0).uniform(1e-11, 1e-9, (nudges, 2)).tolist():
+        again = judge(claim, rescaled(case, 1 - shrunk, nudge))
         moved = abs(abs(again.left - again.right) - excess) > excess / 100 and again.label == trial.label
         if again.verdict != Verdict.NOT_APPLICABLE and (again.verdict != Verdict.REFUTED or moved):
             return False
+    if trial.left == 1 and any(
+        _undefined(claim, case, nudge) for nudge in np.linspace(0.1, 0.9, nudges).tolist()
+    ):
+        return False
     if claim.false_alarm is None or "seed" not in case.parameters:
         return True
     # A search makes far more trials than a false-alarm rate allows for, so luck must repeat on fresh samples.
-    fresh = (Case(case.instance, {**case.parameters, "seed": case.parameters["seed"] + k}) for k in (1, 2))
+    fresh = (Case(case.instance, {**case.parameters, "seed": case.parameters["seed"] + k}) for k in (1, 2, 3))
     return all(judge(claim, other).verdict == Verdict.REFUTED for other in fresh)
+
+
+def _undefined(claim: Claim, case: Case, nudge: float) -> bool:
+    """A rounding error divided by itself is 1 under every small nudge. Further off it is sometimes 0/0."""
+    there = judge(claim, rescaled(case, 1 - nudge / 2, nudge))
+    return "ZeroDivisionError" in there.reason or (np.isnan(there.left) and not np.isnan(there.right))
 
 
 def _solves_are_right(claim: Claim, case: Case, trial: Trial) -> bool:

@@ -23,7 +23,7 @@ _POINTS: dict[str, Any] = {kind.__name__: kind for kind in (LossPoint, PolicyPoi
 def case_document(case: Case) -> dict[str, Any]:
     instance = case.instance
     document = documents.to_document(subject_of(instance))
-    if isinstance(instance, tuple):
+    if isinstance(instance, LossPoint | PolicyPoint | Run):
         first, *rest = instance._fields
         fields = {name: _plain(getattr(instance, name)) for name in rest}
         document = {"kind": type(instance).__name__, first: document, **fields}
@@ -82,14 +82,18 @@ def from_document(document: Any) -> Counterexample:
         claim, statement, label, address = (
             str(document[x]) for x in ("claim", "statement", "label", "address")
         )
-        sides = float(document["left"]), float(document["right"]), document["relation"] == "equal"
+        left, right, equality = (
+            float(document["left"]),
+            float(document["right"]),
+            document["relation"] == "equal",
+        )
         enclosures: Any = document["enclosures"] and tuple(
             (numbers.exact(lower, "An enclosure"), numbers.exact(upper, "An enclosure"))
             for lower, upper in document["enclosures"]
         )
         dropped = tuple(map(str, document["dropped"]))
         return Counterexample(
-            claim, statement, *read_case(document), *sides, label, enclosures, address, dropped
+            claim, statement, *read_case(document), left, right, equality, label, enclosures, address, dropped
         )
     except InvalidModel:
         raise

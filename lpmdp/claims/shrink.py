@@ -11,7 +11,7 @@ from lpmdp.claims.ascent import Point, climb
 from lpmdp.claims.claim import Claim
 from lpmdp.claims.counterexample import Counterexample
 from lpmdp.claims.judge import UNINFORMATIVE, Trial, judge
-from lpmdp.claims.recheck import confirmed
+from lpmdp.claims.recheck import confirmed, stable
 from lpmdp.claims.verdict import Verdict
 from lpmdp.instances import simpler
 from lpmdp.instances.cases import Case
@@ -65,6 +65,8 @@ class _Shrinker:
         trial = judge(self.claim, case)
         point = Point(draws.made, trial.score)
         taken = trial.verdict == Verdict.REFUTED and trial.score >= (self.clear if above is None else above)
+        if taken and above is None:  # round numbers make ties, which rounding errors then decide
+            taken = stable(self.claim, case, trial, 2 if self.claim.rigorous is None else 0)
         if taken:
             self.best = point
             self.history.append((case, trial))

@@ -76,9 +76,22 @@ class Tally:
             verdict = Verdict.INCONCLUSIVE
         else:
             verdict = Verdict.HELD
-        counts = instances, doubtful, skipped
-        found = tuple(self.pairs), self.counterexample, self.tightest, self.error
-        return Result(claim, verdict, *counts, reason, self.tightness, self.residual, *found, seed, own_model)
+        return Result(
+            claim=claim,
+            verdict=verdict,
+            instances=instances,
+            inconclusive=doubtful,
+            not_applicable=skipped,
+            reason=reason,
+            tightness=self.tightness,
+            residual=self.residual,
+            pairs=tuple(self.pairs),
+            counterexample=self.counterexample,
+            tightest=self.tightest,
+            error=self.error,
+            seed=seed,
+            own_model=own_model,
+        )
 
     def to_document(self) -> dict[str, Any]:
         document = dict(vars(self))
@@ -89,7 +102,7 @@ class Tally:
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Tally":
-        fields = document | {
+        fields: dict[str, Any] = document | {
             "counts": Counter(document["counts"]),
             "pairs": list(map(tuple, document["pairs"])),
             "closeness": tuple(document["closeness"]),

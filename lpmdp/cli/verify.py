@@ -25,7 +25,7 @@ from lpmdp.theorems.lookup import select
     "patterns",
     multiple=True,
     metavar="GLOB",
-    help="Ids such as 'lp.*', or your own FILE.py:NAME or FILE.py. Repeat it for more. Default: the catalogue.",
+    help="Ids such as 'lp.*', or your own FILE.py:NAME or FILE.py. May be repeated. Default: all ids.",
 )
 @click.option(
     "--instances", type=click.IntRange(0), metavar="N", help="For each claim. Default: its own number."

@@ -167,9 +167,8 @@ def _problems(
 ) -> tuple[recipes.Problems, dict[str, Any]]:
     """The recipe, and the options that are left for ``Bounds``."""
     known = ("tabular", "aggregated", "random", "factored")[: 3 + kind.q_form]
-    styles = (
-        known if features == "any" else tuple(features if isinstance(features, tuple | list) else [features])
-    )
+    given: Any = known if features == "any" else features
+    styles = tuple(given) if isinstance(given, tuple | list) else (given,)
     if not styles or not all(isinstance(style, str) and style in known for style in styles):
         raise InvalidProblem(f"features is {features!r}. For {kind.__name__} use: {', '.join(known)}, any.")
     fewest, most = map(int, checked_range(constraints, "constraints", 0, 100))
@@ -188,4 +187,5 @@ def _problems(
     if reference not in ("on-policy", "any", "uniform"):
         raise InvalidProblem(f'reference is {reference!r}. Use "on-policy", "any" or "uniform".')
     skew = checked_range(options.pop("skew", 1e-4), "skew", 1e-100, 1)[0]
-    return replace(problems, reference=reference, skew=skew, **{"rates": _RATES} | rates), options
+    rates.setdefault("rates", _RATES)
+    return replace(problems, reference=reference, skew=skew, **rates), options

@@ -39,7 +39,8 @@ def model(
     criteria = ("discounted", "average") if bounds.criterion == "both" else (bounds.criterion,)
     criterion, discount = draws.option("criterion", criteria), None
     if criterion == "discounted":
-        discount = draws.number("discount", *bounds.discount or (0, bounds.max_discount), "discount")
+        least, most = bounds.discount or (0, bounds.max_discount)
+        discount = draws.number("discount", least, most, "discount")
     linked = bounds.communicating or (unichain and criterion == "average")
 
     available = np.ones((S, A), bool)

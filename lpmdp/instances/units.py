@@ -4,23 +4,26 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.instances.cases import Case, LossPoint, Run, model_of, subject_of
+from lpmdp.instances.cases import Case, LossPoint, PolicyPoint, Run, model_of, subject_of
 from lpmdp.model.mdp import MDP
 
 
-def rescaled(case: Case, factor: float, discount_factor: float = 1.0) -> Case:
-    """Rewards, θ and errors times ``factor``, η and α over it: in exact arithmetic no policy changes."""
+def rescaled(case: Case, factor: float, nudge: float = 0.0) -> Case:
+    """Rewards, θ and errors times ``factor``, η and α over it: in exact arithmetic no policy changes.
+
+    γ and ν₀ move by a share of about ``nudge``.
+    """
     instance, parameters = case
     old, subject = model_of(instance), subject_of(instance)
-    entries = old.entries
+    entries, initial = old.entries, old.initial * (1 + nudge * np.sin(np.arange(old.n_states)))
     mdp = MDP.from_entries(
         entries._replace(reward=entries.reward * factor),
         (old.n_states, old.n_actions),
         state_labels=old.state_labels,
         action_labels=old.action_labels,
-        discount=old.discount * discount_factor if old.discount < 1 else None,
+        discount=old.discount * (1 - nudge * max(1 - old.discount, 1e-3)) if old.discount < 1 else None,
         criterion=old.criterion,
-        initial=old.initial,
+        initial=initial / initial.sum() if nudge else old.initial,
         costs=old.costs,
     )
     rates = {name: rate / factor for name, rate in _rates(subject).items()}
@@ -31,7 +34,7 @@ def rescaled(case: Case, factor: float, discount_factor: float = 1.0) -> Case:
     if isinstance(instance, Run):
         return Case(Run(subject, instance.steps, instance.errors * factor), parameters)
     return Case(
-        type(instance)(subject, *instance[1:]) if isinstance(instance, tuple) else subject, parameters
+        PolicyPoint(mdp, instance.policy) if isinstance(instance, PolicyPoint) else subject, parameters
     )
 
 

@@ -24,7 +24,7 @@ def lines(text: str) -> Text:
 
 def table(report: Report) -> Table:
     numbers = (Column(name, justify="right", no_wrap=True) for name in ("runs", "unsure"))
-    columns = Column("claim", overflow="fold", min_width=12), Column("verdict", no_wrap=True), *numbers
+    columns = Column("claim", no_wrap=True), Column("verdict", no_wrap=True), *numbers
     grid = Table(*columns, Column("closest", overflow="fold"), box=None, pad_edge=False, padding=(0, 1, 0, 0))
     for result in report.results:
         ran = result.verdict != Verdict.NOT_APPLICABLE
@@ -53,9 +53,9 @@ def _remark(result: Result) -> str:
         return result.reason
     if result.claim.expected == Verdict.REFUTED:
         return "false in general"
-    parts = [] if result.tightness is None else [f"{max(result.tightness, 0):.1%} of bound"]
-    parts += [] if result.residual is None else [f"residual {result.residual:.0e}".replace("0e+00", "0")]
-    return ", ".join(parts)
+    if result.residual is not None and not result.claim.tight:
+        return f"residual {result.residual:.0e}".replace("0e+00", "0")
+    return "" if result.tightness is None else f"{max(result.tightness, 0):.1%} of the bound"
 
 
 def summary(report: Report) -> Text:

@@ -1,0 +1,82 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import lpmdp
+from lpmdp import at_most, claim, families
+from lpmdp.claims import saved
+from lpmdp.claims.counterexample import Counterexample
+from lpmdp.instances.cases import Case, model_of
+from lpmdp.instances.sources import Seeded
+from lpmdp.theorems import catalogue
+from lpmdp.theorems.lookup import replay
+
+FOLDER = Path(__file__).parents[2] / "verification" / "counterexamples"
+FAMILIES = [
+    families.mdps(transition_rewards=True, criterion="both", parameters={"c": (0, 1), "k": ["a", None]}),
+    families.policies(others=["other"]),
+    families.lp_problems("any", constraints=(0, 2)),
+    families.loss_points("any", reference="any", others=["u"]),
+    families.runs("any", kind=lpmdp.REPS),
+]
+
+
+def counterexample(case, name="c"):
+    return Counterexample(name, "s", *case, 2.0, 1.0, False, name, None)
+
+
+@pytest.mark.parametrize(
+    "false", [c for c in catalogue().values() if c.expected == "refuted"], ids=lambda c: c.id
+)
+def test_every_refuted_claim_has_a_small_saved_counterexample_that_certifies(false):
+    result = replay(FOLDER / f"{false.id}.json")
+    assert result.claim is false and result.certified
+    assert model_of(result.counterexample.instance).n_states <= 3
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
+def test_json_and_python_rebuild_the_case_exactly(family, tmp_path):
+    for seed in range(10):
+        case = family.draw(Seeded(seed))
+        found, names = counterexample(case), {"parameters": {}}
+        found.save(tmp_path / "c.json")
+        exec(found.to_python(), names)
+        for again in (saved.load(tmp_path / "c.json").case, Case(names["instance"], names["parameters"])):
+            assert saved.case_document(again) == saved.case_document(case)
+        assert "P(·|x,a)" in str(found) and found.to_latex().isascii()
+
+
+def test_users_text_stays_text():
+    hostile = '\x1b[2J\n"""); raise SystemExit # \\input{x}'
+    mdp = lpmdp.MDP([[[1.0]]], [[1.0]], discount=0.5, state_labels=[hostile])
+    found, names = counterexample(Case(mdp, {hostile: hostile}), hostile), {}
+    exec(found.to_python(), names)
+    assert names["instance"].state_labels == (hostile,)
+    assert "\x1b" not in str(found) and r"\input" not in found.to_latex()
+
+
+def test_replay_trusts_the_instance_alone(tmp_path):
+    counterexample(Case(lpmdp.MDP([[[1.0]]], [[1.0]], discount=0.5))).save(tmp_path / "c.json")
+    true = claim(over=families.mdps())(lambda mdp: at_most(mdp.discount, 1))
+    assert replay(tmp_path / "c.json", true).verdict == "held"
+
+
+def test_replay_runs_no_script_that_is_not_a_file_of_claims(tmp_path):
+    (tmp_path / "other.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    document = json.loads((FOLDER / "sbe.convex.json").read_text())
+    for address in ("other.py:name", str(tmp_path / "other.py")):
+        (tmp_path / "c.json").write_text(json.dumps(document | {"address": address}))
+        with pytest.raises(lpmdp.InvalidProblem, match="--claim"):
+            replay(tmp_path / "c.json")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "change", [{"format": 2}, {"kind": "MDP"}, {"instance": 3}, {"left": None}, {"parameters": []}]
+)
+def test_a_damaged_file_is_refused(change, tmp_path):
+    document = json.loads((FOLDER / "sbe.convex.json").read_text())
+    (tmp_path / "c.json").write_text(json.dumps(document | change))
+    with pytest.raises(lpmdp.InvalidModel, match=r"c\.json"):
+        replay(tmp_path / "c.json")
