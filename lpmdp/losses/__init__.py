@@ -1,4 +1,4 @@
-"""The closed-form duals. ``NAME_loss(problem, theta)`` evaluates one, and ``NAME_terms`` is what a minimiser takes."""
+"""The closed-form duals. ``NAME_loss`` evaluates one at a θ, and ``NAME_terms`` is what a minimiser takes."""
 
 from lpmdp.losses.arrays import array_terms
 from lpmdp.losses.logistic import Loss, logistic_bellman_error

@@ -85,9 +85,9 @@ def _choices(
     phi = _numbers(features, f"{kind}_features")
     if not 2 <= phi.ndim <= 4 or phi.shape[-1] != m or rows not in (None, len(phi)):
         raise InvalidProblem(
-            f"{kind}_features has shape {phi.shape}. It must be [{rows or 'M'}, A, {m}], or without A for REPS."
+            f"{kind}_features has shape {phi.shape}. Give [{rows or 'M'}, A, {m}], for REPS without A."
         )
-    scores = np.zeros(phi.shape[:-1])
+    scores: Floats = np.zeros(phi.shape[:-1])
     if logits is not None:
         scores = checks.as_numbers(logits, f"{kind}_logits", InvalidProblem)[0]
     if scores.shape != phi.shape[:-1]:

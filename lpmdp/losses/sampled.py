@@ -49,7 +49,7 @@ def empirical_terms(problem: Regularised, samples: Samples) -> Terms:
 def simulator_terms(
     problem: Regularised, samples: Samples, draws: int | None = None, *, seed: Any = 0
 ) -> Terms:
-    """Each sample's pair, with ``draws`` fresh next states. The default, None, is infinitely many: P itself."""
+    """Each sample's pair, with ``draws`` fresh next states. The default is infinitely many: P itself."""
     exact, mdp = _exact(problem, samples), problem.mdp
     if draws is None:
         pairs, counts = np.unique(samples.pairs, return_counts=True)

@@ -21,6 +21,7 @@ from lpmdp.solvers.featured import balance_terms
 from lpmdp.solvers.minimum import Minimum, box_gap, default_bound
 
 _DENSE_WEIGHTS = 500  # beyond this a sparse loss takes its Newton steps by conjugate gradients
+_BALANCED_WEIGHTS = 1500  # up to here a loss whose weights are a flow is solved state by state
 _SMALL = 20_000  # cells up to which dense products beat the overhead of sparse ones
 _TOLERANCE = 1e-12  # of the gap, as a share of the range of Q over the box
 _LOOSEST = 1e-6  # what rounding error, which η magnifies, may relax that to
@@ -29,12 +30,18 @@ _MAX_STEPS = 1000
 
 def newton(terms: Terms, bound: float | None = None) -> Minimum:
     """Over the given box. Without one: the true minimum if there is one, or else over the default box."""
-    if bound is None and terms.size <= _DENSE_WEIGHTS:
-        with contextlib.suppress(
-            NotConverged, TooLarge
-        ):  # where it applies, it is accurate on rare states too
+    if bound is None and terms.size <= _BALANCED_WEIGHTS and _is_flow(terms):
+        with contextlib.suppress(NotConverged, TooLarge):
             return Minimum(terms, balance_terms(terms).theta, np.inf, "newton")
     return over_box(_barrier_method, terms, bound)
+
+
+def _is_flow(terms: Terms) -> bool:
+    """Whether θ = 0 is the minimum once the rewards are taken away."""
+    idle = Loss(replace(terms, rewards=0 * terms.rewards), np.zeros(terms.size))
+    return bool(
+        np.abs(idle.gradient).max() <= 1e-9 * (1 if terms.features is None else abs(terms.features).max())
+    )
 
 
 def over_box(minimiser: Callable[[Terms, float], Minimum], terms: Terms, bound: float | None) -> Minimum:
@@ -81,7 +88,7 @@ def _barrier_method(given: Terms, bound: float) -> Minimum:
         if fall < m * tau:  # near the barrier's minimum
             tau = min(tau, box_gap(loss, bound) / m) / 20
     raise NotConverged(
-        f"Newton's method left a gap of {gap:.3g} over the box of {bound:g}. Try a smaller bound, eta or alpha.",
+        f"Newton's method left a gap of {gap:.3g} over the box {bound:g}. Lower bound, eta or alpha.",
         Minimum(given, loss.theta, bound, "newton", _MAX_STEPS),
     )
 

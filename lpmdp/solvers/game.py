@@ -35,7 +35,7 @@ def play_game(
 ) -> Minimum:
     """Play from θ = 0 within max |θ| ≤ bound. The result is the average of θ_t, weighted by t.
 
-    The learner's step is AdaGrad's, scaled to the loss, unless ``learner_step`` fixes it. The sampler's is η/2.
+    Unless given, the learner's step is AdaGrad's, scaled to the loss, and the sampler's is η/2.
     """
     terms = checked_terms(terms)
     if not isinstance(sampler, str) or sampler not in SAMPLERS:
@@ -72,7 +72,7 @@ def _play(
     owners = offsets.searchsorted(taken, side="right") - 1
     columns, scales, watched, scored = np.zeros((0, 0)), np.ones(len(theta)), len(offsets) - 1, 0
     if terms.features is not None:
-        # Only what a round reads is kept: the successors' choices, the taken choices, then the starts' choices.
+        # Only the choices that a round reads are kept: the successors', the taken ones, then the starts'.
         successors, targets = _distinct(targets, len(terms.initial))
         openings, starts = _distinct(starts, len(terms.initial))
         choices, taken = _distinct(taken, len(log_policy))
@@ -110,7 +110,7 @@ def _play(
 
 
 def _reach(terms: Terms, columns: Floats, scales: Floats) -> float:
-    """How far a first step may move Q: a share of what shifts a mass by e, plus a share of the rewards' span."""
+    """How far a first step may move Q: shares of what shifts a mass by e, and of the rewards' span."""
     rate = terms.eta + terms.alpha * (len(terms.log_policy) > len(terms.initial))
     reach = 0.2 / rate + 0.3 * np.ptp(terms.rewards)
     if terms.features is not None:

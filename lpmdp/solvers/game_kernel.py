@@ -161,13 +161,13 @@ def play(
                     gamma * columns[j, following] - columns[j, taken] + (1 - gamma) * columns[j, opening]
                 )
         lasting = 1 - t * (t + 1) / (rounds * (rounds + 1))  # the weight of this and all later iterates
-        for j in touched:
-            squares[j] += adaptive * direction[j] ** 2
-            moved = min(max(theta[j] - rates[j] * direction[j] / math.sqrt(squares[j]), -bound), bound)
-            average[j] += lasting * (moved - theta[j])
-            total[j] += direction[j]
-            theta[j], direction[j] = moved, 0.0
+        for k in touched:
+            squares[k] += adaptive * direction[k] ** 2
+            moved = min(max(theta[k] - rates[k] * direction[k] / math.sqrt(squares[k]), -bound), bound)
+            average[k] += lasting * (moved - theta[k])
+            total[k] += direction[k]
+            theta[k], direction[k] = moved, 0.0
         if tabular:
-            for changed in (x, np.int64(board.owners[n]), start):
-                _soften(offsets, log_policy, alpha, q, pi, values, changed, changed + 1)
+            for state in (x, np.int64(board.owners[n]), start):
+                _soften(offsets, log_policy, alpha, q, pi, values, state, state + 1)
     return average, total

@@ -37,7 +37,7 @@ class Minimum(Frozen):
 
     @property
     def gap(self) -> float:
-        """By convexity, the value is at most this much above the minimum over the box, or one twice θ's size."""
+        """The most that the value can exceed the minimum over the box, or with none, over max |θ| × 2."""
         return box_gap(self.loss, self.bound if self.bound < np.inf else 2 * np.abs(self.theta).max())
 
     @property
@@ -51,7 +51,7 @@ class Minimum(Frozen):
 
     @property
     def at_bound(self) -> bool:
-        """Whether the box is active. It is if the loss has no minimum, even one that levels off too soon to see."""
+        """Whether the box is active. It is whenever the loss has no minimum, however soon it levels off."""
         return self.touches or not self.attained
 
     def __repr__(self) -> str:
@@ -81,7 +81,7 @@ def checked_terms(given: Any) -> Terms:
     terms = given if isinstance(given, Terms) else getattr(given, "terms", None)
     if not isinstance(terms, Terms):
         raise InvalidProblem(
-            f"A {type(given).__name__} is not a loss. Build one with lpmdp.losses.empirical_terms or its like."
+            f"A {type(given).__name__} is not a loss. Use lpmdp.losses.empirical_terms or its like."
         )
     return terms
 

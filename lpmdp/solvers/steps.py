@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from lpmdp.errors import NotConverged, TooLarge
 from lpmdp.losses.logistic import Loss
 from lpmdp.model import policies
 from lpmdp.model.divergences import conditional_entropy, relative_entropy
@@ -20,11 +21,10 @@ from lpmdp.model.samples import Samples
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import Floats, Frozen, read_only, span
 from lpmdp.numerics.linear import solve_factored
-from lpmdp.numerics.logspace import log_sum
 from lpmdp.solvers.minimum import Minimum
 from lpmdp.solvers.regularised import solve_regularised
 
-_BACKLOG = 2_000_000  # pairs × steps that a run keeps alive in case a later step is asked for its bound
+_BACKLOG = 5_000_000  # pairs and samples that a run keeps in case a later step is asked for its bound
 
 
 class Run:
@@ -66,8 +66,12 @@ class Run:
             self._sums.append(self._sums[-1])
             return
         self._waiting.append(step)
-        if len(self._waiting) * self.problem.mdp.n_pairs > _BACKLOG:
-            self.sums(self._waiting[0].number)
+        if len(self._waiting) * (self.problem.mdp.n_pairs + len(step.samples or ())) > _BACKLOG:
+            try:
+                self.sums(self._waiting[0].number)
+            except (NotConverged, TooLarge):  # nobody has asked for the bound, so the run goes on without one
+                self._sums.append((math.inf, 0.0))
+                self._waiting.popleft()
 
     def sums(self, steps: int) -> tuple[float, float]:
         while len(self._sums) <= steps:
@@ -78,7 +82,7 @@ class Run:
 
 
 class Step(Frozen):
-    """The k-th update: θ_k for ``problem``, whose reference is the one before the update, and the policy π_k."""
+    """The k-th update: θ_k and π_k, for a ``problem`` whose reference is the one before the update."""
 
     number: int  # k, from 1
     problem: Regularised
@@ -103,11 +107,8 @@ class Step(Frozen):
     ) -> None:
         mdp, log_mu, log_policy = problem.mdp, point.log_mu, point.log_policy
         assert log_mu is not None
-        if isinstance(point, Loss):  # normalised afresh, or rounding in the sums would grow from step to step
-            log_mu = log_mu - log_sum(log_mu)
-            log_policy = policies.log_conditional(
-                mdp, log_policy if problem.q_form else log_mu, problem.log_ref_policy
-            )
+        if isinstance(point, Loss) and not problem.q_form:
+            log_policy = policies.log_conditional(mdp, log_mu, problem.log_ref_policy)
         self._set(_run=run, _point=point, problem=problem, samples=samples, minimum=minimum)
         log_occupancy = log_mu if self.stays_on_policy else policies.log_occupancy(mdp, log_policy)
         earned = float(np.exp(log_occupancy) @ mdp.rewards)
@@ -147,7 +148,7 @@ class Step(Frozen):
 
     @cached_property
     def drift(self) -> float:
-        """[D(d*‖d^{π_k}) − D(d*‖μ_θ)]/η: what the move to the next reference costs. It is 0 under "mirror"."""
+        """[D(d*‖d^{π_k}) − D(d*‖μ_θ)]/η: the cost of the move to the next reference, 0 under "mirror"."""
         if self.stays_on_policy or self._run.reference == "mirror":
             return 0.0
         best = self._run.optimum.log_occupancy
@@ -159,7 +160,7 @@ class Step(Frozen):
 
     @property
     def error_cost(self) -> float:
-        """What ε_k adds to the bound. REPS has η for α; average reward has span(Q^{π_k}) for span(r)/(1−γ)."""
+        """What ε_k adds to the bound. REPS has η for α; average reward, span(Q^π) for span(r)/(1−γ)."""
         if self.error == 0:
             return 0.0
         problem, mdp = self.problem, self.problem.mdp
@@ -170,7 +171,7 @@ class Step(Frozen):
     def _bias_span(self) -> float:
         """Infinite if the policy has several recurrent classes."""
         mdp, E = self.problem.mdp, copy_matrix(self.problem.mdp)
-        averaging = (E * np.exp(self.log_policy)[:, None]).T
+        averaging = (E * np.exp(self.log_policy)[:, None]).T.tocsr()
         system = (averaging @ (E - mdp.sparse_transitions)).tolil()
         system[:, 0] = 1.0  # the bias of state 0 is 0, and the gain takes its place
         bias = solve_factored(system.tocsr(), averaging @ mdp.rewards)
@@ -199,7 +200,7 @@ class Step(Frozen):
 
     @property
     def bound(self) -> float:
-        """The sharp bound plus the drifts of the earlier steps. It bounds the regret under either reference."""
+        """The sharp bound plus the earlier steps' drifts. It bounds the regret under either reference."""
         return self.sharp_bound + self._run.sums(self.number - 1)[1]
 
     @property
