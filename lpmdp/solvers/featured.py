@@ -96,6 +96,11 @@ class FeaturePoint:
             0,
         )
 
+    @property
+    def value(self) -> float:
+        inflow = self.terms.discount * (self.mu @ self.terms.successors) + self.layout.start
+        return float(self.objective + inflow @ self.owed)
+
     def _centred(self, errors: Floats, q: Floats, theta: Floats, objective: float) -> Move:
         """Pass the state means of ``q`` on to the errors, and the errors' mean to the objective."""
         terms = self.terms

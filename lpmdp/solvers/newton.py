@@ -54,7 +54,7 @@ class Point(Protocol):
 
     log_mu: Floats
     theta: Floats
-    objective: float
+    objective: float  # the dual's value, less what the point owes
     residual: float  # the worst imbalance, as a share of the logarithm of its mass
     tolerance: float
     steps: int

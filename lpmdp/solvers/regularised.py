@@ -84,9 +84,10 @@ def _log_ratio(log_wanted: Floats, log_start: Floats, offsets: Ints) -> Floats:
     """log(wanted/start) on the start's support, for two normalised distributions on each segment."""
     used = np.isfinite(log_start)
     ratio = np.where(used, log_wanted - log_start, 0.0)
-    # Where no mass is dropped E e^ratio is 1, and what rounding adds to that would be divided by η.
-    whole = np.logical_and.reduceat(used == np.isfinite(log_wanted), offsets[:-1])
-    return ratio - spread(np.where(whole, tilt(log_start, ratio, offsets)[1], 0.0), offsets)
+    # E e^ratio is the mass that is kept. What rounding adds to that would be divided by η.
+    dropped = np.add.reduceat(np.where(used, 0.0, np.exp(log_wanted)), offsets[:-1])
+    rounding = tilt(log_start, ratio, offsets)[1] - np.log1p(-dropped)
+    return ratio - spread(np.where(dropped < 0.5, rounding, 0.0), offsets)
 
 
 def _reference_change(problem: Regularised, log_mu: Floats, log_policy: Floats) -> tuple[Floats, Floats]:
@@ -113,7 +114,7 @@ def _solve_tabular(problem: Regularised, log_mu: Floats, log_start: Floats) -> t
     point, prices, failure = _optimum(problem, point, point.drift(rewards), used)
     failure = failure or misplaced_mass(system, point.at)
 
-    objective, values = float(point.objective), point.theta
+    objective, values = point.value, point.theta
     if mdp.discount < 1:  # V is free up to a constant: take the one under which Σ μ_ref e^{ηΔ} = 1
         values = values + (
             (objective - prices @ problem.budgets) / (1 - mdp.discount) - part.initial @ values
@@ -191,7 +192,7 @@ def _solve_featured(problem: Regularised, log_mu: Floats, log_start: Floats) -> 
     loss, log_mu = Loss(terms, point.theta), _filled(point.log_mu, used, -np.inf)
     record: dict[str, Any] = {"iterations": point.steps, "residual": point.residual, "prices": prices}
     return _featured_solution(
-        problem, loss, log_mu, point.log_pi, float(point.objective), **record
+        problem, loss, log_mu, point.log_pi, point.value, **record
     ), failure or point.doubt()
 
 

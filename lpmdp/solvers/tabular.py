@@ -36,6 +36,10 @@ class TabularPoint:
         log_nu = np.maximum.reduceat(log_mu, firsts) - np.maximum.reduceat(log_pi, firsts)
         return cls(system, system.flows(log_nu, log_pi, zeros), zeros, zeros, 0.0, 0)
 
+    @property
+    def value(self) -> float:
+        return float(self.objective + self.at.nu @ self.owed)
+
     def _move(self, errors: Floats, rewards: Floats, values: Floats) -> Move:
         """The effects of adding rewards by state and by pair, and of adding ``values`` to V."""
         means, rest = kernels.split_errors(*self.system.graph, self.at.pi, rewards, values)

@@ -102,6 +102,13 @@ def test_a_reference_that_is_not_a_flow():
     assert loss.values == pytest.approx(solution.values, abs=1e-12)
 
 
+@pytest.mark.parametrize("features", [None, np.eye(2)])
+def test_the_second_order_of_a_gentle_step_counts(features):
+    mdp = lpmdp.MDP([[[1], [1]]], [[1, -1]], 0.5)
+    solution = solve_regularised(lpmdp.QREPS(mdp, 1e-7, 1e-7, features))
+    assert solution.objective == pytest.approx(0.5e-7 / 2, rel=1e-7)  # β Var(r) / 2
+
+
 def test_features_can_make_an_infeasible_reference_feasible():
     mdp, elsewhere = lpmdp.MDP([[[1, 0]], [[0, 1]]], [[0], [1]], 0.5, [1, 0]), [[0], [1]]
     with pytest.raises(lpmdp.Infeasible, match="reference has mass"):
