@@ -44,6 +44,7 @@ _STYLES = {Status.PASSED: "green", Status.FAILED: "bold red", Status.SKIPPED: "y
 @click.option("--timeout", default=10.0, show_default=True, help="Seconds after which a call has hung.")
 @click.option("--effort", default=1.0, show_default=True, help="Multiplies the number of instances.")
 @click.option("--only", default="*", metavar="GLOB", help="The checks to run.")
+@click.option("-x", "--exit-first", is_flag=True, help="Stop at the first failure.")
 def command(
     target: str,
     provides: tuple[str, ...],
@@ -54,6 +55,7 @@ def command(
     timeout: float,
     effort: float,
     only: str,
+    exit_first: bool,
     **accepted: Any,
 ) -> None:
     """Test the function NAME of FILE.py, which takes an lpmdp.MDP and returns an lpmdp.testing.Answer.
@@ -71,6 +73,7 @@ def command(
         timeout=timeout,
         effort=effort,
         only=only,
+        exit_first=exit_first,
     )
     with progress_bar() as progress:
         task = progress.add_task("Checking", total=len(checks.plans))

@@ -49,6 +49,7 @@ def suite(
     effort: float = 1.0,
     only: str = "*",
     on: Iterable[Instance] | None = None,
+    exit_first: bool = False,
 ) -> Suite:
     """Check a declaration, and list what follows from it. ``check_solver`` explains the arguments."""
     if not callable(solver):
@@ -65,7 +66,7 @@ def suite(
         raise InvalidDeclaration("provides is empty, so nothing could be checked. Name a quantity.")
     given = None if on is None else [_checked(contract, instance) for instance in _listed(on)]
     chosen = tuple(plan for plan in plans(contract, given is not None) if fnmatchcase(plan.name, only))
-    return Suite(Runner(Session(solver, contract, timeout), seed, effort, given), chosen)
+    return Suite(Runner(Session(solver, contract, timeout), seed, effort, given, exit_first), chosen)
 
 
 def _listed(on: Any) -> Iterable[Any]:
@@ -75,14 +76,14 @@ def _listed(on: Any) -> Iterable[Any]:
 def _checked(contract: Contract, instance: Any) -> Instance:
     if not isinstance(instance, contract.solves):
         raise InvalidDeclaration(
-            f"on holds a {type(instance).__name__}, and the solver takes an lpmdp.{contract.solves.__name__}. "
+            f"on holds a {type(instance).__name__}, and the solver takes a {contract.solves.__name__}. "
             "Declare solves= to match."
         )
     assert isinstance(instance, MDP | Problem)
     if (criterion := model_of(instance).criterion) != contract.criterion:
         raise InvalidDeclaration(f"on holds {instance!r}. Declare criterion={criterion!r}.")
     relaxed = getattr(instance, "features", None) is not None and not contract.regularised
-    if relaxed or getattr(instance, "constraints", ()):
+    if relaxed or (isinstance(instance, Problem) and instance.constraints):
         raise InvalidDeclaration(f"on holds {instance!r}. The kit judges no constraints, and no relaxed LPs.")
     return instance
 
@@ -110,6 +111,7 @@ def check_solver(
         effort: multiplies the number of instances.
         only: a glob of the checks to run.
         on: your own instances, in place of the generated ones.
+        exit_first: stop at the first failure.
     """
     return suite(solver, provides, tolerance, seed, **options).report()
 
@@ -136,7 +138,7 @@ def _test(checks: Suite, plan: Plan, ran: set[str]) -> None:
     ran.add(plan.name)
     if len(ran) == len(checks.plans):
         checks.runner.session.close()
-    if result.failure is not None:
-        raise AssertionError(f"{result.note}\n\n{result.failure}")
+    if result.failures:
+        raise AssertionError("\n\n".join([result.note, *map(str, result.failures)]))
     if result.status is Status.SKIPPED:
         require("pytest", "testing").skip(result.reason)

@@ -50,7 +50,7 @@ class Accepts:
         numbers = len(ends) == 2 and all(isinstance(end, Real) for end in ends)
         if not (numbers and 0 <= ends[0] <= ends[1] <= 1 and ends[0] < 1):
             raise InvalidDeclaration(
-                f"discount is {self.discount!r}. It must be a range (low, high) with 0 ≤ low ≤ high ≤ 1, low < 1."
+                f"discount is {self.discount!r}. It must be (low, high), with 0 ≤ low ≤ high ≤ 1 and low < 1."
             )
         if self.max_states is not None and not (isinstance(self.max_states, int) and self.max_states >= 2):
             raise InvalidDeclaration(f"max_states is {self.max_states!r}. It must be a whole number from 2.")

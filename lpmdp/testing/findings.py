@@ -61,7 +61,7 @@ def require_close(
     guesses: Iterable[tuple[str, Any]] = (),
     setting: str = "",
 ) -> None:
-    """Compare entry by entry. ``guesses`` are slips with what each would give, and are read only on failure."""
+    """Compare entry by entry. ``guesses`` are slips with what each gives, and are read on failure."""
     error = np.abs(np.subtract(actual, expected))
     if error.max() <= allowed:
         return

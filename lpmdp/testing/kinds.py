@@ -55,7 +55,7 @@ def _model_kinds(contract: Contract) -> Iterator[Kind]:
     def patient(name: str, count: int, preset: Preset, least: float, most: float) -> Kind:
         return Kind(name, count, preset, {"max_discount": most}, contract.refusal("discount", high >= least))
 
-    yield Kind("plain", 12, plain, {"max_discount": 0.9})
+    yield Kind("plain", 12, presets.plain, {"max_discount": 0.9})
     yield Kind("single-state", 5, fixed(state=1))
     yield Kind("single-action", 5, fixed(action=1))
     yield Kind("square", 8, generic((2, 5), None), {"max_actions": 5})
@@ -65,6 +65,7 @@ def _model_kinds(contract: Contract) -> Iterator[Kind]:
     yield Kind("tiny-rewards", 24, plain, {"reward_scales": (1e-8, 1e-9)})
     yield Kind("huge-rewards", 10, plain, {"reward_scales": (1e9,)})
     yield Kind("next-state-rewards", 8, presets.next_state_rewards)
+    yield Kind("fast-mixing", 15, presets.fast_mixing)
     yield Kind("ties", 12, presets.ties)
     discount = 1.0 if contract.average else min(max(0.9, low), high)
     yield Kind("near-ties", 36, presets.near_ties(discount), coarse=False)

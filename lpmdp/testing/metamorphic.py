@@ -65,7 +65,7 @@ def with_state_twice(mdp: MDP) -> Change:
 
 
 def made_sparse(mdp: MDP) -> Change:
-    """Enough copies that ``transitions`` is sparse. Under average reward all lead to the first, to stay one class."""
+    """Enough copies that ``transitions`` is sparse. Under average reward they all lead into the first."""
     S = mdp.n_states
     copies = max(math.isqrt(10_000 // (S * mdp.n_pairs)) + 1, 3)
     between = np.eye(copies) if mdp.criterion == "discounted" else np.eye(copies)[[0] * copies]
@@ -117,16 +117,16 @@ def judge_change(
         finding.message = f"After {change.words}: {finding.message}"
         raise
     relative = contract.relative_error(new)
-    offset = change.shift - (1 - old.discount) * old.initial @ change.potential
+    offset = change.shift - (1 - old.discount) * float(old.initial @ change.potential)
     if isinstance(instance, Regularised) and isinstance(other, Regularised):
         _compare_regularised(instance, other, before, after, change, relative, offset)
         return
     per_step = relative * (change.scale * old.reward_scale + new.reward_scale)
     for name in sorted(before):
         if name in ("policy", "occupancy", "objective", "gain"):
-            first, second = _return(old, name, before[name]), _return(new, name, after[name])
+            was, now = _return(old, name, before[name]), _return(new, name, after[name])
             words = setting + "the return of " * (name in ("policy", "occupancy"))
-            require_close(name, change.scale * first + offset, second, 2 * per_step, setting=words)
+            require_close(name, change.scale * was + offset, now, 2 * per_step, setting=words)
         elif not contract.average:  # a bias is not unique
             first, second = _by_state(old, before[name]), _by_state(new, after[name])
             expected = (change.scale * first + change.shift * horizon(old) - change.potential)[change.states]

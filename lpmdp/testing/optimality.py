@@ -61,8 +61,8 @@ def _judge_policy(best: Optimum, policy: Floats, allowed: float) -> None:
         state, action = certificate.witness
         raise Finding(
             "policy",
-            f"The policy loses {float(certificate.loss):.3g} in state {state}, where action {action} is better; "
-            f"{allowed:.3g} is allowed.",
+            f"The policy loses {float(certificate.loss):.3g} in state {state}, where action {action} is "
+            f"better; {allowed:.3g} is allowed.",
             best.policy,
             policy.argmax(axis=1) if (policy.max(axis=1) == 1).all() else policy,
         )

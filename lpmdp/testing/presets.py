@@ -30,7 +30,17 @@ def _model(P: Floats, r: Floats, **more: Any) -> Given:
 
 def _scattered(source: Source, S: int, A: int, successors: int = 3) -> Floats:
     shape = (S, A, S)
-    return normalised(sum(source.integer(1, 3) * patterns.points(source, shape) for _ in range(successors)))
+    return normalised(
+        np.sum([source.integer(1, 3) * patterns.points(source, shape) for _ in range(successors)], 0)
+    )
+
+
+def plain(source: Source, index: int, tolerance: float) -> Given:
+    """The very first is small and round already: a solver that hangs on it leaves no time for shrinking."""
+    if index:
+        return generic((2, 5), (2, 3))(source, index, tolerance)
+    P, r = np.array([[[1, 0], [0.5, 0.5]], [[0.5, 0.5], [0.75, 0.25]]]), np.array([[0.25, 0], [1, 0.5]])
+    return _model(P, r, discount=0.75, initial=np.ones(2))
 
 
 def generic(states: tuple[int, int], actions: tuple[int, int] | None, successors: int = 3) -> Preset:
@@ -67,6 +77,14 @@ def near_ties(discount: float) -> Preset:
         return _model(P, 0.75 + shaping - gap * (1 - patterns.points(source, (S, A))), discount=discount)
 
     return preset
+
+
+def fast_mixing(source: Source, index: int, tolerance: float) -> Given:
+    """Dense rows that are much alike, which tempts a solver to stop after a few sweeps."""
+    S, A, sway = source.integer(2, 5), source.integer(2, 3), (0.5, 0.25, 0.1)[index % 3]
+    P = (1 - sway) / S + sway * patterns.points(source, (S, A, S))
+    r = source.reals((S, 1), 0.7, 0.9) + source.reals((S, A), 0, sway / 5)
+    return _model(P, r, discount=0.99)
 
 
 def _gamble(source: Source, risk: float, discount: float) -> Given:

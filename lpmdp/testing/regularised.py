@@ -94,6 +94,7 @@ def judge_pieces(problem: Regularised, theta: Floats, answer: Reading, tolerance
     if "loss" in answer:
         allowed = tolerance * size + rounding / min(loss.terms.eta, loss.terms.alpha)
         require_close("loss", loss.value, answer["loss"], allowed, slips.loss_slips(problem, loss))
+    guesses: slips.Guesses
     if "gradient" in answer:
         shaped = mdp.to_table if problem.q_form and problem.basis is None else np.asarray
         guesses = ((cause, shaped(guess)) for cause, guess in slips.gradient_slips(problem, loss))

@@ -48,21 +48,23 @@ class Failure:
 
 @dataclass(frozen=True)
 class Result:
-    """One check. Checks that fail in the same way share their ``failure``."""
+    """One check. Checks that fail in the same way share a ``Failure``."""
 
     name: str
     status: Status
     instances: int = 0  # that passed
     reason: str = ""  # for a skip, or for a part that was left out
-    failure: Failure | None = None
+    failures: tuple[Failure, ...] = ()
 
     @property
     def note(self) -> str:
-        if self.failure is None:
+        if not self.failures:
             count = f"{self.instances} instance{'s' * (self.instances != 1)}" if self.instances else ""
             return "; ".join(filter(None, (count, self.reason)))
-        same = f", as in {self.failure.check}" * (self.failure.check != self.name)
-        return f"{self.failure.kind} ({self.failure.subject}){same}"
+        return "; ".join(
+            f"{failure.kind} ({failure.subject})" + f", as in {failure.check}" * (failure.check != self.name)
+            for failure in self.failures
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,7 +75,7 @@ class Report:
 
     @property
     def failures(self) -> tuple[Failure, ...]:
-        return tuple(dict.fromkeys(result.failure for result in self.results if result.failure))
+        return tuple(dict.fromkeys(failure for result in self.results for failure in result.failures))
 
     @property
     def skipped(self) -> dict[str, str]:
@@ -110,6 +112,6 @@ def _side_by_side(expected: Any, actual: Any) -> str:
 
 
 def _rows(numbers: Any) -> list[str]:
-    rows = [] if numbers is None else np.atleast_1d(numbers)
+    rows = np.atleast_1d([] if numbers is None else numbers)
     lines = [" ".join(f"{number:.12g}" for number in np.ravel(row)[:_ROWS]) for row in rows[:_ROWS]]
     return lines + ["…"] * (len(rows) > _ROWS)

@@ -1,5 +1,6 @@
 """Runs checks on one solver, and shrinks each distinct failure once."""
 
+import math
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -17,11 +18,16 @@ from lpmdp.testing.report import Failure, Result, Status
 from lpmdp.testing.session import Session
 from lpmdp.testing.shrinking import RESTARTS, Shrinker
 
+_AFTER_FAILURE = 15.0  # seconds in the solver, shrinking included
+
 
 class Runner:
-    def __init__(self, session: Session, seed: int, effort: float, given: Sequence[Instance] | None) -> None:
+    def __init__(
+        self, session: Session, seed: int, effort: float, given: Sequence[Instance] | None, exit_first: bool
+    ) -> None:
         self.session, self.seed, self._effort, self._given = session, seed, effort, given
         self._failures: list[Failure] = []
+        self._deadline = -math.inf if exit_first else math.inf
 
     @property
     def solver_name(self) -> str:
@@ -33,23 +39,35 @@ class Runner:
         return self._given is None or bool(self._given)
 
     def run(self, plan: Plan) -> Result:
-        fatal = (f"not run after the {f.kind} in {f.check}" for f in self._failures if f.kind in RESTARTS)
-        if reason := plan.kind.refusal or next(fatal, ""):
+        if reason := plan.kind.refusal or self._stopped():
             return Result(plan.name, Status.SKIPPED, reason=reason)
-        passed, doubts, source = 0, [], family(self.session.contract, plan.kind)
+        passed, doubts, reason, source = 0, 0, "", family(self.session.contract, plan.kind)
+        failures: dict[Failure, None] = {}
         for instance, draws in self._instances(plan, source):
+            if self._stopped():
+                break
             try:
                 plan.judge(self.session, instance)
                 passed += 1
             except Undecided as doubt:
-                doubts.append(str(doubt))
+                doubts += 1
+                reason = f"{doubts} inconclusive: {doubt}"
             except Skip as skip:
-                return Result(plan.name, Status.PASSED if passed else Status.SKIPPED, passed, str(skip))
-            except Finding as finding:
-                failure = self._known(finding) or self._record(plan, finding, instance, draws, source)
-                return Result(plan.name, Status.FAILED, passed, failure=failure)
-        reason = f"{len(doubts)} inconclusive: {doubts[0]}" if doubts else "" if passed else "no instances"
-        return Result(plan.name, Status.PASSED if passed else Status.SKIPPED, passed, reason)
+                reason = str(skip)
+                break
+            except Finding as finding:  # go on if possible, so that one fault does not hide another
+                failures[self._known(finding) or self._record(plan, finding, instance, draws, source)] = None
+        status = Status.FAILED if failures else Status.PASSED if passed else Status.SKIPPED
+        if status is Status.SKIPPED:
+            reason = reason or "no instances"
+        return Result(plan.name, status, passed, reason, tuple(failures))
+
+    def _stopped(self) -> str:
+        """Once a solver has failed, the search for further faults must stay cheap."""
+        for failure in self._failures:
+            if failure.kind in RESTARTS or self.session.seconds > self._deadline:
+                return f"not run after the {failure.kind} in {failure.check}"
+        return ""
 
     def _instances(self, plan: Plan, source: Family) -> Iterator[tuple[Instance, Draws | None]]:
         if self._given is not None:
@@ -67,6 +85,7 @@ class Runner:
     def _record(
         self, plan: Plan, finding: Finding, instance: Instance, draws: Draws | None, source: Family
     ) -> Failure:
+        self._deadline = min(self._deadline, self.session.seconds + _AFTER_FAILURE)
         # A solver that has never answered may be slow to start, so each trial would take the full limit.
         if draws is not None and (finding.kind is not Fault.HANG or self.session.has_answered):
             shrinker = Shrinker(finding, instance, source, draws)

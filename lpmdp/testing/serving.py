@@ -27,16 +27,17 @@ class Reply(NamedTuple):
 
 
 def attempt(function: Callable[..., Any], *arguments: Any) -> Reply:
-    start = time.perf_counter()
+    wall, cpu = time.perf_counter(), time.process_time()
     try:
-        return Reply("returned", function(*arguments), seconds=time.perf_counter() - start)
+        reply = Reply("returned", function(*arguments))
     except (KeyboardInterrupt, GeneratorExit):
         raise
     except BaseException as error:  # libraries call sys.exit on input that they dislike
         told = traceback.TracebackException.from_exception(error)
         frames = [frame for frame in told.stack if Path(frame.filename).parent != Path(__file__).parent]
         lines = [*traceback.format_list(frames[-3:]), *told.format_exception_only()]
-        return Reply("raised", type(error).__name__, "".join(lines).rstrip()[-4000:])
+        reply = Reply("raised", type(error).__name__, "".join(lines).rstrip()[-4000:])
+    return reply._replace(seconds=min(time.perf_counter() - wall, time.process_time() - cpu))
 
 
 def serve(function: Callable[..., Any] | None = None) -> NoReturn:

@@ -85,7 +85,7 @@ class Session:
         return well_formed(mdp, parts, self.contract.relative_error(mdp), *theta)
 
     def _require_pace(self, instance: Instance) -> None:
-        """Value iteration slows tenfold with each 9 in γ, and is not hung for that. So climb one 9 at a time."""
+        """Value iteration slows tenfold with each 9 in γ, and is no hang for that. So add one 9 at a time."""
         mdp, steps = model_of(instance), _ROUTINE_HORIZON
         while 1.5 * steps < horizon(mdp) <= 1.5 * self._longest_horizon:
             if 1 - 1 / steps >= self.contract.accepts.discount[0]:

@@ -65,9 +65,8 @@ def _values_of_slips(problem: Regularised, loss: Loss) -> list[tuple[str, float]
 
     def parts(values: Floats) -> tuple[Floats, float]:
         errors = loss.errors + terms.discount * (terms.successors @ (values - loss.values))
-        return terms.log_weights + terms.log_mass + terms.eta * errors, (
-            1 - terms.discount
-        ) * terms.initial @ values
+        start = (1 - terms.discount) * float(terms.initial @ values)
+        return terms.log_weights + terms.log_mass + terms.eta * errors, start
 
     found = [(cause, Loss(wrong, loss.theta).value) for cause, wrong in _slipped_terms(problem, terms)]
     for cause, values in _slipped_values(problem, loss):

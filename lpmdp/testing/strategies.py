@@ -14,7 +14,7 @@ from lpmdp.instances.family import Family
 from lpmdp.instances.sources import Seeded
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, QREPS, REPS
-from lpmdp.numerics.arrays import Floats
+from lpmdp.numerics.arrays import Floats, Matrix
 
 T = TypeVar("T")
 _BITS = 24
@@ -93,7 +93,7 @@ def features(
     return sizes.flatmap(of_size).map(lambda problem: problem.features)
 
 
-def factored_mdps(**options: Any) -> st.SearchStrategy[tuple[MDP, Floats]]:
+def factored_mdps(**options: Any) -> st.SearchStrategy[tuple[MDP, Matrix]]:
     """``(mdp, Φ)`` with P = ΦM and r = Φθ_r."""
     return qlp_problems(features="factored", **options).map(lambda problem: (problem.mdp, problem.features))
 

@@ -111,7 +111,7 @@ class Worker:
                 if reply.event == "died":
                     return self._post_mortem()
                 if reply.event not in ("running", "preparing"):
-                    return reply
+                    return reply._replace(seconds=charged if place else max(reply.seconds, charged))
                 place = reply.detail
                 if reply.event == "preparing" and wall - start < _PREPARATION:
                     charged = 0.0

@@ -9,7 +9,6 @@ import pytest
 
 import lpmdp
 from lpmdp import testing
-from lpmdp.testing.api import suite
 from verification import solver_zoo as zoo
 
 BOTH = {"values", "policy"}
@@ -17,8 +16,7 @@ check = partial(testing.check_solver, timeout=None)
 
 
 def first_failure(solver, provides=BOTH, **options):
-    checks = suite(solver, provides, timeout=None, **options)
-    return next(filter(None, (checks.runner.run(plan).failure for plan in checks.plans)), None)
+    return next(iter(check(solver, provides, exit_first=True, **options).failures), None)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
