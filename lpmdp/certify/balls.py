@@ -57,6 +57,11 @@ def total(vector: Balls) -> arb:
     return sum(vector, ZERO)
 
 
+def distance(first: Balls, second: Balls) -> arb:
+    """In the ℓ₁ norm."""
+    return total(np.abs(first - second))
+
+
 def largest(vector: Balls) -> arb:
     return functools.reduce(arb.max, vector)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lpmdp.certify.balls import ONE, ZERO, Balls, nonzero, total
+from lpmdp.certify.balls import ONE, ZERO, Balls, distance, nonzero, total
 from lpmdp.certify.occupancy import occupancy
 from lpmdp.certify.polytope import Polytope
 from lpmdp.certify.posed import Posed
@@ -28,17 +28,30 @@ def _flow(posed: Posed, weights: Balls, mu: Balls | None) -> Balls:
     return occupancy(model, posed.policy(weights), start)
 
 
+def _feasible(posed: Posed, flow: Balls) -> bool:
+    """A flow meets every constraint but the budgets, with any features."""
+    allowed = (posed.mu_support & posed.d_support)[nonzero(flow)].all()
+    return bool(allowed) and all(slack >= 0 for slack in posed.budgets - posed.costs @ flow)
+
+
 def feasible_point(posed: Posed, mu: Balls | None, policy: Balls | None) -> tuple[Balls, Balls]:
     """Balls around a feasible (μ, d), from an occupancy, a policy or both."""
     mdp = posed.mdp
     mu, policy = (None if part is None else _positive_part(part) for part in (mu, policy))
     weights = mu if policy is None else policy
-    # Under average reward a mixture of two recurrent classes is the occupancy of no policy.
-    mixture = mdp.criterion == "average" and (policy is None or len(posed.budgets) > 0)
-    if mu is None or (posed.features is None and not mixture):
-        mu = _flow(posed, weights, mu)
-        if posed.features is None and all(slack >= 0 for slack in posed.budgets - posed.costs @ mu):
-            return mu, mu
+    if mu is None or posed.features is None:
+        flow = _flow(posed, weights, mu)
+        # Under average reward a mixture of two recurrent classes is the occupancy of no policy.
+        mixture = mdp.criterion == "average" and (policy is None or len(posed.budgets) > 0)
+        if mu is None or not mixture or distance(flow, mu) < 1e-9:
+            mu = flow
+            if posed.features is None and _feasible(posed, flow):
+                return flow, flow
     polytope = Polytope(posed)
+
+    def spare() -> Balls | None:
+        flow = _flow(posed, weights, mu)
+        return polytope.point(flow, flow) if _feasible(posed, flow) else None
+
     d = posed.policy(weights) * posed.model.inflow(mu)[mdp.pair_state] if posed.pair_features else mu
-    return polytope.split(feasible_near(polytope, polytope.point(mu, d)))
+    return polytope.split(feasible_near(polytope, polytope.point(mu, d), spare))

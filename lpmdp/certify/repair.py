@@ -1,11 +1,24 @@
 """Moves a nearly feasible point onto the feasible set, exactly, and finds the masses that must be zero."""
 
+from collections.abc import Callable
+
 import numpy as np
 from flint import arb, fmpq
 from scipy import linalg, sparse
 
 from lpmdp.certify import simplex
-from lpmdp.certify.balls import ZERO, Balls, balls, from_logs, largest, logs, midpoints, nonzero, rationals
+from lpmdp.certify.balls import (
+    ZERO,
+    Balls,
+    balls,
+    distance,
+    from_logs,
+    largest,
+    logs,
+    midpoints,
+    nonzero,
+    rationals,
+)
 from lpmdp.certify.polytope import Polytope
 from lpmdp.errors import TooLarge
 from lpmdp.model import policies
@@ -13,11 +26,16 @@ from lpmdp.numerics.arrays import EPS, Bools, Floats, Ints, Matrix
 
 MAX_ROWS = 6_000  # of A; a dense square matrix of this size is inverted
 _FEW_CELLS = 500_000
-_INSIDE = -90.0  # the log of the share of an interior point that lifts a point off a degenerate vertex
+_INSIDE = -60.0  # the log of the share of an interior point that lifts a point off a degenerate vertex
 
 
-def feasible_near(polytope: Polytope, guess: Balls) -> Balls:
-    """Balls around one feasible z near ``guess``. Each is an exact zero or positive."""
+def feasible_near(
+    polytope: Polytope, guess: Balls, spare: Callable[[], Balls | None] = lambda: None
+) -> Balls:
+    """Balls around one feasible z near ``guess``. Each is an exact zero or positive.
+
+    ``spare`` may know a feasible point, which serves if it is near, or if the exact LP is too large.
+    """
     if polytope.height > MAX_ROWS:
         raise TooLarge(
             f"The problem has {polytope.height:,} equations, and certificates with features or budgets stop "
@@ -32,6 +50,9 @@ def feasible_near(polytope: Polytope, guess: Balls) -> Balls:
         lifted = midpoints(guess + from_logs(_interior(polytope) + _INSIDE))
         if (z := _corrected(polytope, lifted, sizes.clip(-18), np.zeros(len(sizes)))) is not None:
             return z
+    z = spare()
+    if z is not None and (simplex.cells(polytope) > simplex.MAX_CELLS or distance(z, guess) < 1e-13):
+        return z
     return _nearest(polytope, sizes)
 
 
@@ -131,7 +152,7 @@ def _corrected(polytope: Polytope, guess: Balls, preference: Floats, log_units: 
         if error < 2.0**-110 and all(x > 0 for x in enclosed):
             z[basis] = enclosed
             return z
-        if error < 2.0**-200:
+        if error < 2.0**-230:
             return None
         z[basis] = midpoints(z[basis] - balls(inverse @ residual.astype(float)) * units)
     return None

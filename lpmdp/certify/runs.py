@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-import numpy as np
-from flint import arb, fmpq, fmpq_mat
+from flint import arb, fmpq
 from numpy.typing import ArrayLike
 
 from lpmdp.certify import steps
-from lpmdp.certify.balls import ZERO, balls, conditional, divergence, interval, rationals, total
+from lpmdp.certify.balls import ZERO, balls, conditional, divergence, interval, total
+from lpmdp.certify.factored import exactly_factored as exactly_factored
+from lpmdp.certify.factored import is_factored
 from lpmdp.certify.intervals import Bound, Interval
-from lpmdp.certify.numbers import Numbers
 from lpmdp.certify.occupancy import occupancy
 from lpmdp.certify.optimum import Optimum
 from lpmdp.certify.posed import Posed
@@ -56,43 +56,6 @@ def concentrability(mdp: MDP) -> Bound:
     return ratio
 
 
-def _projection(posed: Posed) -> tuple[np.ndarray, np.ndarray]:
-    """[P, r] in rationals, and its projection on the span of the constant and the features."""
-    mdp, model = posed.mdp, Numbers(posed.mdp, rationals)
-    targets = rationals(np.zeros((mdp.n_pairs, mdp.n_states + 1)))
-    targets[mdp.entry_pair, mdp.successors.states], targets[:, -1] = model.probabilities, model.rewards
-    if posed.features is None:
-        return targets, targets
-    Phi = fmpq_mat(rationals(np.column_stack([np.ones(mdp.n_pairs), posed.features.columns])).tolist())
-    weights = (Phi.transpose() * Phi).solve(Phi.transpose() * fmpq_mat(targets.tolist()))
-    return targets, np.array((Phi * weights).tolist(), object)
-
-
-def exactly_factored(problem: QREPS) -> QREPS | None:
-    """The problem on a model within rounding error of its own that is factored exactly, if there is one.
-
-    Floats such as Φ @ M are factored only up to rounding, unless they are small binary fractions.
-    """
-    with working_precision(problem):
-        targets, nearest = _projection(Posed(problem))
-    if (targets == nearest).all():
-        return problem
-    mdp, moved = problem.mdp, np.abs((targets - nearest).astype(float))
-    same_graph = ((targets[:, :-1] == 0) == (nearest[:, :-1] == 0)).all() and (nearest[:, :-1] >= 0).all()
-    if not same_graph or moved[:, :-1].max() > 1e-12 or moved[:, -1].max() > 1e-12 * mdp.reward_scale:
-        return None
-    table, exact = mdp.to_table(np.frompyfunc(to_fraction, 1, 1)(nearest), 0), mdp.exact
-    factored = MDP(
-        table[..., :-1],
-        table[..., -1],
-        exact.discount if mdp.discount < 1 else None,
-        np.array(exact.initial),
-        mdp.available,
-        criterion=mdp.criterion,
-    )
-    return problem.replace(mdp=factored)
-
-
 def certify_run(
     problem: QREPS,
     thetas: Sequence[ArrayLike],
@@ -115,7 +78,7 @@ def certify_run(
     with working_precision(problem, *taken, *best, extra=len(taken) * (2 + mdp.n_states)):
         posed = Posed(problem)
         model, eta, alpha = posed.model, arb(problem.eta), arb(problem.alpha)
-        factored = bool(np.equal(*_projection(posed)).all())
+        factored = is_factored(posed)
         ideal = balls(optimum.occupancy[mdp.available])
         start = divergence(ideal, posed.ref_occupancy) / eta
         start += divergence(conditional(ideal, mdp.pair_state), posed.ref_policy, ideal) / alpha

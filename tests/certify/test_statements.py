@@ -108,3 +108,11 @@ def test_a_model_factored_up_to_rounding_is_told_from_an_exact_one():
     assert run.factored
     assert run.regret.upper < run.bound.lower < run.bound.upper < run.start.upper + 1e-9
     assert exactly_factored(problem.replace(features=rng.random((6, 3)))) is None
+
+
+def test_an_exactly_factored_model_keeps_the_zeros():
+    Phi = [[0, 0, 1], [0.9, 0, 0.1], [0.9, 0.1, 0], [0, 0.25, 0.75]]
+    mdp = lpmdp.features.factored_mdp(Phi, [[0, 1], [0, 1], [1, 0]], [0, 0.3, 1], discount=0.5)
+    problem = exactly_factored(lpmdp.QREPS(mdp, features=Phi))
+    assert certify_run(problem, [[0, 0, 0]]).factored
+    assert problem.mdp.to_arrays()[0] == pytest.approx(mdp.to_arrays()[0], rel=1e-14, abs=0)

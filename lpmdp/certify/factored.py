@@ -1,0 +1,82 @@
+"""Whether P = ΦM and r = Φθ_r hold exactly, and a model within rounding error for which they do."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from flint import fmpq_mat
+from scipy import optimize
+
+from lpmdp.certify.balls import Balls, rationals
+from lpmdp.certify.numbers import Numbers
+from lpmdp.certify.posed import Posed
+from lpmdp.certify.rational import to_fraction
+from lpmdp.certify.solution import working_precision
+from lpmdp.model.mdp import MDP
+from lpmdp.model.problems import QREPS
+from lpmdp.numerics.arrays import Floats, dense
+
+_ROUNDING = 1e-12
+
+
+def _targets(mdp: MDP) -> Balls:
+    """[P, r] in rationals."""
+    model, targets = Numbers(mdp, rationals), rationals(np.zeros((mdp.n_pairs, mdp.n_states + 1)))
+    targets[mdp.entry_pair, mdp.successors.states], targets[:, -1] = model.probabilities, model.rewards
+    return targets
+
+
+def _projected(targets: Balls, columns: Floats) -> Balls:
+    """On the span of the constant and some independent columns."""
+    Phi = fmpq_mat(rationals(np.column_stack([np.ones(len(columns)), columns])).tolist())
+    weights = (Phi.transpose() * Phi).solve(Phi.transpose() * fmpq_mat(targets.tolist()))
+    return np.array((Phi * weights).tolist(), object)
+
+
+def is_factored(posed: Posed) -> bool:
+    if posed.features is None:
+        return True
+    targets = _targets(posed.mdp)
+    return bool((targets == _projected(targets, posed.features.columns)).all())
+
+
+def _candidates(posed: Posed, targets: Balls) -> Iterator[tuple[Balls, Floats]]:
+    """A factored [P, r], and its features."""
+    assert posed.features is not None
+    Phi, S = dense(posed.problem.basis), posed.mdp.n_states
+    yield _projected(targets, posed.features.columns), Phi
+    # A projection smears rounding errors onto P's zeros. Mixtures of distributions keep them.
+    if Phi.min() < 0 or np.abs(Phi.sum(axis=1) - 1).max() > _ROUNDING:
+        return
+    Phi, size, floats = np.round(Phi * 2.0**52) / 2.0**52, Phi.shape[1], targets.astype(float)
+    Phi[np.arange(len(Phi)), Phi.argmax(axis=1)] += 1 - Phi.sum(axis=1)
+    system = np.vstack([np.kron(Phi, np.eye(S)), np.kron(np.eye(size), np.ones(S))])
+    M = optimize.nnls(system, np.append(floats[:, :-1], np.ones(size)))[0].reshape(size, S)
+    M[(Phi > 0).T @ (floats[:, :-1] == 0)] = 0
+    if M.any(axis=1).all():
+        rows, weights = rationals(M), rationals(np.linalg.lstsq(Phi, floats[:, -1])[0])
+        yield rationals(Phi) @ np.column_stack([rows / rows.sum(axis=1, keepdims=True), weights]), Phi
+
+
+def exactly_factored(problem: QREPS) -> QREPS | None:
+    """The problem on a rational model within 10⁻¹² of its own that is factored exactly, if one is found.
+
+    Floats such as Φ @ M are factored only up to rounding, unless they are small binary fractions.
+    """
+    mdp, exact = problem.mdp, problem.mdp.exact
+    with working_precision(problem):
+        if is_factored(posed := Posed(problem)):
+            return problem
+        targets = _targets(mdp)
+        for nearest, Phi in _candidates(posed, targets):
+            moved = np.abs((targets - nearest).astype(float)) / [*[1] * mdp.n_states, mdp.reward_scale]
+            if moved.max() > _ROUNDING or (np.sign(targets) != np.sign(nearest))[:, :-1].any():
+                continue
+            table = mdp.to_table(np.frompyfunc(to_fraction, 1, 1)(nearest), 0)
+            discount, initial = exact.discount if mdp.discount < 1 else None, np.array(exact.initial)
+            model = MDP(
+                table[..., :-1], table[..., -1], discount, initial, mdp.available, criterion=mdp.criterion
+            )
+            found = problem.replace(mdp=model, features=mdp.to_table(Phi).reshape(-1, Phi.shape[1]))
+            if is_factored(Posed(found)):
+                return found
+    return None
