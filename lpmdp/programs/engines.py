@@ -22,10 +22,16 @@ def _clarabel(tolerance: float, **settings: Any) -> Engine:
     )
 
 
-LARGE = 1000
-_EXACT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-SIMPLEX = Engine("HiGHS", {"highs_options": {**_EXACT, "small_matrix_value": 1e-12}})
-CROSSOVER = Engine("HiGHS", {"highs_options": {**_EXACT, "solver": "ipm"}})
+def _highs(**options: Any) -> Engine:
+    tolerances = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+    return Engine("HiGHS", {"highs_options": {**tolerances, "small_matrix_value": 1e-12, **options}})
+
+
+LARGE = 1000  # pairs
+SIMPLEX, CROSSOVER = _highs(), _highs(solver="ipm")
+# Pivots are fewest when they move between policies: primal simplex on the primal, dual on the dual.
+BY_POLICIES = {"primal": _highs(presolve="off", simplex_strategy=4), "dual": _highs(presolve="off")}
+HASTY = _clarabel(5e-9, iterative_refinement_enable=False)
 # The usual regularisation, 1e-8, hides rarely visited states. Less of it takes more iterations.
 _PATIENT = {"min_switch_step_length": 1e-3, "max_step_fraction": 0.9}
 CONIC = (
@@ -47,7 +53,7 @@ def engines(is_linear: bool, size: int) -> tuple[Engine, ...]:
 
 
 def run(problem: cp.Problem, engine: Engine) -> tuple[dict[str, Any], Any]:
-    """Solve in place, keeping the last iterate of a stalled run. Returns the solver's own input and output."""
+    """Solve in place, keeping the last iterate of a stalled run. Returns the solver's input and output."""
     settings = copy.deepcopy(engine.settings)  # CVXPY takes entries out of them
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about accuracy, which the callers recompute
@@ -64,12 +70,12 @@ def objective_error(engine: Engine, data: dict[str, Any], output: Any, dual_mass
     """An estimate of the objective's error, from the residuals of Ax + s = b and Px + Aᵀz + c = 0.
 
     Solvers divide these by the size of their iterates, which hides what a rarely visited state could earn.
-    Here each is weighed by the other side's point, and the worst also by the whole mass, which could move there.
-    That mass is 1 in x, or ``dual_mass`` in z.
+    Here each is weighed by the other side's point, and the worst also by the whole mass, which could move
+    there. That mass is 1 in x, or ``dual_mass`` in z.
     """
     if engine.name == "HiGHS":
         info = output["info"]
-        return info.max_primal_infeasibility + info.max_dual_infeasibility
+        return (dual_mass or 1) * info.max_primal_infeasibility + info.max_dual_infeasibility
     x, z, s = map(np.array, (output.x, output.z, output.s))
     slope = data["c"] + data["P"] @ x if "P" in data else data["c"]
     primal, dual = np.abs(data["A"] @ x + s - data["b"]), np.abs(data["A"].T @ z + slope)

@@ -11,7 +11,7 @@ from lpmdp.programs.symbols import Reference
 
 
 def logistic_loss(terms: Terms, bound: float | None = None) -> Program:
-    """Minimise (1/η) log Σ w e^{ηΔ} + (1−γ)⟨ν₀, V⟩ over ``theta``, within max |θ| ≤ ``bound`` if one is given."""
+    """Minimise (1/η) log Σ w e^{ηΔ} + (1−γ)⟨ν₀, V⟩ over ``theta``, within max |θ| ≤ ``bound`` if given."""
     choices, states = len(terms.log_policy), len(terms.initial)
     E = sparse.csr_array((np.ones(choices), np.arange(choices), terms.offsets), (states, choices)).T.tocsr()
     theta, rho = cp.Variable(terms.size, name="theta"), cp.Variable(name="rho")

@@ -44,9 +44,9 @@ class Frequencies(Solution):
     def policy(self) -> Floats:
         if not self.stationary:
             raise UnsupportedChain(
-                "This optimum stays in a recurrent class with some probability and leaves it otherwise, which "
-                "no stationary policy does. Its objective, occupancy and shadow prices stand. For a stationary "
-                "policy, use a discount."
+                "This optimum stays in a recurrent class with some probability and leaves it otherwise, "
+                "which no stationary policy does. Its objective, occupancy and shadow prices stand. For a "
+                "stationary policy, use a discount."
             )
         return super().policy
 
@@ -69,7 +69,7 @@ def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Sol
         otherwise = problem.log_ref_policy
     else:
         otherwise = _greedy(problem, point.values, prices, point.q)
-    fields = {
+    fields: dict[str, Any] = {
         "log_policy": policies.log_conditional(mdp, log_mu if log_d is None else log_d, otherwise),
         "q": point.q,
         "log_mu": log_mu,
@@ -93,14 +93,14 @@ def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Sol
 
 
 def gauged(solution: Solution) -> Solution:
-    """Move the multiplier of Σμ = 1 into V where the features allow it, so that the dual's value is (1−γ)⟨ν₀, V⟩."""
+    """Move the multiplier of Σμ = 1 into V if the features allow, so that the dual is (1−γ)⟨ν₀, V⟩."""
     problem, theta = solution.problem, solution.theta
     mdp = problem.mdp
     if mdp.criterion == "average":
         return solution
     unspent = solution.objective - solution.shadow_prices @ problem.budgets
     shift = unspent / (1 - mdp.discount) - mdp.initial @ solution.values
-    if problem.basis is not None:
+    if theta is not None:
         scales = column_scales(problem.basis)
         basis = dense(problem.basis) / scales
         one = np.linalg.lstsq(basis, np.ones(len(basis)))[0]
@@ -118,7 +118,7 @@ def column_scales(matrix: Matrix) -> Floats:
 
 
 def typical_reward(mdp: MDP) -> float:
-    """The median size of the rewards that are not zero. Unlike the largest, it ignores a rare huge penalty."""
+    """The median size of the non-zero rewards. Unlike the largest, it ignores a rare huge penalty."""
     sizes = np.sort(np.abs(mdp.rewards[mdp.rewards != 0]))
     return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 1.0
 

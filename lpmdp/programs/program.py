@@ -19,7 +19,7 @@ _WANTED, _ACCEPTED = 1e-7, 1e-6  # errors, as a share of the rewards' size
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Optimum:
-    """A solved program. ``optimum["occupancy"]`` is a variable's value, and ``multipliers`` the constraints'."""
+    """A solved program. ``optimum["occupancy"]`` is a variable's value. ``multipliers`` go by name too."""
 
     objective: float
     variables: Mapping[str, Floats]
@@ -86,7 +86,7 @@ class Program:
     def solve(self) -> Optimum:
         """Try the solvers in turn, until the recomputed residuals and duality gap of one are small."""
         problem = self.weighted
-        mass = None if isinstance(self.objective, cp.Maximize) else self.weight * self.unit
+        mass = None if isinstance(self.objective, cp.Maximize) else self.weight
         best, least, outcomes = None, np.inf, []
         for engine in engines(problem.is_lp(), max(variable.size for variable in problem.variables())):
             try:
@@ -130,7 +130,7 @@ class Program:
         return "\n".join(map(_tidied, lines))
 
 
-def _locked(arrays: dict[str, Floats]) -> Mapping[str, Floats]:
+def _locked(arrays: dict[str, Any]) -> Mapping[str, Floats]:
     return MappingProxyType({name: read_only(np.array(array)) for name, array in arrays.items()})
 
 

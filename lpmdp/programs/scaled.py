@@ -12,7 +12,7 @@ from lpmdp.errors import NotConverged
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.numerics.arrays import Floats
 from lpmdp.programs.build import prepare
-from lpmdp.programs.engines import LARGE, SCS, Engine, engines, run
+from lpmdp.programs.engines import BY_POLICIES, CROSSOVER, HASTY, LARGE, SCS, Engine, engines, run
 from lpmdp.programs.point import Point, column_scales, typical_reward
 from lpmdp.programs.program import Program
 from lpmdp.programs.reuse import compiled
@@ -20,11 +20,13 @@ from lpmdp.programs.symbols import Symbols
 
 
 def ways_to_solve(problem: Problem, side: str) -> list[tuple[str, Callable[[Problem], Point]]]:
-    """The plain program first. Then each solver, with the rewards centred and Σμ = 1 written out."""
-    first, second, *rest = engines(not isinstance(problem, Regularised), problem.mdp.n_pairs)
-    plans = [(first, False), (second, True), (rest[0], True), (first, True), (second, False)]
-    plans += [(engine, True) for engine in rest[1:]]
-    plans += [(SCS, True)] if isinstance(problem, Regularised) and problem.mdp.n_pairs < LARGE else []
+    """The quickest way first. Then each solver, mostly with the rewards centred and Σμ = 1 written out."""
+    is_linear, size = not isinstance(problem, Regularised), problem.mdp.n_pairs
+    first, *rest = engines(is_linear, size)
+    quickest = HASTY if not is_linear else BY_POLICIES[side] if size < 2 * LARGE else CROSSOVER
+    plans = [(quickest, False), *((engine, True) for engine in (first, *rest)), (rest[0], False)]
+    if not is_linear and size < LARGE:
+        plans.append((SCS, True))
     return [(f"{side} by {engine.name}", partial(_solve, side, engine, again)) for engine, again in plans]
 
 
@@ -60,7 +62,8 @@ def _solve(side: str, engine: Engine, rescaled: bool, problem: Problem) -> Point
 
 def _in_units(s: Symbols, unit: float) -> tuple[Symbols, Any, Any]:
     """Also returns what each feature and each cost was divided by."""
-    changes, feature_scales, cost_scales = {}, 1.0, 1.0
+    changes: dict[str, Any] = {}
+    feature_scales, cost_scales = np.ones(1), np.ones(1)
     for name in ("mu_ref", "pi_ref"):
         if (ref := getattr(s, name)) is not None:
             changes[name] = replace(ref, temperature=ref.temperature / unit, logs=ref.logs / unit)
@@ -75,14 +78,14 @@ def _in_units(s: Symbols, unit: float) -> tuple[Symbols, Any, Any]:
 
 
 def _read_primal(program: Program, s: Symbols) -> dict[str, Floats]:
-    found = {name: variable.value for name, variable in program.variables.items()}
+    found: dict[str, Any] = {name: variable.value for name, variable in program.variables.items()}
     names = {"flow": "values", "match": "theta", "budgets": "prices", "arrival": "gain"}
     found |= {to: program.multiplier(name) for name, to in names.items() if name in program.constraints}
     return {"theta": found["values"]} | found
 
 
 def _read_dual(program: Program, s: Symbols) -> dict[str, Floats]:
-    found = {name: variable.value for name, variable in program.variables.items()}
+    found: dict[str, Any] = {name: variable.value for name, variable in program.variables.items()}
     for name, to, reference in (
         ("bellman", "occupancy", s.mu_ref),
         ("greedy", "mirror", s.pi_ref),

@@ -42,6 +42,6 @@ def require_affordable(problem: Problem) -> None:
     else:
         return
     raise TooLarge(
-        f"{problem!r} is too large for the CVXPY routes: {cause}. Use the default route, lpmdp.solve(problem) "
-        'with method="auto".'
+        f"{problem!r} is too large for the CVXPY routes: {cause}. Use the default route, "
+        'lpmdp.solve(problem, method="auto").'
     )

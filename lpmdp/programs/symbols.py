@@ -1,4 +1,4 @@
-"""A problem's data under the names that the slides give it. Each may be an array, or CVXPY's stand-in for one."""
+"""A problem's data under the slides' names. Each may be an array, or CVXPY's stand-in for one."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -36,7 +36,7 @@ class Reference:
 
     @property
     def zoom(self) -> int:
-        """What masses are multiplied by inside the cones, where an interior-point method wants numbers near 1."""
+        """What masses are multiplied by inside the cones, where the solver wants numbers near 1."""
         size = int(self.support.sum())
         return size if size > _FEW else 1
 
@@ -151,7 +151,7 @@ def _supports(problem: Regularised) -> tuple[Bools, Bools]:
     support = structure.flow_support(mdp, problem.allowed)
     if not support.any():
         raise Infeasible(
-            "No flow stays where the reference has mass. Give the reference mass on some action of every state "
+            "No flow stays where the reference has mass. Give it mass on some action of every state "
             "that must be visited."
         )
     return support, support

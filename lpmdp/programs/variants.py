@@ -82,7 +82,7 @@ def fully_relaxed(problem: QREPS, state_features: Any) -> Pair:
 
 
 def trust_region(problem: Regularised, radius: float) -> Program:
-    """The primal with D(μ‖μ_ref) ≤ ``radius`` in place of its penalty. The multiplier of "radius" acts as 1/η."""
+    """The primal with D(μ‖μ_ref) ≤ ``radius`` for its penalty. The multiplier of "radius" acts as 1/η."""
     radius = checks.as_number(radius, "radius", InvalidProblem)
     if not isinstance(problem, Regularised) or not 0 < radius < float("inf"):
         raise InvalidProblem("A trust region takes a REPS or QREPS problem, and a positive, finite radius.")

@@ -27,9 +27,9 @@ def bounds(solution: Solution) -> tuple[float, float]:
 
 
 def objective_scale(solution: Solution) -> float:
-    """What an error in the objective is measured against. A huge penalty that is never paid does not count."""
+    """What an error in the objective is measured against. A huge penalty counts only if it is paid."""
     mdp = solution.problem.mdp
-    paid = np.exp(solution.log_occupancy) @ np.abs(mdp.rewards)
+    paid = float(np.exp(solution.log_occupancy) @ np.abs(mdp.rewards))
     return float(max(typical_reward(mdp), paid, abs(solution.objective)))
 
 
@@ -42,7 +42,7 @@ def doubt(solution: Solution) -> float:
 def first_good(
     problem: Problem, attempts: Iterable[tuple[str, Callable[[], Point]]], wanted: float, accepted: float
 ) -> Solution:
-    """Try named ways to solve until one's doubt is at most ``wanted``. Failing that, the best ``accepted``."""
+    """Try named solves until one's doubt is at most ``wanted``. Failing that, the best ``accepted``."""
     best, least, failure = None, np.inf, ""
     for number, (method, attempt) in enumerate(attempts):
         if number >= 3 and least <= accepted:

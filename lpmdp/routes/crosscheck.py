@@ -67,7 +67,7 @@ class Crosscheck:
         lines += [f"{route:{widths[0]}}  no answer. {reason}" for route, reason in self.refusals.items()]
         verdict = f"Verdict: {self.verdict}."
         if len(self.solutions) > 1:
-            verdict += f" The objectives differ by {self.difference:.1e} of their scale (tolerance {self.tolerance:g})."
+            verdict += f" The objectives differ by {self.difference:.1e} of their scale."
         return "\n".join([repr(self.problem), *lines, verdict])
 
 

@@ -44,7 +44,7 @@ def _attempts(problem: Problem, ways: list[tuple[str, Callable[..., Point]]]) ->
 
 
 def _whitened(way: Callable[[Problem], Point], problem: Problem) -> Point:
-    """Solve with orthogonal features of mean zero. As Σμ = 1, a constant added to a feature changes nothing."""
+    """Solve with centred, orthogonal features. As Σμ = 1, a constant added to a feature changes nothing."""
     mdp, basis = problem.mdp, dense(problem.basis)
     scales = column_scales(basis)
     means = basis.mean(axis=0)
@@ -59,6 +59,7 @@ def _whitened(way: Callable[[Problem], Point], problem: Problem) -> Point:
     if problem.q_form:
         features = mdp.to_table(features).reshape(-1, features.shape[1])
     point = way(problem.replace(features=features))
+    assert point.theta is not None
     theta = to_theta @ point.theta
     shift = means @ theta
     return point._replace(

@@ -69,7 +69,7 @@ def _dual_point(solution: Solution) -> tuple[Floats, Floats | float, Floats | fl
     if basis is None and not isinstance(problem, QREPS):
         return solution.values, 0.0, 0.0
     scores = solution.pair_q if basis is None else basis @ solution.theta
-    noise = 0.0 if basis is None else 4 * EPS * (abs(basis) @ np.abs(solution.theta))
+    noise = 0.0 if solution.theta is None else 4 * EPS * (abs(basis) @ np.abs(solution.theta))
     if not problem.q_form:
         return scores, 0.0, 2 * np.max(noise)
     usable = supports(problem)[1] if isinstance(problem, QREPS) else np.isfinite(scores)
@@ -102,7 +102,7 @@ def _tabular_bound(mdp: MDP, errors: Floats, solution: Solution) -> float:
 
 
 def _multichain_bound(mdp: MDP, errors: Floats, gains: Floats) -> float:
-    """In the long run only pairs that stay in an end component count. Gains with g ≥ Pg weigh the components."""
+    """In the long run only pairs that stay in an end component count. Gains with g ≥ Pg weigh them."""
     seen = structure.reachable(mdp)[mdp.pair_state]
     staying = structure.end_components(mdp, seen)[1]
     offsets, states, probabilities, _ = mdp.successors

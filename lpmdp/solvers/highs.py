@@ -34,7 +34,7 @@ def highs_point(problem: Problem, careful: bool = False) -> Point:
     y = unit * np.append(np.zeros(first), y)
 
     mu, second, prices = x[:n], x[n : len(x) - k], (y[len(y) - k :] / cost_scales).clip(0)
-    point = Point(mu @ mdp.rewards, mu, y[:S], None, prices, transient=second if multichain else None)
+    point = Point(float(mu @ mdp.rewards), mu, y[:S], None, prices, transient=second if multichain else None)
     if basis is None:
         # The LP's multipliers say nothing about states that μ does not visit. The priced model's V* does.
         priced = solve_dynamic(LP(mdp.replace(rewards=mdp.to_table(problem.priced_rewards(prices)))))
@@ -51,8 +51,7 @@ def highs_point(problem: Problem, careful: bool = False) -> Point:
 def require_feasible(problem: Problem) -> None:
     """Raise ``Infeasible`` if no point meets the budgets, saying how far off they are."""
     n, k = problem.mdp.n_pairs, len(problem.budgets)
-    on_policy = isinstance(problem, Regularised) and problem.on_policy
-    if not k or (on_policy and (problem.costs @ np.exp(problem.log_ref_occupancy) <= problem.budgets).all()):
+    if not k or (isinstance(problem, Regularised) and _reference_is_feasible(problem)):
         return
     A, b, _, scales = standard_form(problem, is_multichain(problem))
     usable = np.ones(A.shape[1] + 1, bool)
@@ -80,6 +79,11 @@ def require_feasible(problem: Problem) -> None:
         )
 
 
+def _reference_is_feasible(problem: Regularised) -> bool:
+    spent = problem.costs @ np.exp(problem.log_ref_occupancy)
+    return problem.on_policy and bool((spent <= problem.budgets).all())
+
+
 def _maximise(
     gains: Floats, matrix: Matrix, b: Floats, usable: Bools, careful: bool = False
 ) -> tuple[Floats, Floats]:
@@ -98,12 +102,13 @@ def _maximise(
         "primal_feasibility_tolerance": 1e-9,
         "dual_feasibility_tolerance": 1e-9,
         "small_matrix_value": 1e-12,
+        "simplex_strategy": 1 if careful else 4,  # dual, or primal, which takes fewer pivots on a flow
         "presolve": "off" if careful else "choose",
         "solver": "ipm" if m > _MANY_ROWS and not careful else "simplex",
     }
     for name, value in options.items():
         solver.setOptionValue(name, value)
-    nothing, columns, rows = np.zeros(0, np.int32), np.arange(n, dtype=np.int32), np.arange(m, dtype=np.int32)
+    nothing, columns = np.zeros(0, np.int32), np.arange(n, dtype=np.int32)
     free = np.full(n, np.inf)
     solver.addRows(m, b, b, 0, nothing, nothing, np.zeros(0))
     solver.addCols(n, c, np.zeros(n), free, A.nnz, A.indptr[:-1], A.indices, A.data)
@@ -124,9 +129,11 @@ def _maximise(
             break
         zoom = _ZOOM
         solver.setOptionValue("solver", "simplex")
+        solver.setOptionValue("simplex_strategy", 1)
         solver.changeColsCost(n, columns, zoom * reduced)
         solver.changeColsBounds(n, columns, -zoom * x, free)
-        solver.changeRowsBounds(m, rows, zoom * unmet, zoom * unmet)
+        for row, right in enumerate(zoom * unmet):
+            solver.changeRowBounds(row, right, right)
     full = np.zeros(len(usable))
     full[usable] = x
     return full, -y

@@ -19,14 +19,15 @@ _RATE = [1.0, 0.1, 0.3, 3.0, 10.0, 30.0]  # times the scale of the rewards
     "average.duality",
     over=families.mdps(criterion="average", parameters={"eta": _RATE, "alpha": _RATE}),
     source="talk",
-    latex=r"\max_\mu \langle \mu, r \rangle = \min_{g, V} \langle \nu_0, g \rangle = \langle \nu_0, g^* \rangle",
+    latex=r"\max_\mu \langle \mu, r \rangle = \min_{g, V} \langle \nu_0, g \rangle"
+    r" = \langle \nu_0, g^* \rangle",
     test="The LP is checked on every chain structure. REPS and Q-REPS are checked where they are defined.",
     instances=25,
     max_pairs=CONIC_PAIRS,
 )
 def average_duality(mdp: MDP, eta: float, alpha: float) -> Iterator[Relation]:
-    """Under average reward the LP's primal and dual equal the optimal gain, and the three routes agree for REPS
-    and Q-REPS."""
+    """Under average reward the LP's primal and dual equal the optimal gain, and the three routes agree
+    for REPS and Q-REPS."""
     yield from routes_agree(solve(LP(mdp)))
     eta, alpha = eta / mdp.reward_scale, alpha / mdp.reward_scale
     try:

@@ -1,4 +1,4 @@
-"""What the claims that go through CVXPY share: their cost limit, and how two numerical answers are compared."""
+"""What the claims that go through CVXPY share: a cost limit, and how two answers are compared."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -40,7 +40,7 @@ def gap(*solutions: Solution) -> float:
 
 
 def agree(left: Any, right: Any, label: str, *, scale: Any, tolerance: float, doubt: Any) -> Relation:
-    """Two independent answers. Their error bound is pessimistic, so it only keeps a difference from refuting."""
+    """Two independent answers. Their error bound is pessimistic, so it only guards a refutation."""
     differ = np.abs(left - right) > tolerance * scale
     return equal(
         left, right, scale=scale, tolerance=tolerance, doubt=np.where(differ, doubt, 0.0), label=label

@@ -31,8 +31,8 @@ _CHANGES = (-1 / 128, 1 / 16)  # of a budget. The family leaves at least 1/64 to
     max_pairs=CONIC_PAIRS,
 )
 def constrained_duality(given: QREPS, kind: str) -> Iterator[Relation]:
-    """With constraints the routes agree, λ is a supergradient of the value in the budgets, and some optimum of
-    the LP randomises in at most as many states as there are constraints."""
+    """With constraints the routes agree, λ is a supergradient of the value in the budgets, and some
+    optimum of the LP randomises in at most as many states as there are constraints."""
     problem = _as_kind(given, kind)
     affordable(problem)
     mdp, own = problem.mdp, solve(problem)

@@ -62,8 +62,8 @@ def action_values_are_linear(problem: QREPS) -> Relation:
     max_pairs=2_000,
 )
 def feasible_points_are_occupancies(problem: QREPS, seed: int) -> Iterator[Relation]:
-    """In a factored linear model, every feasible d of the relaxed Q-form is an occupancy with ⟨d, r⟩ = ⟨μ, r⟩,
-    so the relaxation's value is R*."""
+    """In a factored linear model, every feasible d of the relaxed Q-form is an occupancy with
+    ⟨d, r⟩ = ⟨μ, r⟩, so the relaxation's value is R*."""
     mdp = problem.mdp
     other = mdp.replace(rewards=np.random.default_rng(seed).standard_normal(mdp.available.shape))
     for feasible in (solve(QLP(other, problem.features)), solve(problem)):

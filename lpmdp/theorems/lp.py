@@ -84,8 +84,8 @@ def flows_are_occupancies(point: PolicyPoint, other: Floats, weight: float) -> I
     source="derived",
     latex=r"\mathrm{vertices}\{\mu \ge 0 : E^\top \mu = \gamma P^\top \mu + (1-\gamma)\nu_0\}"
     r" = \{d^\pi : \pi \text{ deterministic}\}",
-    test="The simplex method's vertex is a deterministic policy's occupancy. A deterministic policy's occupancy "
-    "is the maximiser when leaving that policy is all that costs.",
+    test="The simplex method's vertex is a deterministic policy's occupancy. A deterministic policy's "
+    "occupancy is the maximiser when leaving that policy is all that costs.",
     instances=40,
     max_pairs=LINEAR_PAIRS,
 )
@@ -111,7 +111,8 @@ def _vertex(mdp: MDP) -> Floats:
     "lp.q-form",
     over=families.mdps(),
     source="talk",
-    latex=r"\max_{\mu = d} \langle \mu, r \rangle = \min_{EV \ge Q} (1-\gamma) \langle \nu_0, V \rangle = R^*",
+    latex=r"\max_{\mu = d} \langle \mu, r \rangle"
+    r" = \min_{EV \ge Q} (1-\gamma) \langle \nu_0, V \rangle = R^*",
     test=_ON_SUPPORT,
     instances=40,
     max_pairs=LINEAR_PAIRS,
@@ -136,7 +137,7 @@ def q_form(mdp: MDP) -> Iterator[Relation]:
     max_pairs=LINEAR_PAIRS,
 )
 def relaxed_lp(problem: LP) -> Iterator[Relation]:
-    """The relaxed primal equals the relaxed dual and is at least R*, with equality if V* and 1 lie in span Ψ."""
+    """The relaxed primal equals its dual and is at least R*, with equality if V* and 1 lie in span Ψ."""
     optimal = solve(LP(problem.mdp))
     yield from _relaxation(problem, optimal)
     V = optimal.values

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from lpmdp.claims.claim import Enclosure, claim
+from lpmdp.claims.claim import claim
 from lpmdp.claims.relations import Relation, at_most, equal
 from lpmdp.instances import families
 from lpmdp.losses.logistic import logistic_bellman_error
@@ -50,8 +51,8 @@ def _duality(problem: Regularised) -> Iterator[Relation]:
 @conic_claim(
     "reps.duality",
     over=families.reps_problems("any", reference="any"),
-    latex=r"\max_\mu \langle \mu, r \rangle - \frac{1}{\eta} D(\mu \| \mu_{\mathrm{ref}}) = \min_V \frac{1}{\eta}"
-    r" \log \sum \mu_{\mathrm{ref}} e^{\eta \delta} + (1-\gamma) \langle \nu_0, V \rangle",
+    latex=r"\max_\mu \langle \mu, r \rangle - \frac{1}{\eta} D(\mu \| \mu_{\mathrm{ref}}) = \min_V"
+    r" \frac{1}{\eta} \log \sum \mu_{\mathrm{ref}} e^{\eta \delta} + (1-\gamma) \langle \nu_0, V \rangle",
 )
 def reps_duality(problem: REPS) -> Iterator[Relation]:
     """The REPS primal, its conic dual and the minimum of its closed-form dual are equal."""
@@ -108,8 +109,9 @@ def qreps_closed_form(problem: QREPS) -> Iterator[Relation]:
     "qreps.tabular-reduction",
     over=families.qreps_problems(),
     source="derived",
-    latex=r"\min G = \min_V \frac{1}{\eta} \log \sum \nu_{\mathrm{ref}} e^{\eta A} + (1-\gamma) \langle \nu_0, V"
-    r" \rangle, \quad A = \frac{1}{\beta} \log \sum_a \pi_{\mathrm{ref}} e^{\beta \delta}",
+    latex=r"\min G = \min_V \frac{1}{\eta} \log \sum \nu_{\mathrm{ref}} e^{\eta A}"
+    r" + (1-\gamma) \langle \nu_0, V \rangle,"
+    r" \quad A = \frac{1}{\beta} \log \sum_a \pi_{\mathrm{ref}} e^{\beta \delta}",
     test="Both losses are convex, so each is at its minimum where its gradient vanishes.",
 )
 def tabular_reduction(problem: QREPS) -> Iterator[Relation]:
@@ -133,11 +135,11 @@ def tabular_reduction(problem: QREPS) -> Iterator[Relation]:
 
 
 def _unequal_rates() -> list[QREPS]:
-    """One state and rewards (1, 0). The primal takes action 0 with odds e^{2/3}, and the slide's update e^{1/3}."""
+    """One state and rewards (1, 0). The primal's odds of action 0 are e^{2/3}, and the slide's e^{1/3}."""
     return [QREPS(MDP([[[1], [1]]], [[1, 0]], 0.5), eta=1.0, alpha=2.0)]
 
 
-def _rigorous_update(problem: QREPS) -> tuple[Enclosure, Enclosure]:
+def _rigorous_update(problem: QREPS) -> Any:
     from lpmdp.certify.statements import update_with_eta
 
     return update_with_eta(problem, weights(solve(problem)))
@@ -154,7 +156,7 @@ def _rigorous_update(problem: QREPS) -> tuple[Enclosure, Enclosure]:
     instances=30,
 )
 def update_with_eta(problem: QREPS) -> Relation:
-    """The slide's update π ∝ π_ref·e^{ηQ} gives the primal's policy. (The exponent is α, so it needs α = η.)"""
+    """The slide's update π ∝ π_ref·e^{ηQ} gives the primal's policy. The true exponent is α."""
     mdp, own = problem.mdp, solve(problem)
     log_update = tilt(problem.log_ref_policy, problem.eta * own.pair_q, mdp.pair_offsets)[0]
     differences = np.abs(np.exp(log_update) - np.exp(own.log_policy))[np.isfinite(own.log_occupancy)]

@@ -37,7 +37,7 @@ def _normalised(problem: P) -> P:
 
 
 def _solved(program: "Program") -> "Optimum":
-    """A point with a large error estimate can still confirm a value, and its doubt keeps it from refuting one."""
+    """A point with a large error estimate can still confirm a value. Its doubt guards a refutation."""
     try:
         return program.solve()
     except NotConverged as failure:
@@ -53,11 +53,14 @@ def _has_value(found: "Optimum", value: float, label: str, error: float = 0.0) -
 @variant(
     "variant.no-entropy",
     over=families.qreps_problems(),
-    latex=r"\alpha = \infty \Rightarrow Q(x, a) = V(x), \qquad Q - V = \frac{1}{\alpha} \log \frac{\pi}{\pi_{\mathrm{ref}}}",
-    test="Q − V is weighted by the occupancy. At α = 1e4·η and 1e6·η, α(Q − V) is within 1% of REPS's log π/π_ref.",
+    latex=r"\alpha = \infty \Rightarrow Q(x, a) = V(x), \qquad"
+    r" Q - V = \frac{1}{\alpha} \log \frac{\pi}{\pi_{\mathrm{ref}}}",
+    test="Q − V is weighted by the occupancy. At α = 1e4·η and 1e6·η, α(Q − V) is within 1% of "
+    "REPS's log π/π_ref.",
 )
 def without_entropy_q_collapses(problem: QREPS) -> Iterator[Relation]:
-    """Without H, a tabular Q(x, ·) collapses to V(x) and the value is REPS's. The action gap falls like 1/α."""
+    """Without H, a tabular Q(x, ·) collapses to V(x) and the value is REPS's.
+    The action gap falls like 1/α."""
     problem = _normalised(problem)
     mdp, eta = problem.mdp, problem.eta
     reps = solve(REPS(mdp, eta, ref_policy=problem.ref_policy))
@@ -86,7 +89,8 @@ def without_entropy_q_collapses(problem: QREPS) -> Iterator[Relation]:
     r" \log \sum d_{\mathrm{ref}} e^{\alpha (Q - EV)} + (1-\gamma) \langle \nu_0, V \rangle",
 )
 def joint_divergence_leaves_v_free(problem: QREPS) -> Iterator[Relation]:
-    """With D(d‖d_ref) in place of H, V stays a free variable and the dual gains (1/α) log Σ d_ref·e^{α(Q − EV)}."""
+    """With D(d‖d_ref) in place of H, V stays a free variable and the dual gains
+    (1/α) log Σ d_ref·e^{α(Q − EV)}."""
     problem = _normalised(problem)
     mdp, log_ref = problem.mdp, problem.log_ref_occupancy
     primal, dual = map(_solved, programs.variants.joint_kl(problem))
@@ -97,7 +101,7 @@ def joint_divergence_leaves_v_free(problem: QREPS) -> Iterator[Relation]:
         + (1 - mdp.discount) * mdp.initial @ V
     )
     extra = log_sum(log_ref + problem.alpha * (Q - V[mdp.pair_state])) / problem.alpha
-    yield _has_value(primal, usual + extra, "primal = the closed form in θ and V", dual.error)
+    yield _has_value(primal, float(usual + extra), "primal = the closed form in θ and V", dual.error)
 
 
 @variant(
@@ -108,8 +112,8 @@ def joint_divergence_leaves_v_free(problem: QREPS) -> Iterator[Relation]:
     instances=25,
 )
 def relaxing_the_flow_only_loosens(problem: QREPS, seed: int, size: int) -> Iterator[Relation]:
-    """Relaxing the flow by Ψ too gives min G with V = Ψϑ ≥ V_θ. Its value is at least Q-REPS's, and equal to it
-    for tabular Ψ."""
+    """Relaxing the flow by Ψ too gives min G with V = Ψϑ ≥ V_θ. Its value is at least Q-REPS's, and
+    equal to it for tabular Ψ."""
     problem = _normalised(problem)
     S, value = problem.mdp.n_states, solve(problem).objective
     relaxed = programs.variants.fully_relaxed(problem, features.random(S, size, seed=seed))
@@ -126,13 +130,13 @@ def relaxing_the_flow_only_loosens(problem: QREPS, seed: int, size: int) -> Iter
     over=families.reps_problems("any", min_actions=2, rates=(0.5, 20)),
     latex=r"\max_{D(\mu \| \mu_{\mathrm{ref}}) \le b} \langle \mu, r \rangle"
     r" = \frac{b}{\eta} + \max_\mu \langle \mu, r \rangle - \frac{1}{\eta} D(\mu \| \mu_{\mathrm{ref}})",
-    test="b is half the penalised step's D. With rewards a millionth as large the trust region still moves by b. "
-    "Halving tiny rewards divides the penalised step's D by 4, to within 1%.",
+    test="b is half the penalised step's D. With rewards a millionth as large the trust region still "
+    "moves by b. Halving tiny rewards divides the penalised step's D by 4, to within 1%.",
     instances=25,
 )
 def trust_region_ignores_scale(problem: REPS) -> Iterator[Relation]:
-    """An active trust region D(μ‖μ_ref) ≤ b equals the penalty at η = 1/multiplier. It ignores the scale of r, so
-    tiny noise moves it the full b, while the penalised step's D shrinks as the scale squared."""
+    """An active trust region D(μ‖μ_ref) ≤ b equals the penalty at η = 1/multiplier. It ignores the scale of
+    r, so tiny noise moves it the full b, while the penalised step's D shrinks as the scale squared."""
     problem = _normalised(problem)
     log_ref, log_mu = problem.log_ref_occupancy, solve(problem).log_occupancy
     radius = divergence(log_mu, log_ref) / 2
