@@ -28,9 +28,10 @@ def falls(claim, seeds, share, budget):
         found += [result] if result.counterexample else []
     states = [model_of(result.counterexample.instance).n_states for result in found]
     trials = [result.trials for result in found] or [0]
+    certified = sum(result.certified for result in found)
     click.echo(
-        f"{claim.id:32} found {len(found)}/{len(seeds)}, {sum(result.certified for result in found)} certified; "
-        f"trials {statistics.median(trials):.0f} median, {max(trials)} most; slowest {slowest:.1f} s; states {states}"
+        f"{claim.id:32} found {len(found)}/{len(seeds)}, {certified} certified; slowest {slowest:.1f} s; "
+        f"trials {statistics.median(trials):.0f} median, {max(trials)} most; states {states}"
     )
     return sum(count <= 3 for count in states) >= share * len(seeds)
 

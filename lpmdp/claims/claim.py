@@ -138,6 +138,9 @@ def claim(
         raise InvalidProblem("over= takes a family, such as lpmdp.families.mdps(), with its brackets.")
     if expected not in ("held", "refuted"):
         raise InvalidProblem(f'expected is {expected!r}. It must be "held" or "refuted".')
+    if source == "user" and over.bounds.masks is None:
+        # Code written for full [S, A] arrays would be refuted by the zeros that stand for missing actions.
+        over = replace(over, bounds=replace(over.bounds, masks=False))
 
     def decorate(function: Sides) -> Claim:
         name = id or getattr(function, "__name__", "claim")

@@ -57,6 +57,9 @@ class Counterexample:
 
         save(self, path)
 
+    def _repr_html_(self) -> str:
+        return display.html(repr(self).partition("\n")[0], self.case)
+
     def __repr__(self) -> str:
         heading = f"Counterexample to {display.line(self.claim)}, {self.check}: {self.violation}"
         return f"{heading}\n{display.text(self.case)}"

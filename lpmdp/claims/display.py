@@ -8,6 +8,7 @@ import numpy as np
 
 from lpmdp.instances.cases import Case, LossPoint, PolicyPoint, Run, model_of, subject_of
 from lpmdp.model.checks import quoted
+from lpmdp.model.display import html_table
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.numerics.arrays import dense
 
@@ -95,6 +96,12 @@ def text(case: Case) -> str:
     lines += ["   ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)]
     lines += [f"... and {left_out:,} more pairs"] if left_out else []
     return "\n".join("  " + one for one in lines)
+
+
+def html(title: str, case: Case) -> str:
+    facts, header, rows, left_out = layout(case)
+    notes = [", ".join(f"{name} = {value}" for name, value in facts.items())]
+    return html_table(title, header, rows, notes + [f"... and {left_out:,} more pairs"] * bool(left_out))
 
 
 def latex(case: Case, violation: tuple[float, str, float]) -> str:

@@ -20,7 +20,7 @@ from lpmdp.instances.cases import Case
 from lpmdp.instances.draws import Draw, Draws
 from lpmdp.instances.sources import Seeded
 
-_LENGTHS = (200, 200, 400, 200, 400, 200, 200, 1000)  # restarts of mixed lengths suit an unknown landscape
+_LENGTHS = (200, 120, 300, 120, 200, 200, 400, 120, 200, 120, 300, 800)  # mixed, for an unknown landscape
 _MAX_EVOLVED = 80  # coordinates, past which CMA-ES learns too slowly
 
 
@@ -46,7 +46,7 @@ class Episode:
     def cases(self, claim: Claim, seed: int) -> Iterator[tuple[Case, dict[str, Draw]]]:
         """Its trials in order. Each one's score must be in ``scores`` before the next is asked for."""
         rng = np.random.default_rng([seed, self.number])
-        optimiser, source = _sample_then_ascend(self.length, rng), Seeded(rng)
+        optimiser, source = _sample_then_ascend(self.length, self.number % 2 == 1, rng), Seeded(rng)
         given: dict[str, Any] = next(optimiser)
         for index in range(self.length):
             draws = Draws(source, given)
@@ -73,13 +73,15 @@ def advance(
     return touched
 
 
-def _sample_then_ascend(length: int, rng: np.random.Generator) -> Optimiser:
+def _sample_then_ascend(length: int, wary: bool, rng: np.random.Generator) -> Optimiser:
+    """A ``wary`` episode starts halfway up: the best samples often sit where the sides are trivially close."""
     best, merit, samples = None, -np.inf, 0
-    while samples < length // 5 or merit < UNINFORMATIVE:
+    while samples < length // 6 or merit < UNINFORMATIVE:
         point = yield {}
         samples += 1
         size = sum(np.size(draw.value) for draw in point.made.values())
-        if (found := point.score - 0.03 * np.log(size)) > merit:  # small instances are climbed sooner
+        height = min(point.score, -0.8 - point.score) if wary else point.score
+        if (found := height - 0.03 * np.log(size)) > merit:  # small instances are climbed sooner
             best, merit = point, found
     assert best is not None
     coordinates = sum(np.size(best.made[name].value) for name in movable(best.made))

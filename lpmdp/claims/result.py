@@ -70,6 +70,11 @@ class Result:
         excused = self.own_model and self.verdict in (Verdict.HELD, Verdict.NOT_APPLICABLE)
         return self.verdict == self.claim.expected or excused
 
+    def _repr_html_(self) -> str | None:
+        """A counterexample as a table. Any other result is shown as its text."""
+        title = ". ".join(repr(self).split("\n")[:2])
+        return None if self.counterexample is None else display.html(title, self.counterexample.case)
+
     def __repr__(self) -> str:
         counts = [f"{self.trials:,} trials", f"{self.inconclusive:,} inconclusive"]
         counts += [f"{self.not_applicable:,} not applicable"] if self.not_applicable else []

@@ -22,7 +22,9 @@ from lpmdp.instances.bounds import checked_count, checked_range
 
 SECONDS = 30.0
 _SHRINKING = 1500  # trials
-_ALONE = 1.0  # seconds of search before workers are started: most false claims fall sooner
+# Seconds between two reports from a worker, least and most. Unless workers were asked for, the first turn
+# is taken before any is started, since most false claims fall within it.
+_TURNS = (1.0, 3.0)
 
 
 @dataclass
@@ -108,8 +110,8 @@ def falsify(
     file = Checkpoint(checkpoint, lambda: fingerprint([claim], seed), lambda: state.to_document())
     state = file.read(_Progress.from_document) or state
     began = time.monotonic()
-    with file, Workers(jobs, scheduler) as workers:
-        here, turn = scheduler is None, _ALONE
+    with Workers(jobs, scheduler) as workers, file:
+        here, turn = jobs is None and scheduler is None, _TURNS[0]
         while (left := began + seconds - time.monotonic()) > 0 and not _hopeless(state.tally()):
             lanes = 1 if here or not workers.can_send([claim]) else workers.count
             if not (waiting := state.waiting(trials, 64 * lanes)):
@@ -123,7 +125,7 @@ def falsify(
             file.tick()
             if progress is not None:
                 progress(state.tally().result(claim, seed))
-            here, turn = False, min(3.0, max(_ALONE, (time.monotonic() - began) / 10))
+            here, turn = False, min(_TURNS[1], max(_TURNS[0], (time.monotonic() - began) / 10))
 
         total = state.tally()
         if (episode := state.refuting()) and total.counterexample:

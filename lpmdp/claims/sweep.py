@@ -74,7 +74,7 @@ def verify(
     file = Checkpoint(checkpoint, lambda: fingerprint(claims, seed, instances, mdp=model), state)
     done |= file.read(lambda rows: {(i, start): Tally.from_document(x) for i, start, x in rows}) or {}
     waiting = [task for task in tasks if (task[1], task[3]) not in done]
-    with file, Workers(jobs, scheduler) as workers:
+    with Workers(jobs, scheduler) as workers, file:
         progress(len(tasks) - len(waiting), len(tasks))
         outputs = workers.run(_stretch, waiting, here=len(waiting) <= 1 and scheduler is None)
         for count, (key, tally) in enumerate(outputs, len(tasks) - len(waiting) + 1):

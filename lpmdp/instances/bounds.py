@@ -24,7 +24,7 @@ class Bounds:
 
     - ``min_states``, ``max_states``, ``min_actions``, ``max_actions``, ``max_discount``
     - ``reward_scales``: what rewards in [−1, 1] are multiplied by; the first is the commonest
-    - ``masks``: whether some actions may be unavailable
+    - ``masks``: whether some actions may be unavailable. By default they may, except in a user's own claim
     - ``transition_rewards``: whether rewards may depend on the next state
 
     These are assumptions, which are tested on a user's model and can be dropped by name:
@@ -41,7 +41,7 @@ class Bounds:
     max_actions: int = 3
     max_discount: float = 0.999
     reward_scales: tuple[float, ...] = (1.0, 10.0, 0.1, 1e3, 1e-3, 1e6, 1e-6)
-    masks: bool = True
+    masks: bool | None = None
     transition_rewards: bool = False
     criterion: str = "discounted"
     discount: Range | None = None

@@ -44,7 +44,7 @@ def model(
     linked = bounds.communicating or (unichain and criterion == "average")
 
     available = np.ones((S, A), bool)
-    if bounds.masks:
+    if bounds.masks is not False:
         available = ~draws.flags("unavailable", PAIR)
         available[:, 0] |= linked or ~available.any(axis=1)
     low, high = bounds.rewards or (-1.0, 1.0)

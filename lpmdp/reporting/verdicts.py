@@ -15,6 +15,7 @@ from lpmdp.claims.result import Report, Result, Verdict, versions
 from lpmdp.reporting.text import terminal
 
 FORMAT = 1
+SOURCES = {"talk": "the talk's statement", "derived": "derived here"}
 
 
 def lines(text: str) -> Text:
@@ -33,7 +34,7 @@ def table(report: Report) -> Table:
             terminal(result.verdict, _style(result)),
             f"{result.instances:,}" * ran,
             terminal(f"{result.inconclusive:,}" * ran, "yellow" if result.inconclusive else "dim"),
-            terminal(_remark(result), "" if ran else "dim"),
+            terminal(remark(result), "" if ran else "dim"),
         )
     return grid
 
@@ -46,7 +47,7 @@ def _style(result: Result) -> str:
     return {Verdict.HELD: "green", Verdict.REFUTED: "cyan"}.get(result.verdict, "dim")
 
 
-def _remark(result: Result) -> str:
+def remark(result: Result) -> str:
     if result.counterexample is not None:
         return f"{result.counterexample.check}, {'as' if result.as_expected else 'NOT'} expected"
     if result.verdict != Verdict.HELD:
@@ -78,9 +79,8 @@ def listing(claims: Iterable[Claim]) -> Table:
 
 def page(claim: Claim) -> Group:
     """Every claim has the same short page."""
-    sources = {"talk": "the talk's statement", "derived": "derived here"}
     facts = {
-        "Source": sources.get(claim.source, claim.source),
+        "Source": SOURCES.get(claim.source, claim.source),
         "Expected": claim.expected + ", and tight" * claim.tight,
         "Over": repr(claim.family),
         "Assumes": "; ".join(claim.assumptions),

@@ -92,6 +92,15 @@ def test_a_violation_is_seen_in_any_units(scale, side):
     assert verify_claim(claim(over=MODELS)(too_small), model=mdp).verdict == "refuted"
 
 
+def test_a_users_claim_meets_unavailable_actions_only_if_it_asks():
+    def all_available(mdp):
+        return equal(mdp.n_pairs, mdp.available.size, scale=1)
+
+    assert verify_claim(claim(over=MODELS)(all_available)).verdict == "held"
+    assert verify_claim(claim(over=families.mdps(masks=True))(all_available)).verdict == "refuted"
+    assert verify_claim(claim(over=MODELS, source="derived")(all_available)).verdict == "refuted"
+
+
 def test_cvxpy_answers_get_a_wider_allowance():
     @claim(over=families.reps_problems(max_states=3))
     def same(problem):

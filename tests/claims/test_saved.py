@@ -48,12 +48,13 @@ def test_json_and_python_rebuild_the_case_exactly(family, tmp_path):
 
 
 def test_users_text_stays_text():
-    hostile = '\x1b[2J\n"""); raise SystemExit # \\input{x}'
+    hostile = '\x1b[2J\n"""); raise SystemExit # \\input{x} <input>'
     mdp = lpmdp.MDP([[[1.0]]], [[1.0]], discount=0.5, state_labels=[hostile])
     found, names = counterexample(Case(mdp, {hostile: hostile}), hostile), {}
     exec(found.to_python(), names)
     assert names["instance"].state_labels == (hostile,)
     assert "\x1b" not in str(found) and r"\input" not in found.to_latex()
+    assert "<input>" not in found._repr_html_() and "&lt;input&gt;" in found._repr_html_()
 
 
 def test_replay_trusts_the_instance_alone(tmp_path):

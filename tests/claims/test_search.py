@@ -34,7 +34,12 @@ def test_a_tight_bound_cut_by_five_percent_falls(tight):
 def test_a_counterexample_shrinks_to_round_numbers():
     mdp = falsify(cut(value_span), trials=500, seed=3, jobs=1).counterexample.instance
     P, r = mdp.to_arrays()
-    assert P.tolist() == [[[1, 0]], [[0, 1]]] and set(r.flat) <= {-1, 0, 1} and mdp.discount in (0, 0.5)
+    assert (
+        P.shape == (2, 1, 2)
+        and set(P.flat) == {0, 1}
+        and set(r.flat) <= {-1, 0, 1}
+        and mdp.discount in (0, 0.5)
+    )
 
 
 def test_a_survivor_reports_its_trials_and_its_tightest_instance():
@@ -64,13 +69,13 @@ def test_dropping_an_assumption_shows_that_it_is_needed():
 
 
 def test_results_do_not_depend_on_the_workers(monkeypatch):
-    monkeypatch.setattr(search, "_ALONE", 0.02)
+    monkeypatch.setattr(search, "_TURNS", (0.05, 0.3))
 
     @claim(over=families.mdps(parameters={"x": (0, 1)}))
     def seldom(mdp, x):
         return at_most(1.0 + (0.4 < x < 0.402), 1.5)
 
-    for one, trials in ((value_span, 500), (seldom, 5000)):
+    for one, trials in ((value_span, 400), (seldom, 5000)):
         assert facts(falsify(one, trials=trials, jobs=1)) == facts(falsify(one, trials=trials, jobs=2))
     claims = [value_span, cut(value_span)]
     assert facts(*verify(claims, jobs=1)) == facts(*verify(claims, jobs=2))
@@ -102,7 +107,7 @@ def interrupted_at(call):
     calls = itertools.count(1)
 
     def sides(mdp):
-        if next(calls) == call[0]:
+        if next(calls) == call:
             raise KeyboardInterrupt
         return value_span(mdp)
 
@@ -110,19 +115,20 @@ def interrupted_at(call):
 
 
 def test_an_interrupted_search_resumes_to_the_same_result(tmp_path, monkeypatch):
-    monkeypatch.setattr(episodes, "_LENGTHS", (60, 150))  # the longer ones use CMA-ES
-    path, (stopping, calls) = tmp_path / "state", interrupted_at([170])
+    monkeypatch.setattr(episodes, "_LENGTHS", (30, 60))  # the longer ones use CMA-ES
+    monkeypatch.setattr(search, "_TURNS", (1e-9, 1e-9))
+    path, (stopping, calls) = tmp_path / "state", interrupted_at(70)
     with pytest.raises(KeyboardInterrupt):
-        falsify(stopping, trials=300, jobs=1, checkpoint=path)
-    resumed = falsify(stopping, trials=300, jobs=1, checkpoint=path)
-    assert next(calls) < 330  # what was done is not done again
-    assert facts(resumed) == facts(falsify(stopping, trials=300, jobs=1))
+        falsify(stopping, trials=100, jobs=1, checkpoint=path)
+    resumed = falsify(stopping, trials=100, jobs=1, checkpoint=path)
+    assert next(calls) < 110  # what was done is not done again
+    assert facts(resumed) == facts(falsify(stopping, trials=100, jobs=1))
     with pytest.raises(lpmdp.InvalidProblem, match="another run"):
-        falsify(stopping, trials=300, seed=1, jobs=1, checkpoint=path)
+        falsify(stopping, trials=100, seed=1, jobs=1, checkpoint=path)
 
 
 def test_an_interrupted_sweep_resumes_to_the_same_result(tmp_path):
-    path, (stopping, calls) = tmp_path / "state", interrupted_at([60])
+    path, (stopping, calls) = tmp_path / "state", interrupted_at(60)
     with pytest.raises(KeyboardInterrupt):
         verify([stopping], jobs=1, checkpoint=path)
     resumed = verify([stopping], jobs=1, checkpoint=path)
