@@ -61,10 +61,11 @@ class Result:
         if not self.failures:
             count = f"{self.instances} instance{'s' * (self.instances != 1)}" if self.instances else ""
             return "; ".join(filter(None, (count, self.reason)))
-        return "; ".join(
+        notes = (
             f"{failure.kind} ({failure.subject})" + f", as in {failure.check}" * (failure.check != self.name)
             for failure in self.failures
         )
+        return "; ".join(dict.fromkeys(notes))
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,8 +75,8 @@ class Report:
     results: tuple[Result, ...]
 
     @property
-    def failures(self) -> tuple[Failure, ...]:
-        return tuple(dict.fromkeys(failure for result in self.results for failure in result.failures))
+    def failures(self) -> list[Failure]:
+        return list(dict.fromkeys(failure for result in self.results for failure in result.failures))
 
     @property
     def skipped(self) -> dict[str, str]:

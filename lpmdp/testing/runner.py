@@ -91,7 +91,8 @@ class Runner:
             shrinker = Shrinker(finding, instance, source, draws)
             shrinker.run(self.session, plan.judge)
             finding, instance = shrinker.finding, shrinker.instance
-        name = self.solver_name if self.solver_name.isidentifier() else "solver"
+        name = getattr(self.session.solver, "__name__", "")  # a partial has none, since it binds more
+        name = name if name.isidentifier() else "solver"
         only, arguments = re.sub(r"^correct\..*", "correct.*", plan.name), self.session.contract.arguments()
         code = (
             f"{python_code(instance, 'instance').rstrip()}\n"

@@ -61,9 +61,12 @@ class Session:
 
     def ask(self, instance: Instance, *theta: Floats, watch: bool = False) -> Reading:
         mdp = model_of(instance)
-        if not self.contract.regularised and horizon(mdp) > 1.5 * _ROUTINE_HORIZON:
+        extreme = not self.contract.regularised and horizon(mdp) > 1.5 * _ROUTINE_HORIZON
+        if extreme:
             self._require_pace(instance)
         reply = self._timed(watch, instance, *theta)
+        if extreme and reply[:2] == ("raised", "NotConverged"):
+            raise Skip(f"the solver says that it does not converge at γ = {mdp.discount:g}")
         if reply.event == "raised":
             read_only = "read-only" in reply.detail or reply.value == "FrozenInstanceError"
             cause = "writing to the input; work on a copy" if read_only else None

@@ -84,6 +84,7 @@ def _values_of_slips(problem: Regularised, loss: Loss) -> list[tuple[str, float]
 
 
 def loss_slips(problem: Regularised, loss: Loss) -> Guesses:
+    """A generator, so that a right answer pays nothing for it."""
     yield from _values_of_slips(problem, loss)
 
 

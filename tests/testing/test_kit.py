@@ -66,7 +66,7 @@ def test_the_decorator_fails_and_skips():
 
 def test_a_run_of_skips_fails():
     report = check(zoo.policy_iteration, BOTH, only="correct.masks", accepts=testing.Accepts(masks=False))
-    assert (report.passed, report.failures) == (False, ())
+    assert (report.passed, report.failures) == (False, [])
     assert report.skipped == {"correct.masks": "declared Accepts(masks=False)"}
 
 
@@ -158,6 +158,16 @@ def test_average_reward():
     assert (
         "optimality equation" in failure(lambda mdp: damped(mdp).values / 2, "aperiodic", {"values"}).message
     )
+
+
+@pytest.mark.parametrize(("limit", "passes"), [(0.9995, True), (0.95, False)])
+def test_giving_up_is_fair_only_on_extreme_discounts(limit, passes):
+    def solver(mdp):
+        if mdp.discount > limit:
+            raise lpmdp.NotConverged("Too slow.")
+        return zoo.policy_iteration(mdp)
+
+    assert check(solver, BOTH, effort=0.1).passed == passes
 
 
 def test_a_solver_that_slows_with_the_horizon_is_not_pushed(monkeypatch):
