@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse.linalg import lsqr
 
 from lpmdp.errors import UnsupportedChain
 from lpmdp.model import policies, structure
@@ -102,8 +103,13 @@ def gauged(solution: Solution) -> Solution:
     shift = unspent / (1 - mdp.discount) - mdp.initial @ solution.values
     if theta is not None:
         scales = column_scales(problem.basis)
-        basis = dense(problem.basis) / scales
-        one = np.linalg.lstsq(basis, np.ones(len(basis)))[0]
+        basis, ones = problem.basis / scales, np.ones(problem.basis.shape[0])
+        is_dense = isinstance(basis, np.ndarray)
+        one = (
+            np.linalg.lstsq(basis, ones)[0]
+            if is_dense
+            else lsqr(basis, ones, atol=0, btol=0, iter_lim=200)[0]
+        )
         if np.abs(basis @ one - 1).max() > 1e-13:
             return solution
         theta = theta + shift * one / scales

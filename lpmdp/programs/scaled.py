@@ -69,7 +69,8 @@ def _in_units(s: Symbols, unit: float) -> tuple[Symbols, Any, Any]:
             changes[name] = replace(ref, temperature=ref.temperature / unit, logs=ref.logs / unit)
     if s.features is not None:
         feature_scales = column_scales(s.features)
-        changes["features"] = s.features / feature_scales
+        scaled = s.features / feature_scales
+        changes["features"] = scaled if isinstance(scaled, np.ndarray) else scaled.tocsr()
     if s.costs is not None:  # as Σμ = 1, the budget can move into the cost
         excess = s.costs - s.budgets[:, None]
         cost_scales = column_scales(excess.T)

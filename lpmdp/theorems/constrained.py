@@ -10,6 +10,7 @@ from lpmdp.instances import families
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
 from lpmdp.programs.point import is_multichain
 from lpmdp.routes.solve import solve
+from lpmdp.solvers.highs import highs_point
 from lpmdp.theorems.comparing import CONIC_PAIRS, affordable, gap, routes_agree
 
 _CHANGES = (-1 / 128, 1 / 16)  # of a budget. The family leaves at least 1/64 to spare.
@@ -49,7 +50,8 @@ def constrained_duality(given: QREPS, kind: str) -> Iterator[Relation]:
             )
     plain = LP(mdp, constraints=problem.constraints)
     if not is_multichain(plain):
-        randomising = np.count_nonzero((solve(plain).occupancy > 1e-12).sum(axis=1) > 1)
+        vertex = mdp.to_table(highs_point(plain, careful=True).occupancy)
+        randomising = np.count_nonzero((vertex > 1e-12).sum(axis=1) > 1)
         yield at_most(randomising, len(problem.budgets), scale=1.0, label="states that randomise")
 
 

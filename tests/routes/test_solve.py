@@ -1,14 +1,17 @@
 import math
 import pickle
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import lpmdp
 from lpmdp import families, models
 from lpmdp.routes.crosscheck import ROUTES
+from lpmdp.solvers import highs, mixtures
 from tests import cases
 
 routes = pytest.mark.parametrize("route", ROUTES)
@@ -182,3 +185,28 @@ def test_our_own_route_does_without_cvxpy():
         "assert 'cvxpy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_mixture_of_policies_matches_the_whole_lp(monkeypatch):
+    mdp, costs = models.garnet(40, 3, 3, discount=0.95), np.random.default_rng(0).random((2, 40, 3))
+    problem, tight = (lpmdp.LP(mdp, constraints=[(cost, budget) for cost in costs]) for budget in (0.42, 0.1))
+    whole = lpmdp.solve(problem)
+    with pytest.raises(lpmdp.Infeasible) as refused:
+        lpmdp.solve(tight)
+    monkeypatch.setattr(mixtures, "_MANY_STATES", 0)
+    mixed = highs.solve_highs(problem)
+    assert whole.shadow_prices.min() > 0
+    np.testing.assert_allclose(mixed.shadow_prices, whole.shadow_prices, rtol=1e-8)
+    np.testing.assert_allclose(mixed.policy, whole.policy, atol=1e-8)
+    with pytest.raises(lpmdp.Infeasible, match=re.escape(str(refused.value))):
+        lpmdp.solve(tight)
+
+
+@routes
+@both_forms
+def test_sparse_features(kind, route):
+    mdp = models.garnet(6, 2, 3, discount=0.9)
+    groups = lpmdp.features.aggregated(np.arange(12 if kind.q_form else 6) % 3)
+    solution = lpmdp.solve(kind(mdp, sparse.csr_array(groups)), route)
+    assert solution.objective == pytest.approx(lpmdp.solve(kind(mdp, groups)).objective, rel=1e-9)
+    assert 0.1 * mdp.initial @ solution.values == pytest.approx(solution.objective, rel=1e-9)
