@@ -1,0 +1,116 @@
+"""The programs, their solutions, and which constraints are tight and why."""
+
+from dataclasses import dataclass
+
+from lpmdp.errors import InvalidProblem, TooLarge
+from lpmdp.model.mdp import MDP
+from lpmdp.reporting.explain.notation import LONGEST, Latex, Line, Text, is_long
+from lpmdp.reporting.explain.programs import GAIN, Program, Variable, written_out
+from lpmdp.reporting.explain.simple import in_simple_fractions
+
+MAX_STATES, MAX_PAIRS = 30, 120
+_REASONS = {
+    "used": "The pair has mass, so complementary slackness makes its constraint tight.",
+    "tied": "The pair has no mass here, but its action is as good as the one that is used.",
+    "unvisited": "This μ never visits the state. V is optimal there too, so a best action is tight, "
+    "although the dual may have other solutions in which it is not.",
+    "worse": "The action loses this much against the best one, so no optimal μ gives the pair any mass.",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """It prints as text. ``mdp`` is the model in the fractions that are shown."""
+
+    mdp: MDP
+    primal: Program
+    dual: Program
+
+    def reasons(self) -> list[str]:
+        """By pair: "used", "tied" or "unvisited" if its constraint is tight, and otherwise "worse"."""
+        masses = self.primal.solution
+        visited = {pair.state for pair, mass in masses.items() if mass}
+        return [
+            "worse"
+            if self.dual.slack(row)
+            else "used"
+            if mass
+            else "tied"
+            if pair.state in visited
+            else "unvisited"
+            for (pair, mass), row in zip(masses.items(), self.dual.rows, strict=True)
+        ]
+
+    def to_latex(self) -> str:
+        """A fragment for a document that loads amsmath."""
+        return self._written(Latex(self.mdp))
+
+    def __repr__(self) -> str:
+        return self._written(Text(self.mdp))
+
+    def _written(self, write: Text) -> str:
+        mdp, primal, dual = self.mdp, self.primal, self.dual
+        pairs, average = list(primal.solution), mdp.criterion == "average"
+        states = [write.names(x) if x != GAIN else "total" for x in dual.objective]
+        criterion = "the long-run average" if average else f"γ = {Text(mdp).number(mdp.exact.discount)}"
+        amount = "cost" if mdp.costs else "reward"
+        meaning = (
+            f"the optimal {amount} per step" if average else f"(1 - γ) times the optimal discounted {amount}"
+        )
+        optimum = [
+            (name, [write.number(program.value(program.objective))])
+            for name, program in (("primal", primal), ("dual", dual))
+        ]
+        values = [("", [write.variable(x), "=", write.number(value)]) for x, value in dual.solution.items()]
+        sections = [
+            [f"{mdp.n_states} states and {mdp.n_pairs} state-action pairs, with {criterion}.", *mdp.notes],
+            [
+                "Primal",
+                "μ is the share of time in each pair. In each state, what leaves is what arrives.",
+            ],
+            ["Dual", "There is a variable for each row of the primal, and a row for each of its pairs."],
+            ["Solution", f"Both programs have the same value, which is {meaning}."],
+            ["Tight constraints", "A row of the dual is tight if it holds with equality."],
+        ]
+        blocks = [
+            [*_program(write, primal, states), ("", [write.symbol("μ ≥ 0")])],
+            _program(write, dual, list(map(write.names, pairs))),
+            optimum + values,
+            [
+                self._tightness(write, i, pair, reason)
+                for i, (pair, reason) in enumerate(zip(pairs, self.reasons(), strict=True))
+            ],
+        ]
+        parts = ["\n".join(map(write.paragraph, sections[0]))]
+        for (heading, about), block in zip(sections[1:], blocks, strict=True):
+            parts.append("\n".join([write.heading(heading), write.paragraph(about), write.block(block)]))
+        key = [f"{name.capitalize()}: {text}" for name, text in _REASONS.items() if name in self.reasons()]
+        if any(map(is_long, [*primal.solution.values(), *dual.solution.values()])):
+            key.append(f"Fractions of over {LONGEST} digits are shown rounded. Tightness is decided exactly.")
+        return "\n\n".join([*parts, "\n".join(map(write.paragraph, key))])
+
+    def _tightness(self, write: Text, row: int, pair: Variable, reason: str) -> Line:
+        slack, mass = self.dual.slack(self.dual.rows[row]), self.primal.solution[pair]
+        state = [write.words("slack by "), write.number(slack)] if slack else [write.words("tight")]
+        return reason, [f"{write.variable(pair)} = {write.number(mass)}{write.words(', ')}{''.join(state)}"]
+
+
+def _program(write: Text, program: Program, captions: list[str]) -> list[Line]:
+    rows = [
+        (f"[{caption}]", [*write.sum(row.terms), f"{write.symbol(row.relation)} {write.number(row.right)}"])
+        for caption, row in zip(captions, program.rows, strict=True)
+    ]
+    return [(program.goal, write.sum(program.objective)), *rows]
+
+
+def explain(mdp: MDP) -> Explanation:
+    """Write out and solve a small model's primal and dual LPs in fractions."""
+    if not isinstance(mdp, MDP):
+        raise InvalidProblem(f"explain takes an lpmdp.MDP, not a {type(mdp).__name__}.")
+    if mdp.n_states > MAX_STATES or mdp.n_pairs > MAX_PAIRS:
+        raise TooLarge(
+            f"The model has {mdp.n_states:,} states and {mdp.n_pairs:,} pairs, and explain stops at "
+            f"{MAX_STATES} and {MAX_PAIRS}. Use lpmdp solve."
+        )
+    shown = in_simple_fractions(mdp)
+    return Explanation(shown, *written_out(shown))

@@ -1,0 +1,74 @@
+"""Fills the template. It escapes everything but the graphs, whose text matplotlib has escaped."""
+
+import io
+import warnings
+from typing import Any
+
+import jinja2
+import matplotlib.style
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from lpmdp.claims import display
+from lpmdp.claims.counterexample import Counterexample
+from lpmdp.claims.result import Report, versions
+from lpmdp.errors import TooLarge
+from lpmdp.formats.files import PathLike, write_atomically
+from lpmdp.instances.cases import model_of
+from lpmdp.reporting import plots, verdicts
+from lpmdp.reporting.html.formulas import Typesetter
+from lpmdp.reporting.html.scatter import scatter
+from lpmdp.reporting.text import action_names, printable, state_names
+
+
+def write_html(report: Report, path: PathLike) -> None:
+    write_atomically(path, to_html(report))
+
+
+def to_html(report: Report) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_shown,
+    )
+    # The page is the same whatever the user's matplotlibrc says. Text is left for the browser to set.
+    with matplotlib.style.context(["default", {"svg.fonttype": "none", "svg.hashsalt": "lpmdp"}]):
+        return environment.get_template("report.html.jinja").render(
+            report=report,
+            summary=verdicts.summary(report).plain,
+            versions=versions(),
+            typesetter=Typesetter(),
+            remark=verdicts.remark,
+            sources=verdicts.SOURCES,
+            scatter=scatter,
+            graph=_graph,
+            layout=_layout,
+        )
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _graph(found: Counterexample) -> Markup | None:
+    figure, svg = Figure((5, 4.4)), io.StringIO()
+    try:
+        plots.graph(model_of(found.instance), ax=figure.add_axes((0, 0, 1, 1)))
+    except TooLarge:
+        return None
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(svg, format="svg", bbox_inches="tight", metadata=unsigned)
+    return Markup(svg.getvalue()[svg.getvalue().index("<svg") :])
+
+
+def _layout(found: Counterexample) -> display.Layout:
+    layout, mdp = display.layout(found.case), model_of(found.instance)
+    states, actions = state_names(mdp), action_names(mdp)
+    return layout._replace(rows=[[states[int(x)], actions[int(a)], *rest] for x, a, *rest in layout.rows])

@@ -1,0 +1,109 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from playwright.sync_api import sync_playwright
+
+import lpmdp
+from lpmdp.claims.result import Report
+from lpmdp.claims.sweep import verify
+from lpmdp.cli.main import main
+from lpmdp.reporting.html import to_html, write_html
+from lpmdp.reporting.html.formulas import Typesetter
+from lpmdp.reporting.html.scatter import scatter
+
+MARKUP = "<i id=x>$\\no$</i>中"
+OFFLINE = (
+    "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
+)
+
+
+@pytest.fixture(scope="module")
+def report():
+    mdp = lpmdp.MDP([[[1]]], [[1]], 0.5, state_labels=[MARKUP], action_labels=[MARKUP], notes=[MARKUP])
+
+    @lpmdp.claim(MARKUP, over=lpmdp.families.mdps(), statement=MARKUP, latex=MARKUP + "x" * 200)
+    def own(mdp):
+        return lpmdp.at_most(2, 1, label=MARKUP)
+
+    claims = [lpmdp.catalogue()[name] for name in ("lbe.lipschitz", "sbe.convex")]
+    first, second = verify(claims, jobs=1, instances=3)
+    (mine,) = verify([own], model=mdp, jobs=1, instances=1)
+    mine = replace(mine, counterexample=replace(mine.counterexample, instance=mdp), command=MARKUP)
+    longest = max(lpmdp.catalogue().values(), key=lambda claim: len(claim.latex))
+    return Report((first, second, mine, replace(first, claim=longest)), 0, mdp, MARKUP, MARKUP)
+
+
+def test_the_page_in_a_browser(report, tmp_path):
+    browser_path = (
+        shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    )
+    if browser_path is None:
+        pytest.skip("needs Chromium on PATH")
+    write_html(report, path := tmp_path / "report.html")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=browser_path, args=OFFLINE.split())
+        page, requests, messages = browser.new_page(viewport={"width": 360, "height": 700}), [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: messages.append(message.text))
+        page.goto(path.as_uri())
+        assert page.locator("#summary .verdict").all_inner_texts() == ["held", "refuted", "refuted", "held"]
+        assert page.locator("#summary .surprise").count() == 1
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+        page.get_by_role("link", name="sbe.convex").click()
+        section = page.locator("#claim-2")
+        assert abs(section.bounding_box()["y"]) < 2
+        assert "Counterexample, certified" in section.inner_text()
+        for part in (".formula g", ".plot .broken", ".graph svg"):
+            assert section.locator(part).first.bounding_box()["width"] > 5
+
+        assert page.locator("#x, script").count() == 0
+        assert page.locator("#claim-3 .source").inner_text().startswith(MARKUP)
+        assert MARKUP in page.locator("#claim-3 .graph text").all_text_contents()
+        assert page.pdf().startswith(b"%PDF")
+        assert (requests, messages) == ([path.as_uri()], [])
+        browser.close()
+
+
+def test_the_same_results_give_the_same_page(report):
+    assert to_html(report) == to_html(report)
+
+
+def test_every_formula_of_the_catalogue_is_typeset():
+    typesetter = Typesetter()
+    assert [name for name, claim in lpmdp.catalogue().items() if not typesetter.formula(claim.latex)] == []
+
+
+@pytest.mark.parametrize("latex", [r"\nope", "x^", "{" * 400 + "x" + "}" * 400, "a$b$c", "中", r"\frac{a}{"])
+def test_what_cannot_be_typeset_is_left_as_text(latex):
+    assert Typesetter().formula(latex) == []
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [(1, 2), (3, 2)],
+        [(0, 0)],
+        [(5, 5)],
+        [(1e308, 1.7e308)],
+        [(-1e-9, 1e3), (7, -2)],
+        [(1e308, -1e308), (0, 1e-320)],
+        [(5e-324, 0)],
+    ],
+)
+def test_points_lie_in_the_frame_on_their_side_of_the_diagonal(report, pairs):
+    drawn = scatter(replace(report.results[0], pairs=(*pairs, (np.inf, 0.0)), tightest=None))
+    assert drawn.left_out == 1
+    assert drawn.ticks
+    for (left, right), (y, x) in zip(pairs, drawn.points, strict=True):
+        assert 0 < x < 1 and 0 < y < 1
+        assert y <= x if left <= right else y > x
+
+
+def test_the_command_writes_the_page(tmp_path):
+    arguments = ["verify", "forest", "--claim", "lbe.convex", "--instances", "2", "--jobs", "1"]
+    assert CliRunner().invoke(main, [*arguments, "--html", str(tmp_path / "r.html")]).exit_code == 0
+    assert "forest --instances 2 --seed 0 --claim lbe.convex" in (tmp_path / "r.html").read_text("utf-8")
