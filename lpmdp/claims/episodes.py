@@ -74,7 +74,7 @@ def advance(
 
 
 def _sample_then_ascend(length: int, wary: bool, rng: np.random.Generator) -> Optimiser:
-    """A ``wary`` episode starts halfway up: the best samples often sit where the sides are trivially close."""
+    """A ``wary`` episode starts halfway up: the best samples often have trivially close sides."""
     best, merit, samples = None, -np.inf, 0
     while samples < length // 6 or merit < UNINFORMATIVE:
         point = yield {}

@@ -101,12 +101,15 @@ def from_document(document: Any) -> Counterexample:
         raise InvalidModel(f"A field is missing or malformed: {quoted(str(cause)[:200])}.") from None
 
 
+def relative(address: str, folder: PathLike = ".") -> str:
+    """A claim's address as seen from a folder. Files that are passed on then show no one's home folder."""
+    file, _, name = address.rpartition(":")
+    return f"{os.path.relpath(file, folder)}:{name}" if file else address
+
+
 def save(found: Counterexample, path: PathLike) -> None:
     """A claim's file is named relative to this one, so that the two can be moved together."""
-    document = to_document(found)
-    file, _, name = found.address.rpartition(":")
-    if file:
-        document["address"] = f"{os.path.relpath(file, Path(path).resolve().parent)}:{name}"
+    document = to_document(found) | {"address": relative(found.address, Path(path).resolve().parent)}
     fields = ",\n".join(f" {json.dumps(name)}: {json.dumps(value)}" for name, value in document.items())
     write_atomically(path, f"{{\n{fields}\n}}\n")
 

@@ -125,7 +125,7 @@ def falsify(
             file.tick()
             if progress is not None:
                 progress(state.tally().result(claim, seed))
-            here, turn = False, min(_TURNS[1], max(_TURNS[0], (time.monotonic() - began) / 10))
+            here, turn = False, min(_TURNS[1], max(_TURNS[0], (time.monotonic() - began) / 4))
 
         total = state.tally()
         if (episode := state.refuting()) and total.counterexample:

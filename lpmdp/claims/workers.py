@@ -1,6 +1,7 @@
 """Runs tasks here, on this machine's cores, or on a Dask cluster, all through joblib."""
 
 import pickle
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -10,6 +11,14 @@ from typing import Any, Self
 from lpmdp.claims.claim import Claim
 from lpmdp.errors import InvalidProblem, LpmdpError, require
 from lpmdp.instances.bounds import checked_count
+
+# Ctrl-C reaches every process. Workers leave it to this one, which saves the work and then ends them.
+_LOCAL: dict[str, Any] = {
+    "backend": "loky",
+    "inner_max_num_threads": 1,
+    "initializer": signal.signal,
+    "initargs": (signal.SIGINT, signal.SIG_IGN),
+}
 
 
 class Workers(ExitStack):
@@ -65,18 +74,11 @@ class Workers(ExitStack):
             return
         import joblib
 
-        local = self._scheduler is None
-        with joblib.parallel_config(
-            **{"backend": "loky", "inner_max_num_threads": 1} if local else {"backend": "dask"}
-        ):
-            parallel = joblib.Parallel(
-                self.count if local else -1, return_as="generator_unordered", batch_size=1, max_nbytes=None
-            )
-            paths = tuple(sys.path)
-            outputs = parallel(
-                joblib.delayed(_call)(function, self._packed[claim], paths, *rest) for claim, *rest in tasks
-            )
-            yield from outputs
+        with joblib.parallel_config(**_LOCAL if self._scheduler is None else {"backend": "dask"}):
+            jobs = self.count if self._scheduler is None else -1
+            parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+            call, paths = joblib.delayed(_call), tuple(sys.path)
+            yield from parallel(call(function, self._packed[claim], paths, *rest) for claim, *rest in tasks)
 
 
 def _pack(claim: Claim) -> bytes:

@@ -9,6 +9,7 @@ from rich.console import Console
 
 from lpmdp.claims.checkpoint import fingerprint
 from lpmdp.claims.result import Report
+from lpmdp.claims.saved import relative
 from lpmdp.claims.sweep import verify
 from lpmdp.cli.inputs import MODEL_HELP, model_options, read_model
 from lpmdp.cli.outputs import check_outputs, write
@@ -90,7 +91,7 @@ def command(
     def again(*names: str) -> str:
         return shlex.join([*words, *(word for name in names for word in ("--claim", name))])
 
-    results = [replace(result, command=again(result.claim.address)) for result in results]
+    results = [replace(result, command=again(relative(result.claim.address))) for result in results]
     report = Report(tuple(results), seed, mdp, model or "", again(*patterns))
     if json_path is not None:
         write(json_path, json.dumps(verdicts.to_json(report), allow_nan=False) + "\n")

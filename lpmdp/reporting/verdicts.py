@@ -139,7 +139,7 @@ def _result_json(result: Result) -> dict[str, Any]:
         "false_alarm": claim.false_alarm,
         "command": result.command,
         "error": result.error and result.error.traceback,
-        "counterexample": found and saved.to_document(found),
+        "counterexample": found and saved.to_document(found) | {"address": saved.relative(found.address)},
     }
 
 
