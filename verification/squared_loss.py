@@ -16,12 +16,8 @@ def shape(axes: Any) -> list[Any]:
     """One state whose two actions pay −2, with γ = 1/2, along a line where the greedy action changes."""
     problem = lpmdp.QREPS(lpmdp.MDP(np.ones((1, 2, 1)), [[-2, -2]], 0.5))
     ts, row = np.linspace(-2, 2, 121), ["least second difference along Q = (t, −t), one state"]
-    for name, loss, colour in LOSSES:
-        values = np.array([loss(problem, [t, -t]).value for t in ts])
-        axes.plot(ts, values - values[60], color=colour, label=name)
-        row.append(np.diff(values, 2).min())
-    axes.set(xlabel="t", ylabel="loss, less its value at t = 0", title="One state, along Q = (t, −t)")
-    return row
+    lpmdp.plots.losses(problem, ax=axes).set(title="One state, along Q = (t, −t)")
+    return row + [np.diff([loss(problem, [t, -t]).value for t in ts], 2).min() for _, loss, _ in LOSSES]
 
 
 def gradients(axes: Any, problem: lpmdp.QREPS, draws: int) -> list[Any]:

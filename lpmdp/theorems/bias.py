@@ -15,9 +15,11 @@ from lpmdp.model.problems import QREPS
 from lpmdp.model.samples import sample_transitions
 from lpmdp.numerics.arrays import Floats
 from lpmdp.solvers.bounded import newton
+from lpmdp.solvers.minimum import Minimum
 from lpmdp.solvers.regularised import solve_regularised
 from lpmdp.solvers.steps import theta_of
 from lpmdp.theorems import witnesses
+from lpmdp.theorems.inexact import require_few_transitions
 from lpmdp.theorems.loss_shape import points
 from lpmdp.theorems.moments import (
     ROUNDING,
@@ -94,19 +96,25 @@ def empirical_loss_concentrates(point: LossPoint, seed: int) -> Iterator[Relatio
         yield at_most(deviation, bound, scale=magnitude(limit), tolerance=ROUNDING, label=f"N = {N:,}")
 
 
+def _limit_minimum(problem: QREPS) -> Minimum:
+    require_few_transitions(problem.mdp)
+    return newton(limit_terms(problem))
+
+
 @claim(
     "bias.optimisation-error",
     over=families.qreps_problems("any", criterion="both", transition_rewards=True),
     source="derived",
     latex=r"G(\arg\min \tilde G) - \min G \le \eta \gamma^2\, \mathrm{span}(V_{\theta^*})^2/8",
     assumes=_ON_POLICY,  # then both losses have a minimiser
+    max_pairs=50_000,
 )
 def biased_minimiser_is_nearly_optimal(problem: QREPS) -> Relation:
     """The minimiser of the limit loss has ε ≤ η γ² span(V*)² / 8, where V* is V_θ at the minimiser of G.
 
     This is the talk's ε = O(η). As in ``bias.bound``, the check takes the sharper w for γ span(V*).
     """
-    best, biased = solve_regularised(problem), newton(limit_terms(problem))
+    best, biased = solve_regularised(problem), _limit_minimum(problem)
     loss = logistic_bellman_error(problem, biased.theta)
     w = next_step_span(problem.mdp, best.values)
     return at_most(
@@ -125,7 +133,7 @@ def _alignment(problem: QREPS, exact: Floats, biased: Floats) -> tuple[float, fl
 def _enclose_direction(problem: QREPS) -> tuple[Enclosure, Enclosure]:
     from lpmdp.certify.statements import policy_direction
 
-    exact, biased = solve_regularised(problem), newton(limit_terms(problem))
+    exact, biased = solve_regularised(problem), _limit_minimum(problem)
     low, high = policy_direction(problem, theta_of(exact), biased.theta)[1]
     size = Fraction(_alignment(problem, exact.log_policy, biased.loss.log_policy)[1])
     return (size - high, size - low), (size, size)
@@ -140,6 +148,7 @@ def _enclose_direction(problem: QREPS) -> tuple[Enclosure, Enclosure]:
     assumes=_ON_POLICY,
     examples=witnesses.risky_action,
     rigorous=_enclose_direction,
+    max_pairs=50_000,
     test="The steps s and s̃ make an angle of at most 90°, written |s − s̃|²/2 ≤ (|s|² + |s̃|²)/2, with η and α "
     "at most 0.01 over the rewards' scale.",
 )
@@ -148,7 +157,7 @@ def biased_step_points_the_right_way(problem: QREPS) -> Relation:
 
     It need not: the bias of the loss is O(η), but so is the signal.
     """
-    exact, biased = solve_regularised(problem), newton(limit_terms(problem))
+    exact, biased = solve_regularised(problem), _limit_minimum(problem)
     product, size = _alignment(problem, exact.log_policy, biased.loss.log_policy)
     return at_most(
         size - product, size, scale=(min(problem.eta, problem.alpha) * problem.mdp.reward_scale) ** 2

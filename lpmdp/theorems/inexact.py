@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lpmdp.errors import TooLarge
 from lpmdp.instances.cases import Run
 from lpmdp.losses import logistic_bellman_error
 from lpmdp.model import structure
@@ -18,6 +19,20 @@ from lpmdp.solvers.regularised import solve_regularised
 from lpmdp.solvers.steps import Step, theta_of
 
 ERRORS = ("lazy", "offsets", "gaussian", "early stopping", "limit loss", "finite samples", "none")
+_WORK = 20_000  # pairs × steps that take a few seconds when each step minimises a sampled loss
+
+
+def require_few_transitions(mdp: MDP) -> None:
+    if len(mdp.successors.states) > 500_000:
+        raise TooLarge("minimising the limit loss takes at most 500,000 transitions")
+
+
+def shortened(run: Run) -> Run:
+    """The first steps of a run on a large model, which are a run too."""
+    mdp = run.problem.mdp
+    require_few_transitions(mdp)
+    steps = min(run.steps, max(2, _WORK // (mdp.n_pairs + len(mdp.successors.states) // 10)))
+    return Run(run.problem, steps, run.errors[:steps])
 
 
 def run_with(run: Run, reference: str, error: str, seed: int = 0) -> list[Step]:

@@ -25,7 +25,7 @@ from lpmdp.solvers.dynamic import solve_dynamic
 from lpmdp.solvers.steps import Step, theta_of
 from lpmdp.theorems import witnesses
 from lpmdp.theorems.bias import SEEDS
-from lpmdp.theorems.inexact import ERRORS, marginal_ratio, run_with, talks_bound
+from lpmdp.theorems.inexact import ERRORS, marginal_ratio, run_with, shortened, talks_bound
 from lpmdp.theorems.loss_shape import points
 from lpmdp.theorems.moments import magnitude
 
@@ -85,7 +85,8 @@ def shortfall_telescopes(point: LossPoint) -> Relation:
     over=exact_runs(criterion="both"),
     source="talk",
     latex=r"\mathrm{Regret} \le D(d^*\|\mu_0)/\eta + H(d^*\|\pi_0)/\alpha",
-    instances=60,
+    instances=100,
+    max_pairs=50_000,
     test="Regret ≤ B₀ after every step, for Q-REPS and for REPS.",
 )
 def exact_steps_have_bounded_regret(run: Run) -> Iterator[Relation]:
@@ -102,7 +103,8 @@ def exact_steps_have_bounded_regret(run: Run) -> Iterator[Relation]:
     source="derived",
     latex=r"R(\pi_{k-1}) \le R(\pi_k)",
     assumes=FACTORED,
-    instances=60,
+    instances=100,
+    max_pairs=50_000,
 )
 def exact_steps_never_lose(run: Run) -> Relation:
     """With exact on-policy steps on a factored linear model, the return never falls."""
@@ -119,12 +121,13 @@ def exact_steps_never_lose(run: Run) -> Relation:
     latex=_TALK,
     assumes=FACTORED,
     examples=_under_every_error,
-    instances=50,
+    instances=140,
+    max_pairs=20_000,
     test=f"{_EVERY_ERROR} C_γ is often infinite, so the check takes its least possible value, 1.",
 )
 def talks_bound_holds_for_mirror_descent(run: Run, error: str, seed: int) -> Relation:
     """With the mirror reference and any errors, Regret ≤ B₀ + Σ ε_k + C_γ (√α/(1−γ) + √η) Σ √ε_k."""
-    steps = run_with(run, "mirror", error, seed)
+    steps = run_with(shortened(run), "mirror", error, seed)
     return regret_at_most(steps, talks_bound(steps, 1.0))
 
 
@@ -135,12 +138,13 @@ def talks_bound_holds_for_mirror_descent(run: Run, error: str, seed: int) -> Rel
     latex=_SHARP,
     assumes=FACTORED,
     examples=_under_every_error,
-    instances=50,
+    instances=140,
+    max_pairs=20_000,
     test=_EVERY_ERROR,
 )
 def sharp_bound_holds_for_mirror_descent(run: Run, error: str, seed: int) -> Relation:
     """With the mirror reference and any errors, Regret ≤ B₀ + Σ ε_k + (span(r)/(1−γ)) Σ √(αε_k/2)."""
-    steps = run_with(run, "mirror", error, seed)
+    steps = run_with(shortened(run), "mirror", error, seed)
     return regret_at_most(steps, [step.sharp_bound for step in steps])
 
 
@@ -151,12 +155,13 @@ def sharp_bound_holds_for_mirror_descent(run: Run, error: str, seed: int) -> Rel
     latex=_SHARP + r" + \frac{1}{\eta} \sum_{k<K} [D(d^*\|d^{\pi_k}) - D(d^*\|\mu_{\theta_k})]",
     assumes=FACTORED,
     examples=_under_every_error,
-    instances=50,
+    instances=140,
+    max_pairs=20_000,
     test=_EVERY_ERROR,
 )
 def on_policy_runs_pay_for_their_drift(run: Run, error: str, seed: int) -> Relation:
     """On-policy, the sharp bound holds after adding the drift (1/η) Σ_{k<K} [D(d*‖d^{π_k}) − D(d*‖μ_θk)]."""
-    steps = run_with(run, "on-policy", error, seed)
+    steps = run_with(shortened(run), "on-policy", error, seed)
     return regret_at_most(steps, [step.bound for step in steps])
 
 

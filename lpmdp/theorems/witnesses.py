@@ -52,8 +52,9 @@ def far_from_zero() -> list[Case]:
 
 def factored_run() -> Run:
     """Exact on-policy steps whose regret, 3.0038, passes B₀ = 2.0435."""
-    Phi = [[0.25, 0, 0.75], [0.5, 0.5, 0], [0, 1, 0], [0, 0, 1]]
-    mdp = factored_mdp(Phi, [[0.5, 0.5], [0.25, 0.75], [1, 0]], [1, 1, 0], discount=0.5, initial=[1, 0])
+    Phi = np.array([[0.25, 0, 0.75], [0.5, 0.5, 0], [0, 1, 0], [0, 0, 1]])
+    M = np.array([[0.5, 0.5], [0.25, 0.75], [1, 0]])
+    mdp = factored_mdp(Phi, M, [1, 1, 0], discount=0.5, initial=[1, 0])
     return Run(QREPS(mdp, 2.0, 2.0, Phi, ref_policy=[[0.5, 0.5], [0.01, 0.99]]), 12, np.zeros((12, 3)))
 
 

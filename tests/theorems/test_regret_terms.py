@@ -9,9 +9,9 @@ import pytest
 import lpmdp
 from lpmdp.certify.runs import concentrability
 from lpmdp.claims.sweep import verify_claim
-from lpmdp.instances.cases import Run
+from lpmdp.instances.cases import Case, LossPoint, NotApplicable, Run
 from lpmdp.theorems import catalogue, witnesses
-from lpmdp.theorems.inexact import ERRORS, marginal_ratio, run_with, talks_bound
+from lpmdp.theorems.inexact import ERRORS, marginal_ratio, run_with, shortened, talks_bound
 from tests.cases import RUNS
 
 
@@ -79,3 +79,30 @@ def test_every_run_of_a_bound_covers_every_kind_of_error(id):
 def test_a_model_whose_ratio_is_infinite_is_set_aside():
     result = verify_claim(catalogue()["propagation.on-policy-inexact"], model=lpmdp.models.riverswim())
     assert result.verdict == "not-applicable"
+
+
+def test_a_large_model_gets_a_short_run_or_is_refused():
+    def run_on(mdp):
+        return Run(lpmdp.QREPS(mdp), 20, np.zeros((20, mdp.n_pairs)))
+
+    assert shortened(run_on(lpmdp.models.garnet(20))).steps == 20
+    assert shortened(run_on(lpmdp.models.garnet(2000))).errors.shape == (2, 10_000)
+    with pytest.raises(lpmdp.TooLarge, match="transitions"):
+        shortened(run_on(lpmdp.models.garnet(720, 1, 720)))
+
+
+@pytest.mark.parametrize("discount", [0.0, 0.9])
+def test_claims_at_a_point_hold_with_zeros_in_the_reference(discount):
+    """The reference never swims past state 2, and the rewards depend on the next state."""
+    P, r = lpmdp.models.riverswim(5).to_arrays()
+    mdp = lpmdp.MDP(P, r[:, :, None] + np.arange(5) / 4, discount, np.eye(5)[1])
+    problem = lpmdp.QREPS(mdp, 2.0, 0.5, ref_policy=[[0.5, 0.5]] * 2 + [[1, 0]] * 3)
+    point = LossPoint(problem, np.cos(np.arange(10)))
+    for id in ("lbe.small-eta", "lbe.error-identity", "sbe.bias", "bias.bound", "bias.leading-order"):
+        assert all(catalogue()[id].relations(Case(point))), id
+    assert catalogue()["bias.optimisation-error"](problem)
+    if discount:
+        with pytest.raises(NotApplicable, match="no mass"):
+            catalogue()["propagation.telescoping"](point)
+        with pytest.raises(NotApplicable, match="infinite"):
+            catalogue()["propagation.mirror-sharp"](Run(problem, 2, np.zeros((2, 10))), error="lazy", seed=0)
