@@ -46,7 +46,8 @@ point accepted, or it counts as *objective only*. A solver *refuses* by raising,
 
 The peers get no rescaling and run at their default tolerances, which for SCS and L-BFGS-B are looser than
 {tolerance:g}; hence the last column. Their iterations are capped: {caps}.
-L-BFGS-B minimises the closed-form dual, so it has no LPs."""
+Those tolerances are partly absolute, so many of their errors come from tiny rewards. L-BFGS-B minimises the
+closed-form dual, so it has no LPs."""
 
 
 class Outcome(NamedTuple):
@@ -145,6 +146,7 @@ def _figure(by_solver: dict[str, list[Outcome]]) -> Figure:
         ylabel="% of answers proved worse",
         title="Answers given as solved",
     )
+    errors.set_xticks(levels[::12])
     errors.legend(fontsize=8)
     return figure
 

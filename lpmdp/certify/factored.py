@@ -11,6 +11,7 @@ from lpmdp.certify.numbers import Numbers
 from lpmdp.certify.posed import Posed
 from lpmdp.certify.rational import to_fraction
 from lpmdp.certify.solution import working_precision
+from lpmdp.model import structure
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS
 from lpmdp.numerics.arrays import Floats, dense
@@ -25,25 +26,27 @@ def _targets(mdp: MDP) -> Balls:
     return targets
 
 
-def _projected(targets: Balls, columns: Floats) -> Balls:
-    """On the span of the constant and some independent columns."""
-    Phi = fmpq_mat(rationals(np.column_stack([np.ones(len(columns)), columns])).tolist())
-    weights = (Phi.transpose() * Phi).solve(Phi.transpose() * fmpq_mat(targets.tolist()))
-    return np.array((Phi * weights).tolist(), object)
+def _projected(posed: Posed, targets: Balls) -> Balls:
+    """On the span of the constant and the features, at the pairs that can hold mass."""
+    if posed.features is None:
+        return targets
+    rows = posed.mu_support | posed.d_support | structure.reachable(posed.mdp)[posed.mdp.pair_state]
+    Phi = fmpq_mat(rationals(np.column_stack([np.ones(len(rows)), posed.features.columns])[rows]).tolist())
+    weights = (Phi.transpose() * Phi).solve(Phi.transpose() * fmpq_mat(targets[rows].tolist()))
+    nearest = targets.copy()
+    nearest[rows] = (Phi * weights).tolist()
+    return nearest
 
 
 def is_factored(posed: Posed) -> bool:
-    if posed.features is None:
-        return True
     targets = _targets(posed.mdp)
-    return bool((targets == _projected(targets, posed.features.columns)).all())
+    return bool((targets == _projected(posed, targets)).all())
 
 
 def _candidates(posed: Posed, targets: Balls) -> Iterator[tuple[Balls, Floats]]:
     """A factored [P, r], and its features."""
-    assert posed.features is not None
     Phi, S = dense(posed.problem.basis), posed.mdp.n_states
-    yield _projected(targets, posed.features.columns), Phi
+    yield _projected(posed, targets), Phi
     # A projection smears rounding errors onto P's zeros. Mixtures of distributions keep them.
     if Phi.min() < 0 or np.abs(Phi.sum(axis=1) - 1).max() > _ROUNDING:
         return

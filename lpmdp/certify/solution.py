@@ -1,5 +1,6 @@
 """A rigorous interval around a problem's optimum, from anyone's answer, and bounds on its errors."""
 
+import decimal
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from lpmdp.certify.primal import feasible_point
 from lpmdp.certify.repair import feasible_near, largest_support
 from lpmdp.errors import Infeasible, InvalidProblem
 from lpmdp.model import structure
+from lpmdp.model.display import html_table
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.numerics.arrays import Bools, Floats
 
@@ -54,16 +56,22 @@ class Certificate:
         """Whether every part of the answer is proved optimal to within ``tolerance`` times ``scale``."""
         return max(self.errors.values()) <= Fraction(tolerance) * self.scale
 
-    def __repr__(self) -> str:
+    def _summary(self) -> tuple[str, dict[str, str], str]:
+        """The interval in the user's sign, each error rounded up, and a note on the features."""
         name, bounds = "optimum", Interval(self.lower, self.upper)
         if self.problem.mdp.costs:
             name, bounds = "least cost", Interval(-self.upper, -self.lower)
-        errors = ", ".join(
-            f"{part} {scientific(error, 2, 'ROUND_CEILING')}" for part, error in self.errors.items()
-        )
-        dependent = f"; dependent features {list(self.dependent_features)}" if self.dependent_features else ""
-        width = scientific(self.width, 2)
-        return f"Certificate({name} in {bounds}, width {width}; errors at most: {errors}{dependent})"
+        errors = {part: scientific(error, 2, decimal.ROUND_CEILING) for part, error in self.errors.items()}
+        note = f"; dependent features {list(self.dependent_features)}" if self.dependent_features else ""
+        return f"{name} in {bounds}, width {scientific(self.width, 2)}", errors, note
+
+    def __repr__(self) -> str:
+        title, errors, note = self._summary()
+        return f"Certificate({title}; errors at most: {', '.join(map(' '.join, errors.items()))}{note})"
+
+    def _repr_html_(self) -> str:
+        title, errors, note = self._summary()
+        return html_table(f"Certificate: {title}{note}", ["part", "error at most"], list(errors.items()))
 
 
 def working_precision(problem: Problem, *numbers: Any, extra: int = 0) -> Any:

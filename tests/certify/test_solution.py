@@ -221,4 +221,6 @@ def test_what_is_not_an_answer_is_refused(answer):
 
 def test_printing_rounds_outwards_in_the_users_sign():
     mdp = lpmdp.MDP([[[1]]], [["-1/3"]], "1/2", costs=True)
-    assert "least cost in [0.33333333333333333, 0.33333333333333334]" in repr(certified(lpmdp.LP(mdp)))
+    certificate = certified(lpmdp.LP(mdp))
+    for shown in (repr(certificate), certificate._repr_html_()):
+        assert "least cost in [0.33333333333333333, 0.33333333333333334]" in shown
