@@ -54,6 +54,9 @@ def _under_every_error() -> list[Case]:
     return [Case(run, {"error": error, "seed": 0}) for error in ERRORS]
 
 
+any_errors = partial(claim, assumes=FACTORED, examples=_under_every_error, instances=140, max_pairs=20_000)
+
+
 @claim(
     "propagation.telescoping",
     over=points("any"),
@@ -114,15 +117,11 @@ def exact_steps_never_lose(run: Run) -> Relation:
     return at_most(returns[:-1], returns[1:], scale=mdp.reward_scale)
 
 
-@claim(
+@any_errors(
     "propagation.mirror",
     over=inexact_runs(LINEAR, rewards=(0, 1)),
     source="talk",
     latex=_TALK,
-    assumes=FACTORED,
-    examples=_under_every_error,
-    instances=140,
-    max_pairs=20_000,
     test=f"{_EVERY_ERROR} C_γ is often infinite, so the check takes its least possible value, 1.",
 )
 def talks_bound_holds_for_mirror_descent(run: Run, error: str, seed: int) -> Relation:
@@ -131,15 +130,11 @@ def talks_bound_holds_for_mirror_descent(run: Run, error: str, seed: int) -> Rel
     return regret_at_most(steps, talks_bound(steps, 1.0))
 
 
-@claim(
+@any_errors(
     "propagation.mirror-sharp",
     over=inexact_runs(LINEAR),
     source="derived",
     latex=_SHARP,
-    assumes=FACTORED,
-    examples=_under_every_error,
-    instances=140,
-    max_pairs=20_000,
     test=_EVERY_ERROR,
 )
 def sharp_bound_holds_for_mirror_descent(run: Run, error: str, seed: int) -> Relation:
@@ -148,15 +143,11 @@ def sharp_bound_holds_for_mirror_descent(run: Run, error: str, seed: int) -> Rel
     return regret_at_most(steps, [step.sharp_bound for step in steps])
 
 
-@claim(
+@any_errors(
     "propagation.on-policy-drift",
     over=inexact_runs(LINEAR),
     source="derived",
     latex=_SHARP + r" + \frac{1}{\eta} \sum_{k<K} [D(d^*\|d^{\pi_k}) - D(d^*\|\mu_{\theta_k})]",
-    assumes=FACTORED,
-    examples=_under_every_error,
-    instances=140,
-    max_pairs=20_000,
     test=_EVERY_ERROR,
 )
 def on_policy_runs_pay_for_their_drift(run: Run, error: str, seed: int) -> Relation:
