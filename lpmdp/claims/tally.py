@@ -11,9 +11,10 @@ from lpmdp.claims.judge import Trial, judge
 from lpmdp.claims.recheck import confirmed
 from lpmdp.claims.result import Failure, Result, Tightest
 from lpmdp.claims.verdict import Verdict
-from lpmdp.instances.cases import Case
+from lpmdp.instances.cases import Case, model_of
 
 _MAX_PAIRS = 500
+_MAX_KEPT = 2000  # transitions of a tightest instance, or a large model would fill every checkpoint
 _MAX_DOUBTFUL = 0.25  # the share of inconclusive trials past which the verdict is inconclusive too
 
 
@@ -48,7 +49,8 @@ class Tally:
             self.error, self.reasons["error"] = Failure(*case, trial.traceback), trial.reason
         if trial.verdict in (Verdict.HELD, Verdict.REFUTED):
             sides, closeness = (trial.left, trial.right), (trial.score, trial.residual or 0.0)
-            tightest = Tightest(*case, *sides)
+            small = len(model_of(case.instance).successors.states) <= _MAX_KEPT
+            tightest = Tightest(*case, *sides) if small else None
             self.add(Tally(Counter(), {}, trial.tightness, trial.residual, [sides], closeness, tightest))
         return trial
 
