@@ -61,7 +61,7 @@ def _(mo):
     return (size,)
 
 
-@app.cell
+@app.cell(hide_code=True)
 def _(exact, plt, relaxed, size):
     _figure, (_left, _right) = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
     _left.plot(exact.values, "k.-", label="V*")

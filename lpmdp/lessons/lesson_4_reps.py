@@ -21,8 +21,8 @@ def _(mo):
     That is **mirror descent** on the polytope. With $\delta = r + \gamma PV - V$, a step's dual has no
     constraints, and its minimiser gives the step in closed form:
 
-    $$\min_V\ \frac{1}{\eta} \log \sum_{x,a} \mu_{k-1}\, e^{\eta \delta}
-    + (1-\gamma) \langle \nu_0, V \rangle, \qquad \mu_k \propto \mu_{k-1}\, e^{\eta \delta}.$$
+    $$\min_V\ \frac{1}{\eta} \log \sum_{x,a} \mu_{k-1}\, e^{\eta \delta} +
+    (1-\gamma) \langle \nu_0, V \rangle, \qquad \mu_k \propto \mu_{k-1}\, e^{\eta \delta}.$$
 
     Each step's loss against an optimal occupancy $d^*$ is at most its progress towards it, over $\eta$. The
     sum telescopes, so the **regret** is bounded however long the run is:

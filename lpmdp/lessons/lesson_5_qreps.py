@@ -16,8 +16,8 @@ def _(mo):
     The REPS update needs $\delta$, and so needs $P$. Q-REPS splits the occupancy into two copies,
     $\mu = d$, and also penalises the change $H$ in the policy of $d$:
 
-    $$\max_{\mu, d}\ \langle \mu, r \rangle - \frac{1}{\eta} D(\mu \,\|\, \mu_{\text{ref}})
-    - \frac{1}{\alpha} H(d \,\|\, \pi_{\text{ref}}).$$
+    $$\max_{\mu, d}\ \langle \mu, r \rangle - \frac{1}{\eta} D(\mu \,\|\, \mu_{\text{ref}}) -
+    \frac{1}{\alpha} H(d \,\|\, \pi_{\text{ref}}).$$
 
     The multiplier of $\mu = d$ is a Q-function. It gives a soft maximum, and a new policy that needs no
     model:
@@ -27,8 +27,8 @@ def _(mo):
 
     With the Bellman error $\Delta = r + \gamma PV - Q$, the dual is the **logistic Bellman error**
 
-    $$G(Q) = \frac{1}{\eta} \log \sum_{x,a} \mu_{\text{ref}}\, e^{\eta \Delta}
-    + (1-\gamma) \langle \nu_0, V \rangle.$$
+    $$G(Q) = \frac{1}{\eta} \log \sum_{x,a} \mu_{\text{ref}}\, e^{\eta \Delta} +
+    (1-\gamma) \langle \nu_0, V \rangle.$$
 
     It is convex, and its gradient is never longer than 2 in the 1-norm. The squared Bellman error has
     neither property.

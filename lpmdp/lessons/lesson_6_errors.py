@@ -46,15 +46,19 @@ def _(mo):
 
 
 @app.cell
-def _(lpmdp, machine, np, plt, span):
-    etas, q = np.logspace(-2, 2, 25), [[span.value, span.value], [0, 0]]
+def _(lpmdp, machine, np, span):
+    etas, q = np.logspace(-3, 0, 25), [[span.value, span.value], [0, 0]]
     _problems = [lpmdp.QREPS(machine(discount=0.5), eta=eta) for eta in etas]
     bias = [lpmdp.limit_loss(p, q).value - lpmdp.logistic_bellman_error(p, q).value for p in _problems]
+    return bias, etas
 
+
+@app.cell(hide_code=True)
+def _(bias, etas, plt, span):
     _figure, _axes = plt.subplots(figsize=(6.4, 3.4), layout="constrained")
     _axes.loglog(etas, bias, label="bias")
     _axes.loglog(etas, etas * (0.5 * span.value) ** 2 / 8, "--", label="bound")
-    _axes.set(xlabel="η", ylim=(1e-6, 1e4))
+    _axes.set(xlabel="η", ylim=(1e-6, 1e2))
     _axes.legend()
     _figure
 
@@ -67,8 +71,8 @@ def _(mo):
     Let step $k$ miss the minimum of $G$ by $\varepsilon_k$. If the model is linear in the features, and
     each step's own $\mu$ is the next reference (**mirror**), then
 
-    $$\text{Regret} \le B_0 + \sum_k \varepsilon_k
-    + \frac{\mathrm{span}(r)}{1-\gamma} \sum_k \sqrt{\alpha\, \varepsilon_k / 2}.$$
+    $$\text{Regret} \le B_0 + \sum_k \varepsilon_k +
+    \frac{\mathrm{span}(r)}{1-\gamma} \sum_k \sqrt{\alpha\, \varepsilon_k / 2}.$$
 
     Running the new policy samples its occupancy instead (**on-policy**). With features the two references
     differ, the sum no longer telescopes, and the bound needs a further term, the drift. Below, every step

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 20
 _MAX_SUCCESSORS = 4
+_CELL = '"padding-inline: .6em; text-align: left"'
 
 
 def _escaped(cell: Any) -> str:
@@ -23,7 +24,7 @@ def html_table(
     """For ``_repr_html_``. Floats get six digits."""
 
     def line(tag: str, cells: Sequence[Any]) -> str:
-        return f"<tr>{''.join(f'<{tag} style=padding-inline:.6em>{_escaped(x)}</{tag}>' for x in cells)}</tr>"
+        return f"<tr>{''.join(f'<{tag} style={_CELL}>{_escaped(x)}</{tag}>' for x in cells)}</tr>"
 
     body = "".join(line("td", row) for row in rows)
     table = f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"

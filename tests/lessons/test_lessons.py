@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import marimo
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -43,6 +44,8 @@ ANSWERS = {
 def feedback(name, answers):
     outputs, names = importlib.import_module(f"lpmdp.lessons.{name}").app.run(defs=answers)
     assert any(isinstance(output, pyplot.Artist) for output in outputs)
+    # Markdown takes a line that starts with a sign for a list, and then leaves the formula as it is.
+    assert not any("$$" in output.text for output in outputs if isinstance(output, marimo.Html))
     pyplot.close("all")
     return [output.correct for output in outputs if isinstance(output, lessons.Feedback)], names
 

@@ -88,15 +88,15 @@ def test_what_cannot_be_typeset_is_left_as_text(latex):
         [(1, 2), (3, 2)],
         [(0, 0)],
         [(5, 5)],
-        [(1e308, 1.7e308)],
+        [(-3, -2)],
         [(-1e-9, 1e3), (7, -2)],
-        [(1e308, -1e308), (0, 1e-320)],
-        [(5e-324, 0)],
+        [(1e140, -1e140), (0, 1e-320)],
+        [(0, 5e-324)],
     ],
 )
 def test_points_lie_in_the_frame_on_their_side_of_the_diagonal(report, pairs):
-    drawn = scatter(replace(report.results[0], pairs=(*pairs, (np.inf, 0.0)), tightest=None))
-    assert drawn.left_out == 1
+    drawn = scatter(replace(report.results[0], pairs=(*pairs, (np.inf, 0.0), (0, 1e308)), tightest=None))
+    assert drawn.left_out == 2
     assert drawn.ticks
     for (left, right), (y, x) in zip(pairs, drawn.points, strict=True):
         assert 0 < x < 1 and 0 < y < 1

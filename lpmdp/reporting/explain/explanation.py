@@ -85,7 +85,8 @@ class Explanation:
         for (heading, about), block in zip(sections[1:], blocks, strict=True):
             parts.append("\n".join([write.heading(heading), write.paragraph(about), write.block(block)]))
         key = [f"{name.capitalize()}: {text}" for name, text in _REASONS.items() if name in self.reasons()]
-        if any(map(is_long, [*primal.solution.values(), *dual.solution.values()])):
+        sums = primal.solution, dual.solution, primal.objective, *(row.terms for row in dual.rows)
+        if any(is_long(number) for terms in sums for number in terms.values()):
             key.append(f"Fractions of over {LONGEST} digits are shown rounded. Tightness is decided exactly.")
         return "\n\n".join([*parts, "\n".join(map(write.paragraph, key))])
 

@@ -9,7 +9,7 @@ from lpmdp.model.mdp import MDP
 from lpmdp.reporting.explain.programs import Sum, Variable
 from lpmdp.reporting.text import action_names, latex, printable, state_names
 
-LONGEST = 30  # digits in a fraction's numerator or denominator
+LONGEST = 16  # digits in a fraction's numerator or denominator
 _WIDTH = 100
 
 Line = tuple[str, list[str]]  # a caption, and the pieces of a formula, between which it may be broken

@@ -13,6 +13,7 @@ _SYNONYMS = {"le": "leq", "ge": "geq", "tfrac": "frac", "lVert": "Vert", "rVert"
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|.", re.DOTALL)
 _OPENING, _CLOSING = ("{", "(", "[", r"\left"), ("}", ")", "]", r"\right")
 _BREAKS = ("=", "+", r"\leq", r"\geq", r"\Rightarrow", r"\to", r"\quad", r"\qquad")
+_OPERATORS = (r"\log", r"\sum", r"\frac")  # before which mathtext leaves less room than TeX
 _COMMANDS = {Path.MOVETO: "M", Path.LINETO: "L", Path.CURVE3: "Q", Path.CURVE4: "C"}
 
 
@@ -51,7 +52,7 @@ class Typesetter:
         width, height, depth = self._engine.get_text_width_height_descent(text, _FONT, ismath=True)
         placed, self._glyphs, rules = self._engine.get_glyphs_mathtext(_FONT, text, self._glyphs)
         numbers = {name: i for i, name in enumerate(self._glyphs)}
-        glyphs = [(numbers[name], *map(float, place)) for name, *place in placed]
+        glyphs = [(numbers[name], float(x), float(y), float(scale)) for name, x, y, scale in placed]
         return Piece(width, height, depth, glyphs, "".join(_path(*rule) for rule in rules))
 
 
@@ -66,7 +67,7 @@ def _parts(latex: str) -> list[str]:
             parts.append("")
             token += r"\:" * (token == "+")  # mathtext takes a leading plus for a sign, and sets it close
         depth += (token in _OPENING) - (token in _CLOSING)
-        parts[-1] += token
+        parts[-1] += r"\," + token if token in _OPERATORS and not parts[-1].endswith(("^", "_")) else token
     return [part for part in parts if part.strip()]
 
 

@@ -6,9 +6,10 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from lpmdp.claims.result import Result
+from lpmdp.numerics.arrays import Floats
 
-_DECADES = 8  # below the largest number, past which the scale turns linear
-_MAX_TICKS = 5
+_EXTREME = 1e150  # its square is still a float
+_TICK_GAP = 0.17  # as a share of the axis
 
 
 class Scatter(NamedTuple):
@@ -18,43 +19,46 @@ class Scatter(NamedTuple):
     broken: list[list[float]]  # the counterexample
     ticks: list[tuple[float, str]]
     logarithmic: bool
-    left_out: int  # pairs with a side that is not finite
+    left_out: int  # pairs with a side that is infinite, or nearly so
 
 
 def scatter(result: Result) -> Scatter | None:
-    found, tightest = result.counterexample, result.tightest
-    pairs = [*result.pairs]
+    found, tightest, pairs = result.counterexample, result.tightest, [*result.pairs]
     if tightest and (tightest.left, tightest.right) not in pairs:
         pairs.append((tightest.left, tightest.right))
     sides = np.array([*pairs, *([(found.left, found.right)] if found else [])]).reshape(-1, 2)
-    finite = np.isfinite(sides).all(axis=1)
-    if not finite.any():
+    kept = (np.abs(sides) < _EXTREME).all(axis=1)
+    if not kept.any():
         return None
-    numbers = sides[finite].ravel()
-    largest = max(np.abs(numbers).max(), 1e-200) if numbers.any() else 1.0
-    smallest = np.abs(numbers[numbers != 0]).min(initial=largest)
-    logarithmic = bool(smallest < largest / 100 or largest > 1e200)
-    if logarithmic:  # arcsinh is logarithmic on both sides of 0, and linear near it
-        top = min(np.ceil(np.log10(largest)), 308)
-        powers = 10.0 ** np.arange(max(np.floor(np.log10(smallest)), top - _DECADES), top + 1)
-        marks = np.concatenate([[0], powers[::-1], -powers[::-1]])
-        places, at = np.arcsinh(sides / powers[0]), np.arcsinh(marks / powers[0])
-    else:
-        marks = np.asarray(MaxNLocator(_MAX_TICKS - 1).tick_values(numbers.min(), numbers.max()))
-        marks = marks if np.ptp(numbers / largest) > 1e-3 else np.unique([0, numbers[0] or 1])
-        places, at = sides / largest, marks / largest
-    low, high = places[finite].min(), places[finite].max()
-    if not logarithmic:
-        low, high = min(low, at.min()), max(high, at.max())
-    margin = 0.06 * (high - low or 1)
-    places, at = ((x - low + margin) / (high - low + 2 * margin) for x in (places, at))
+    sides, is_pair = sides[kept], np.flatnonzero(kept) < len(pairs)
+    sizes = np.abs(sides[sides != 0]).clip(1 / _EXTREME) if sides.any() else np.ones(1)
+    logarithmic = bool(sizes.min() < sizes.max() / 100)
+    places, at, marks = (_logarithmic if logarithmic else _linear)(sides, sizes)
     ticks: list[tuple[float, str]] = []
     for place, mark in zip(at.tolist(), marks, strict=True):
-        if 0 <= place <= 1 and all(abs(place - other) > 0.17 for other, _ in ticks):
-            ticks.append(
-                (place, f"{mark + 0.0:.4g}".replace("e+0", "e").replace("e-0", "e-").replace("-", "−"))
-            )
-    points, broken = (
-        places[part][finite[part]].tolist() for part in (slice(len(pairs)), slice(len(pairs), None))
-    )
-    return Scatter(points, broken, ticks, logarithmic, int((~finite).sum()))
+        if 0 <= place <= 1 and all(abs(place - other) > _TICK_GAP for other, _ in ticks):
+            text = f"{mark + 0.0:.4g}".replace("e+", "e").replace("e0", "e").replace("e-0", "e-")
+            ticks.append((place, text.replace("-", "−")))
+    points, broken = places[is_pair].tolist(), places[~is_pair].tolist()
+    return Scatter(points, broken, ticks, logarithmic, int((~kept).sum()))
+
+
+def _logarithmic(sides: Floats, sizes: Floats) -> tuple[Floats, Floats, Floats]:
+    """arcsinh is logarithmic on both sides of 0, and linear near it, where rounding errors gather."""
+    least = max(sizes.min(), np.median(sizes) / 1e4)
+    powers = 10.0 ** np.arange(np.ceil(np.log10(sizes.max())), np.floor(np.log10(least)) - 1, -1)
+    marks = np.concatenate([[0], powers, -powers])
+    places, at = np.arcsinh(sides / powers[-1]), np.arcsinh(marks / powers[-1])
+    return _framed(places, places), _framed(at, places), marks
+
+
+def _linear(sides: Floats, sizes: Floats) -> tuple[Floats, Floats, Floats]:
+    """From 0, so that a rounding error never fills the frame."""
+    unit = 10.0 ** np.floor(np.log10(sizes.max()))
+    reach = np.append(sides, [0, unit * (sides.min() >= 0)]) / unit
+    marks = unit * np.asarray(MaxNLocator(4).tick_values(reach.min(), reach.max()))
+    return _framed(sides, marks), _framed(marks, marks), marks
+
+
+def _framed(numbers: Floats, within: Floats) -> Floats:
+    return 0.05 + 0.9 * (numbers - within.min()) / (np.ptp(within) or 1)

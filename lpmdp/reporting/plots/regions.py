@@ -106,10 +106,10 @@ def _paths(mdp: MDP, steps: int, eta: float, alpha: float, start: ArrayLike | No
     return {name: np.array([_masses(mdp, policy) for policy in (first, *run)]) for name, run in runs.items()}
 
 
-def _policy_iteration(mdp: MDP, policy: Floats) -> list[Floats]:
+def _policy_iteration(mdp: MDP, policy: Floats) -> list[np.ndarray]:
     """Howard's policies in turn. Rational arithmetic serves both criteria, and cannot cycle on a tie."""
-    model, visited = RationalModel(mdp), []
-    rows = exact_policy(mdp, policy)
+    model, rows = RationalModel(mdp), exact_policy(mdp, policy)
+    visited: list[np.ndarray] = []
     while True:
         ranks = model.ranks(model.evaluate(rows))
         best = [
