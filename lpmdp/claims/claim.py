@@ -17,7 +17,7 @@ from lpmdp.instances.family import Family
 if TYPE_CHECKING:
     from lpmdp.claims.result import Result
 
-Enclosure = tuple[Fraction, Fraction]
+Enclosure = tuple[Fraction | float, Fraction | float]  # an end may be infinite
 Sides = Callable[..., Relation | Iterable[Relation]]
 
 

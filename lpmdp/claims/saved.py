@@ -61,16 +61,23 @@ def to_document(found: Counterexample) -> dict[str, Any]:
         "left": found.left,
         "right": found.right,
         "check": found.check,
-        "enclosures": found.enclosures and [_outward(*side) for side in found.enclosures],
+        "enclosures": found.enclosures
+        and [[str(_rounded_down(low)), str(-_rounded_down(-high))] for low, high in found.enclosures],
         **case_document(found.case),
     }
 
 
-def _outward(lower: Fraction, upper: Fraction) -> list[str]:
-    """Exact ends can run to thousands of digits, so they are rounded outward to about forty."""
-    size = max(abs(Fraction(lower)), abs(Fraction(upper)))
-    step = Fraction(2) ** (size.numerator.bit_length() - size.denominator.bit_length() - 128)
-    return [str(lower // step * step), str(-(-upper // step) * step)]
+def _rounded_down(end: Fraction | float) -> Fraction | float:
+    """An exact end can run to thousands of digits, of which about forty are kept."""
+    if abs(end) == np.inf:
+        return end
+    end = Fraction(end)
+    step = Fraction(2) ** (end.numerator.bit_length() - end.denominator.bit_length() - 128)
+    return end // step * step
+
+
+def _end(text: str) -> Fraction | float:
+    return float(text) if text in ("inf", "-inf") else numbers.exact(text, "An enclosure")
 
 
 def from_document(document: Any) -> Counterexample:
@@ -88,8 +95,7 @@ def from_document(document: Any) -> Counterexample:
             document["relation"] == "equal",
         )
         enclosures: Any = document["enclosures"] and tuple(
-            (numbers.exact(lower, "An enclosure"), numbers.exact(upper, "An enclosure"))
-            for lower, upper in document["enclosures"]
+            (_end(lower), _end(upper)) for lower, upper in document["enclosures"]
         )
         dropped = tuple(map(str, document["dropped"]))
         return Counterexample(

@@ -1,4 +1,7 @@
 import json
+import math
+from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -45,6 +48,13 @@ def test_json_and_python_rebuild_the_case_exactly(family, tmp_path):
         for again in (saved.load(tmp_path / "c.json").case, Case(names["instance"], names["parameters"])):
             assert saved.case_document(again) == saved.case_document(case)
         assert "P(·|x,a)" in str(found) and found.to_latex().isascii()
+
+
+def test_enclosures_are_saved_rounded_outward(tmp_path):
+    third, case = Fraction(1, 3), Case(lpmdp.MDP([[[1.0]]], [[1.0]], discount=0.5))
+    replace(counterexample(case), enclosures=((2, math.inf), (third, third))).save(tmp_path / "c.json")
+    left, (lower, upper) = saved.load(tmp_path / "c.json").enclosures
+    assert left == (2, math.inf) and lower < third < upper and upper - lower < 1e-35
 
 
 def test_users_text_stays_text():
