@@ -6,7 +6,7 @@ from study import panels, run, table
 
 import lpmdp
 
-FLOOR = 1e-12
+FLOOR = 1e-9
 
 
 def problems(eta: float, alpha: float, discount: float) -> list[lpmdp.QREPS]:

@@ -59,7 +59,9 @@ def first_good(
             if isinstance(problem, Regularised):
                 interior_point(problem)
             require_feasible(problem)
-    if best is not None and least <= accepted:
+    # An optimum far smaller than the rewards can be known no better than their rounding error.
+    rounding = min(accepted, 1e-13) * problem.mdp.reward_scale
+    if best is not None and (least <= accepted or best.bounds[1] - best.bounds[0] <= rounding):
         # The constant that completes V is of order 1/(1−γ), and would cost the bounds their last digits.
         return replace(gauged(best), bounder=partial(_already, best.bounds))
     if best is not None:

@@ -8,6 +8,7 @@ from types import MappingProxyType
 import numpy as np
 
 from lpmdp.errors import NotConverged, TooLarge
+from lpmdp.model.display import html_table
 from lpmdp.model.flow import inflow, outflow
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
@@ -54,21 +55,29 @@ class Crosscheck:
     def __bool__(self) -> bool:
         return self.verdict is Agreement.AGREE
 
-    def __repr__(self) -> str:
+    def _table(self) -> tuple[list[tuple[str, ...]], list[str]]:
+        """The rows, a header first, and the lines below them."""
         name, sign = ("cost", -1) if self.problem.mdp.costs else ("objective", 1)
-        rows = [("route", "method", name, "gap", "infeasibility")]
+        rows: list[tuple[str, ...]] = [("route", "method", name, "gap", "infeasibility")]
         for route, one in self.solutions.items():
             numbers = f"{sign * one.objective:.12g}", f"{one.bounds[1] - one.bounds[0]:.1e}"
             rows.append(
                 (route, one.method.removeprefix(f"{route} by "), *numbers, f"{infeasibility(one):.1e}")
             )
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        lines += [f"{route:{widths[0]}}  no answer. {reason}" for route, reason in self.refusals.items()]
         verdict = f"Verdict: {self.verdict}."
         if len(self.solutions) > 1:
             verdict += f" The objectives differ by {self.difference:.1e} of their scale."
-        return "\n".join([repr(self.problem), *lines, verdict])
+        return rows, [*(f"{route}: no answer. {reason}" for route, reason in self.refusals.items()), verdict]
+
+    def __repr__(self) -> str:
+        rows, notes = self._table()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([repr(self.problem), *lines, *notes])
+
+    def _repr_html_(self) -> str:
+        (header, *rows), notes = self._table()
+        return html_table(repr(self.problem), header, rows, notes)
 
 
 def crosscheck(problem: Problem, tolerance: float = 1e-6) -> Crosscheck:

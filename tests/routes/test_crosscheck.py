@@ -27,6 +27,7 @@ def test_it_prints_every_route_and_costs_in_their_own_sign():
         ("dual", "2"),
     ]
     assert lines[5].startswith("Verdict: agree.")
+    assert "<table" in lpmdp.crosscheck(lpmdp.LP(mdp))._repr_html_()
 
 
 def test_a_faulty_program_is_not_believed(monkeypatch):

@@ -210,3 +210,12 @@ def test_sparse_features(kind, route):
     solution = lpmdp.solve(kind(mdp, sparse.csr_array(groups)), route)
     assert solution.objective == pytest.approx(lpmdp.solve(kind(mdp, groups)).objective, rel=1e-9)
     assert 0.1 * mdp.initial @ solution.values == pytest.approx(solution.objective, rel=1e-9)
+
+
+@routes
+def test_a_huge_penalty_that_is_never_paid_costs_no_accuracy(route):
+    P, r = models.garnet(8, 3, 3, discount=0.9).to_arrays()
+    r[:, 2], cost = -1e9, np.tile([1.0, 0, 0], (8, 1))
+    without = lpmdp.solve(lpmdp.LP(lpmdp.MDP(P[:, :2], r[:, :2], 0.9), constraints=[(cost[:, :2], 0.2)]))
+    solution = lpmdp.solve(lpmdp.LP(lpmdp.MDP(P, r, 0.9), constraints=[(cost, 0.2)]), route)
+    assert solution.objective == pytest.approx(without.objective, rel=1e-7)
