@@ -51,6 +51,7 @@ from .model.samples import sample_trajectory as sample_trajectory
 from .model.samples import sample_transitions as sample_transitions
 from .model.solution import Solution as Solution
 from .reporting import plots as plots
+from .reporting.explain import explain as explain
 from .routes.crosscheck import crosscheck as crosscheck
 from .routes.minimise import minimise as minimise
 from .routes.solve import solve as solve
