@@ -9,7 +9,6 @@ from .claims.claim import claim as claim
 from .claims.relations import assume as assume
 from .claims.relations import at_most as at_most
 from .claims.relations import equal as equal
-from .claims.saved import replay as replay
 from .claims.search import falsify as falsify
 from .claims.sweep import verify_claim as verify_claim
 from .claims.verdict import Verdict as Verdict
@@ -62,3 +61,4 @@ from .solvers.game import play_game as play_game
 from .solvers.iteration import iterate as iterate
 from .solvers.steps import Step as Step
 from .theorems import catalogue as catalogue
+from .theorems.lookup import replay as replay

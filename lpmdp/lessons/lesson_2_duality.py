@@ -41,7 +41,7 @@ def _():
     import lpmdp
     from lpmdp import plots
     from lpmdp.lessons import check, machine
-    from lpmdp.reporting.explain import explain
+    from lpmdp import explain
 
     return check, explain, lpmdp, machine, mo, plots
 
