@@ -58,6 +58,8 @@ def study(quick: bool) -> tuple[Figure, str]:
             f"The simulator and pooled losses draw {SAMPLES:,} transitions a step. The table gives "
             "Regret/K; where there is a range, it is over three seeds.",
             table(["loss", "reference", *(f"K = {K:,}" for K in horizons)], rows),
+            "A sampled run is a random walk about the exact one, so a single seed may land "
+            "well above or below it.",
             f"In the runs with K = {K:,}:",
             table(["loss", "reference", "mean ε/η", "last probability of the optimal action"], endings),
         ]
