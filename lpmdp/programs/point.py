@@ -101,7 +101,7 @@ def gauged(solution: Solution) -> Solution:
         return solution
     unspent = solution.objective - solution.shadow_prices @ problem.budgets
     shift = unspent / (1 - mdp.discount) - mdp.initial @ solution.values
-    if theta is not None:
+    if problem.basis is not None and theta is not None:
         scales = column_scales(problem.basis)
         basis, ones = problem.basis / scales, np.ones(problem.basis.shape[0])
         is_dense = isinstance(basis, np.ndarray)

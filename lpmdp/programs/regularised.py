@@ -35,12 +35,12 @@ def qreps_primal(s: Symbols) -> Program:
     return Program(objective, constraints, {"occupancy": mu, "mirror": d, "state_occupancy": nu})
 
 
-def qreps_dual(s: Symbols) -> Program:
+def qreps_dual(s: Symbols, V: cp.Expression | None = None) -> Program:
     """Minimise (1/η) log Σ μ_ref e^{ηΔ} + (1−γ)⟨ν₀, V⟩, with Δ = r + γPV − Q and Q = Φθ.
 
-    V is at least (1/α) log Σ_a π_ref e^{αQ}, and equal to it wherever the flow has mass.
+    V, free by default, is at least (1/α) log Σ_a π_ref e^{αQ}, and equal to it where the flow has mass.
     """
-    rho, V = cp.Variable(name="rho"), cp.Variable(s.start.size, name="V")
+    rho, V = cp.Variable(name="rho"), cp.Variable(s.start.size, name="V") if V is None else V
     Q, weights = s.combination("Q", s.r.size)
     r, spent, prices = s.priced()
     Delta = r + s.gamma_P @ V - Q

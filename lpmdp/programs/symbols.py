@@ -28,17 +28,13 @@ class Reference:
     support: Bools
     temperature: Any  # 1/rate
     logs: Any  # log(reference)/rate, on the support
+    zoom: int  # what masses are multiplied by inside the cones, where the solver wants numbers near 1
 
     @classmethod
     def of(cls, log_reference: Floats, rate: float, support: Bools | None = None) -> "Reference":
         support = np.isfinite(log_reference) if support is None else support
-        return cls(support, 1 / rate, log_reference[support] / rate)
-
-    @property
-    def zoom(self) -> int:
-        """What masses are multiplied by inside the cones, where the solver wants numbers near 1."""
-        size = int(self.support.sum())
-        return size if size > _FEW else 1
+        size = int(support.sum())
+        return cls(support, 1 / rate, log_reference[support] / rate, size if size > _FEW else 1)
 
     def masses(self, name: str) -> cp.Expression:
         """A non-negative variable that is zero off the support."""

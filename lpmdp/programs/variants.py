@@ -60,11 +60,9 @@ def joint_kl(problem: QREPS) -> Pair:
 def fully_relaxed(problem: QREPS, state_features: Any) -> Pair:
     """Q-REPS whose flow holds only after multiplying by Ψᵀ, [S, m]. In the dual, V = Ψϑ ≥ V_θ."""
     symbols = _symbols(problem)
-    # d can now have mass in states that no flow enters.
-    mu_ref, pi_ref = (
-        Reference.of(problem.log_ref_occupancy, problem.eta),
-        Reference.of(problem.log_ref_policy, problem.alpha),
-    )
+    # d can now have mass in states that no flow enters, and gathers in a few states.
+    mu_ref = Reference.of(problem.log_ref_occupancy, problem.eta)
+    pi_ref = replace(Reference.of(problem.log_ref_policy, problem.alpha), zoom=1)
     Psi = cp.Constant(features.checked(state_features, problem.mdp.n_states, "S"), "Ψ")
 
     def primal(s: Symbols) -> Program:
@@ -73,10 +71,7 @@ def fully_relaxed(problem: QREPS, state_features: Any) -> Pair:
         return usual.subject_to(flow=Psi.T @ (s.E.T @ d) == Psi.T @ (s.gamma_P.T @ mu + s.start))
 
     def dual(s: Symbols) -> Program:
-        usual = qreps_dual(s)
-        return usual.subject_to(
-            linear_values=usual.values == Psi @ cp.Variable(Psi.shape[1], name="vartheta")
-        )
+        return qreps_dual(s, V=Psi @ cp.Variable(Psi.shape[1], name="vartheta"))
 
     return _pair(problem, replace(symbols, mu_ref=mu_ref, pi_ref=pi_ref), primal, dual)
 

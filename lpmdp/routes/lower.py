@@ -99,7 +99,7 @@ def _repaired_bound(solution: Solution, mu: Floats) -> float:
     horizon = 1 / max(1 - mdp.discount, 1e-2)
     sizes = [np.ptp(solution.values), horizon * typical_reward(mdp), abs(solution.objective)]
     sizes += [*(solution.shadow_prices * cost_scales)]
-    if solution.theta is not None:
+    if problem.basis is not None and solution.theta is not None:
         sizes += [*(np.abs(solution.theta) * dense(problem.basis.max(axis=0) - problem.basis.min(axis=0)))]
     log_mu, log_d = log(x[:n]), log(x[len(x) - k - n : len(x) - k] if mirrored else x[:n])
     return _objective(problem, log_mu, log_d) - float(2 * max(sizes) * (unmet.sum() + 4 * EPS))

@@ -69,7 +69,9 @@ def _dual_point(solution: Solution) -> tuple[Floats, Floats | float, Floats | fl
     if basis is None and not isinstance(problem, QREPS):
         return solution.values, 0.0, 0.0
     scores = solution.pair_q if basis is None else basis @ solution.theta
-    noise = 0.0 if solution.theta is None else 4 * EPS * (abs(basis) @ np.abs(solution.theta))
+    noise = 0.0
+    if basis is not None and solution.theta is not None:
+        noise = 4 * EPS * (abs(basis) @ np.abs(solution.theta))
     if not problem.q_form:
         return scores, 0.0, 2 * np.max(noise)
     usable = supports(problem)[1] if isinstance(problem, QREPS) else np.isfinite(scores)

@@ -7,6 +7,7 @@ import pytest
 
 import lpmdp
 from lpmdp import programs
+from lpmdp.claims import sweep
 from lpmdp.model import flow, policies
 from lpmdp.theorems import average, catalogue, comparing, constrained, factored, lp, regularised, variants
 
@@ -80,6 +81,7 @@ def test_the_claim_holds(name):
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_refutes_it(name, monkeypatch):
     monkeypatch.setattr(*FAULTS[name])
+    monkeypatch.setattr(sweep, "shrink", lambda claim, draws, found, budget: found)  # to save time
     assert lpmdp.verify_claim(catalogue()[name], instances=20).verdict == "refuted"
 
 
