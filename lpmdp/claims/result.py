@@ -76,7 +76,7 @@ class Result:
         return None if self.counterexample is None else display.html(title, self.counterexample.case)
 
     def __repr__(self) -> str:
-        counts = [f"{self.trials:,} trials", f"{self.inconclusive:,} inconclusive"]
+        counts = [f"{self.trials:,} trial{'s' * (self.trials != 1)}", f"{self.inconclusive:,} inconclusive"]
         counts += [f"{self.not_applicable:,} not applicable"] if self.not_applicable else []
         lines = [f"{display.line(self.claim.id)}: {self.verdict} ({', '.join(counts)})"]
         lines += [f"Reason: {display.line(self.reason)}"] if self.verdict not in ("held", "refuted") else []

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Verdict(StrEnum):
+    """``HELD`` means that nothing tried broke the claim. Numerical doubt is ``INCONCLUSIVE``."""
+
     HELD = "held"
     REFUTED = "refuted"
     INCONCLUSIVE = "inconclusive"

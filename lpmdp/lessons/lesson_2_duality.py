@@ -39,9 +39,8 @@ def _():
     import marimo as mo
 
     import lpmdp
-    from lpmdp import plots
+    from lpmdp import explain, plots
     from lpmdp.lessons import check, machine
-    from lpmdp import explain
 
     return check, explain, lpmdp, machine, mo, plots
 

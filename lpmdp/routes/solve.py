@@ -24,7 +24,8 @@ def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = N
             constraints, and Newton's method for REPS and Q-REPS. "primal" and "dual" go through CVXPY.
             "value-iteration" and "policy-iteration" are the textbook methods for a plain LP.
         tolerance: the error allowed, as a share of max |V*| in dynamic programming, and of the objective's
-            scale in HiGHS and CVXPY. Newton's method always runs to rounding error.
+            scale in HiGHS and CVXPY. In Newton's method it is each state's or feature's imbalance, as a
+            share of its own mass. The default there is rounding error.
 
     Raises:
         NotConverged: the accuracy was not reached. Its ``partial`` holds the best point.
@@ -42,15 +43,15 @@ def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = N
     if method in ("primal", "dual"):
         return noted(solve_by_cvxpy(problem, method, tolerance))
     if method == "auto" and isinstance(problem, Regularised):
-        return noted(_solve_by_newton(problem))
+        return noted(_solve_by_newton(problem, tolerance))
     if method == "auto" and (problem.basis is not None or problem.constraints):
         return noted(solve_by_highs(problem, tolerance))
     return noted(solve_dynamic(problem, method, tolerance, bounds))
 
 
-def _solve_by_newton(problem: Regularised) -> Solution:
+def _solve_by_newton(problem: Regularised, tolerance: float | None) -> Solution:
     try:
-        return replace(solve_regularised(problem), bounder=bounds)
+        return replace(solve_regularised(problem, tolerance), bounder=bounds)
     except NotConverged as failure:
         if isinstance(failure.partial, Solution):
             failure.partial = replace(failure.partial, bounder=bounds)

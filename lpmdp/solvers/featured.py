@@ -18,7 +18,7 @@ from lpmdp.numerics.arrays import EPS, Floats, dense
 from lpmdp.numerics.echelon import echelon
 from lpmdp.numerics.linear import solve_dense
 from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, tilt
-from lpmdp.solvers.newton import Move, follow, ridge, tolerance
+from lpmdp.solvers.newton import Move, finest_tolerance, follow, ridge
 
 _MAX_CELLS = 50_000_000
 
@@ -26,7 +26,7 @@ _MAX_CELLS = 50_000_000
 class Layout:
     """What the points of one solve share."""
 
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, terms: Terms, tolerance: float) -> None:
         choices = len(terms.log_policy)
         if max(choices, len(terms.rewards)) * terms.size > _MAX_CELLS:
             raise TooLarge(
@@ -42,7 +42,7 @@ class Layout:
         )
         self.log_moves = log(terms.discount * moves)
         self.start = (1 - terms.discount) * terms.initial
-        self.tolerance = tolerance(terms.discount)
+        self.tolerance = tolerance
 
 
 class FeaturePoint:
@@ -85,9 +85,9 @@ class FeaturePoint:
         self.residual, self._levels = float(relative.max(initial=0) + unpaid.max()), right
 
     @classmethod
-    def start(cls, terms: Terms) -> "FeaturePoint":
+    def start(cls, terms: Terms, tolerance: float) -> "FeaturePoint":
         return cls(
-            Layout(terms),
+            Layout(terms, tolerance),
             terms.log_weights,
             terms.log_policy,
             0 * terms.initial,
@@ -205,7 +205,7 @@ def balance_terms(terms: Terms) -> Loss:
     used = np.isfinite(terms.log_weights)
     kept = {name: getattr(terms, name)[used] for name in ("log_weights", "rewards", "successors", "taken")}
     with np.errstate(all="ignore"):
-        point = FeaturePoint.start(replace(terms, **kept))
+        point = FeaturePoint.start(replace(terms, **kept), finest_tolerance(terms.discount))
         if not point.residual < 1e-9:
             raise NotConverged("The weights of this loss are not a flow, so it may have no minimum.")
         return Loss(terms, follow(point, point.drift(kept["rewards"])).theta)

@@ -18,7 +18,7 @@ from lpmdp.model.mdp import MDP
 from lpmdp.numerics.arrays import NO_FLOATS, Floats, Ints
 from lpmdp.numerics.linear import DENSE_SIZE, is_planar_width, solve_dense, solve_factored
 from lpmdp.solvers import flow_kernels as kernels
-from lpmdp.solvers.newton import ridge, tolerance
+from lpmdp.solvers.newton import ridge
 
 _BAND_WORK = 3e7  # states × bandwidth², up to which a band beats a general sparse LU
 _KRYLOV_STEPS = 60
@@ -40,13 +40,13 @@ class Flows(NamedTuple):
 
 
 class FlowSystem:
-    def __init__(self, mdp: MDP, eta: float, beta: float) -> None:
+    def __init__(self, mdp: MDP, eta: float, beta: float, tolerance: float) -> None:
         self.mdp, self.eta, self.beta = mdp, eta, beta
         self.graph = (mdp.pair_offsets, *mdp.successors[:3], mdp.discount)
         self.start = (1 - mdp.discount) * mdp.initial
         self.zeros = np.zeros(mdp.n_states)
         self.whole = np.array([0, mdp.n_states], np.int32)
-        self.tolerance = tolerance(mdp.discount)
+        self.tolerance = tolerance
         self._rank: Ints = np.arange(mdp.n_states, dtype=np.int32)
         self._width = mdp.n_states if mdp.n_states <= 30 else _width(mdp, self._rank)
         self._krylov_steps = _KRYLOV_STEPS * (mdp.n_states > DENSE_SIZE and not self._is_planar)

@@ -39,7 +39,7 @@ class Move(NamedTuple):
         return Move(by * self.errors, by * self.advantages, by * self.theta, by * self.objective)
 
 
-def tolerance(discount: float) -> float:
+def finest_tolerance(discount: float) -> float:
     """The residual to reach. One of ε can misplace a share ε/(1−γ) of the mass."""
     return min(max(1e-11 * (1 - discount), 8 * EPS), 1e-13)
 

@@ -17,7 +17,7 @@ _MAX_CELLS = 200_000_000
 _WEAK = 1e-6  # curvature, as a share of the most there could be, below which rounding moves the answer
 
 
-def minimise_plainly(terms: Terms) -> tuple[Loss, int, float] | None:
+def minimise_plainly(terms: Terms, tolerance: float) -> tuple[Loss, int, float] | None:
     """The minimum, the steps taken, and the last step's largest change in a log mass. None if in doubt."""
     rate = max(terms.eta, terms.alpha)
     if not 1e-5 < terms.eta * span(terms.rewards) < 1e4:
@@ -29,7 +29,7 @@ def minimise_plainly(terms: Terms) -> tuple[Loss, int, float] | None:
             return None
         trial = Loss(terms, loss.theta + step)
         change = rate * span(trial.q - loss.q)
-        if change < (1e-7 if direct else 1e-9):
+        if change < tolerance ** (0.5 if direct else 0.7):
             if direct or _sees_every_pair(trial):
                 return (trial, steps, change) if rate * np.abs(trial.q).max() < 1e4 else None
             direct = True

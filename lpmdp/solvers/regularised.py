@@ -22,18 +22,19 @@ from lpmdp.model.terms import exact_terms
 from lpmdp.numerics.arrays import NO_FLOATS, Bools, Floats, Ints, span
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
 from lpmdp.solvers.interior import interior_point
-from lpmdp.solvers.newton import Move, P, follow
+from lpmdp.solvers.newton import Move, P, finest_tolerance, follow
 from lpmdp.solvers.sticky import flow_system, misplaced_mass
 from lpmdp.solvers.tabular import TabularPoint
 
 
-def solve_regularised(problem: Regularised) -> Solution:
+def solve_regularised(problem: Regularised, tolerance: float | None = None) -> Solution:
     """The optimum, with every state's flow balanced to a small share of that state's own mass."""
+    tolerance = max(tolerance or 0.0, finest_tolerance(problem.mdp.discount))
     with np.errstate(all="ignore"):  # a trial point may overflow, and is then rejected by its residual
         if problem.basis is not None and not problem.constraints:
             from lpmdp.solvers.plain import minimise_plainly
 
-            if (found := minimise_plainly(exact_terms(problem))) is not None:
+            if (found := minimise_plainly(exact_terms(problem), tolerance)) is not None:
                 loss, steps, change = found
                 return _featured_solution(
                     problem, loss, loss.log_mu, loss.log_policy, loss.value, iterations=steps, residual=change
@@ -44,7 +45,7 @@ def solve_regularised(problem: Regularised) -> Solution:
 
             require_feasible(problem)
         route = _solve_tabular if problem.basis is None else _solve_featured
-        solution, failure = route(problem, log_mu, log_policy)
+        solution, failure = route(problem, log_mu, log_policy, tolerance)
     if failure is not None:
         raise NotConverged(failure, solution)
     return solution if problem.on_policy else _revalued(solution)
@@ -98,7 +99,9 @@ def _reference_change(problem: Regularised, log_mu: Floats, log_policy: Floats) 
     return mdp.rewards + ratio / problem.eta, _log_ratio(problem.log_ref_policy, log_policy, mdp.pair_offsets)
 
 
-def _solve_tabular(problem: Regularised, log_mu: Floats, log_start: Floats) -> tuple[Solution, str | None]:
+def _solve_tabular(
+    problem: Regularised, log_mu: Floats, log_start: Floats, tolerance: float
+) -> tuple[Solution, str | None]:
     mdp, eta = problem.mdp, problem.eta
     alpha = problem.alpha if isinstance(problem, QREPS) else np.inf
     rewards = mdp.rewards
@@ -109,7 +112,7 @@ def _solve_tabular(problem: Regularised, log_mu: Floats, log_start: Floats) -> t
     part, visited = _restricted(mdp, used)
     log_mu, rewards = log_mu[used], rewards[used]
     depth = eta * span(rewards) / max(1 - mdp.discount, 1e-9) - log_mu.min()
-    system = flow_system(part, eta, 1 / (1 / eta + 1 / alpha), depth)
+    system = flow_system(part, eta, 1 / (1 / eta + 1 / alpha), tolerance, depth)
     point = TabularPoint.start(system, log_mu, log_start[used])
     point, prices, failure = _optimum(problem, point, point.drift(rewards), used)
     failure = failure or misplaced_mass(system, point.at)
@@ -170,7 +173,9 @@ def _filled(values: Floats, where: Bools, otherwise: float) -> Floats:
     return full
 
 
-def _solve_featured(problem: Regularised, log_mu: Floats, log_start: Floats) -> tuple[Solution, str | None]:
+def _solve_featured(
+    problem: Regularised, log_mu: Floats, log_start: Floats, tolerance: float
+) -> tuple[Solution, str | None]:
     from lpmdp.solvers.featured import FeaturePoint
 
     mdp, terms, used = problem.mdp, exact_terms(problem), np.isfinite(log_mu)
@@ -185,7 +190,7 @@ def _solve_featured(problem: Regularised, log_mu: Floats, log_start: Floats) -> 
         taken=terms.taken[used],
         log_policy=log_start if problem.q_form else terms.log_policy,
     )
-    point = FeaturePoint.start(start)
+    point = FeaturePoint.start(start, tolerance)
     drift = point.drift(start.rewards, log_ratios if problem.q_form else None)
     point, prices, failure = _optimum(problem, point, drift, used)
 

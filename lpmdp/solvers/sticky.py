@@ -19,13 +19,13 @@ _STICKY = 1e-4  # 1 − γ, below which balanced flows no longer pin the occupan
 _MAX_STATES, _MAX_WORK = 600, 1e8  # the work is (states × bandwidth)²
 
 
-def flow_system(mdp: MDP, eta: float, beta: float, depth: float) -> FlowSystem:
+def flow_system(mdp: MDP, eta: float, beta: float, tolerance: float, depth: float) -> FlowSystem:
     """The system for log masses down to about −``depth``, whose rounding can hide a leak of 1 − γ too."""
     if 1 - mdp.discount < max(_STICKY, 1e-11 * depth) and mdp.n_states <= _MAX_STATES:
-        system = StickySystem(mdp, eta, beta)
+        system = StickySystem(mdp, eta, beta, tolerance)
         if (mdp.n_states * system.reach) ** 2 <= _MAX_WORK:
             return system
-    return FlowSystem(mdp, eta, beta)
+    return FlowSystem(mdp, eta, beta, tolerance)
 
 
 def misplaced_mass(system: FlowSystem, at: Flows) -> str | None:
@@ -33,7 +33,7 @@ def misplaced_mass(system: FlowSystem, at: Flows) -> str | None:
     if 1 - system.mdp.discount >= _STICKY or isinstance(system, StickySystem):
         return None
     miss = np.abs(policies.log_occupancy(system.mdp, at.log_pi) - at.log_mu) / (1 - at.log_mu)
-    if miss.max() < 1e-8:
+    if miss.max() < max(1e-8, 1e3 * system.tolerance):
         return None
     return (
         "The optimal policy's chain nearly falls into separate parts, and the model is too large to resolve "
@@ -44,8 +44,8 @@ def misplaced_mass(system: FlowSystem, at: Flows) -> str | None:
 class StickySystem(FlowSystem):
     """The imbalance is log(occupancy of π / ν)."""
 
-    def __init__(self, mdp: MDP, eta: float, beta: float) -> None:
-        super().__init__(mdp, eta, beta)
+    def __init__(self, mdp: MDP, eta: float, beta: float, tolerance: float) -> None:
+        super().__init__(mdp, eta, beta, tolerance)
         self._origin = mdp.pair_state[mdp.entry_pair]
         if mdp.n_states > 12:
             self._reorder()

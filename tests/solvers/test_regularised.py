@@ -84,7 +84,7 @@ def test_every_linear_solver_gives_the_dense_answer(monkeypatch, mdp):
 def test_plain_newton_agrees_with_the_balance_equations(monkeypatch, features):
     problem = lpmdp.QREPS(models.garnet(60), 3, 1, features)
     quick = solve_regularised(problem)
-    monkeypatch.setattr(plain, "minimise_plainly", lambda terms: None)
+    monkeypatch.setattr(plain, "minimise_plainly", lambda *_: None)
     careful = solve_regularised(problem)
     assert quick.residual != careful.residual
     assert quick.objective == pytest.approx(careful.objective, abs=1e-13)
