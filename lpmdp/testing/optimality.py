@@ -47,7 +47,9 @@ def _slips(mdp: MDP, expected: Any, actual: Floats) -> Iterator[tuple[str, Any]]
     if actual.ndim == 0:
         yield NO_FACTOR, expected * horizon(mdp)
     elif actual.size > 1 and span(expected) > 0:
-        yield "a factor 1−γ, which values do not carry", expected / horizon(mdp)
+        immediate = np.maximum.reduceat(mdp.rewards, mdp.pair_offsets[:-1])
+        if actual.ndim == 2 or not np.allclose(actual, immediate, 1e-3, 0):  # one sweep can look the same
+            yield "a factor 1−γ, which values do not carry", expected / horizon(mdp)
         if mdp.discount > 0:
             shift = _middle(actual - expected)
             yield 'off by a constant; if that is meant, declare "values_up_to_constant"', expected + shift
