@@ -1,6 +1,7 @@
 """``load`` and ``save``. A file's ending chooses its format."""
 
 import json
+import mmap
 import os
 import secrets
 import shutil
@@ -8,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+
+import numpy as np
 
 from lpmdp.errors import InvalidModel
 from lpmdp.formats import archives, objective
@@ -54,9 +57,12 @@ def _load(path: Path, discount: Any, criterion: str | None, outcome: Any) -> MDP
     if ending in _LISTS:
         from lpmdp.formats.csv import reader  # imports pyarrow
 
-        data = path.read_bytes()
-        _text(data)
-        return reader.read(data, discount, criterion, outcome)
+        with path.open("rb") as file:  # mapping a large file spares a copy of it
+            data: Any = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size > 1e6 else file.read()
+        is_ascii = np.frombuffer(data, np.uint8).max(initial=0) < 128
+        if not is_ascii:
+            _text(data[:])  # to refuse what is not UTF-8
+        return reader.read(data, bool(is_ascii), discount, criterion, outcome)
     if outcome is not None:
         raise InvalidModel("Only a CSV file holds several outcomes. Leave out --outcome.")
     if ending in _CASSANDRA:

@@ -53,20 +53,33 @@ def fraction(number: Any) -> Fraction:
 
 
 def compress(entries: Entries, n_states: int, n_actions: int) -> tuple[Ints, Successors]:
-    """Sort and merge entries. Returns each pair's row x·A + a, and the pairs' successors."""
-    rows: Ints = np.asarray(entries.state, np.int64) * n_actions + entries.action
-    keys, p, r = rows * n_states + entries.next_state, entries.probability, entries.reward
-    if (keys[1:] <= keys[:-1]).any():
-        order = np.argsort(keys)
-        keys, p, r = keys[order], p[order], r[order]
-        starts = _run_starts(keys)
-        if len(starts) < len(keys):
-            keys, r, p = keys[starts], weighted_means(r, p, starts), np.add.reduceat(p, starts)
-        rows = keys // n_states
-    starts, positive = _run_starts(rows), p > 0
+    """Sort and merge entries. Returns each pair's row x·A + a, and the pairs' successors.
+
+    Columns that are in order already are kept, not copied.
+    """
+    rows: Ints = np.multiply(entries.state, n_actions, dtype=np.int32)
+    rows += entries.action
+    y, p, r = entries.next_state, entries.probability, entries.reward
+    if ((rows[1:] < rows[:-1]) | ((rows[1:] == rows[:-1]) & (y[1:] <= y[:-1]))).any():
+        order = np.argsort(rows.astype(np.int64) * n_states + y)
+        rows, y, p, r = (column.take(order) for column in (rows, y, p, r))
+        is_new = np.append(True, (rows[1:] != rows[:-1]) | (y[1:] != y[:-1]))
+        if not is_new.all():
+            starts = np.flatnonzero(is_new)
+            rows, y, r, p = rows[starts], y[starts], weighted_means(r, p, starts), np.add.reduceat(p, starts)
+    starts = np.flatnonzero(np.append(True, rows[1:] != rows[:-1]))
+    if p.min() > 0:
+        return rows[starts], Successors(np.append(starts, len(p)), *map(np.ascontiguousarray, (y, p, r)))
+    positive = p > 0
     offsets = np.append(0, np.cumsum(np.add.reduceat(positive, starts, dtype=np.int64)))
-    states = (keys - rows * n_states)[positive]
-    return rows[starts], Successors(offsets, states, p[positive], r[positive])
+    return rows[starts], Successors(offsets, y[positive], p[positive], r[positive])
+
+
+def varies(values: Floats, starts: Ints) -> bool:
+    """Whether some run holds two different values."""
+    changes = values[1:] != values[:-1]
+    changes[starts[1:] - 1] = False
+    return bool(changes.any())
 
 
 def weighted_means(values: Floats, weights: Floats, starts: Ints) -> Floats:
@@ -75,10 +88,6 @@ def weighted_means(values: Floats, weights: Floats, starts: Ints) -> Floats:
     excess = weights * (values - np.repeat(first, np.diff(starts, append=len(values))))
     totals = np.add.reduceat(weights, starts)
     return first + np.add.reduceat(excess, starts) / np.where(totals > 0, totals, 1.0)
-
-
-def _run_starts(keys: Ints) -> Ints:
-    return np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
 
 
 def exact_model(entries: Entries, initial: Iterable[Any], discount: Any) -> ExactModel:

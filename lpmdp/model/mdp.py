@@ -11,7 +11,7 @@ from scipy import sparse
 
 from lpmdp.errors import InvalidModel, InvalidProblem, TooLarge
 from lpmdp.model import checks, display
-from lpmdp.model.entries import Entries, ExactModel, Successors, compress, exact_model, weighted_means
+from lpmdp.model.entries import Entries, ExactModel, Successors, compress, exact_model, varies, weighted_means
 from lpmdp.model.tables import Tables, read_tables
 from lpmdp.numerics.arrays import Bools, Floats, Frozen, Ints, Matrix, dense, read_only
 
@@ -83,6 +83,7 @@ class MDP(Frozen):
         **objective: Any,
     ) -> Self:
         """Build from a transition list over ``shape`` = (S, A). A pair with no entry is unavailable.
+        The model takes the list's arrays over.
 
         Rows within ``tolerance`` of 1 are divided by their sums. The other keywords are the constructor's.
         """
@@ -129,8 +130,12 @@ class MDP(Frozen):
         )
         if paid is not None:
             checks.check_finite(paid, lambda i: f"The reward of {entry(i)}")
-            rewards = weighted_means(paid, probabilities, offsets[:-1])
-            paid = None if (paid == np.repeat(rewards, np.diff(offsets))).all() else paid
+            starts = offsets[:-1]
+            rewards, paid = (
+                (weighted_means(paid, probabilities, starts), paid)
+                if varies(paid, starts)
+                else (paid[starts], None)
+            )
         assert rewards is not None
         checks.check_finite(rewards, lambda i: f"The reward of {self.pair_name(i)}")
         offsets, targets = offsets.astype(np.int32, copy=False), targets.astype(np.int32, copy=False)

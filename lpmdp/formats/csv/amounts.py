@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from lpmdp.errors import InvalidModel
 from lpmdp.formats import numbers
-from lpmdp.formats.csv.sheet import Column, Sheet
+from lpmdp.formats.csv.sheet import Column, Sheet, as_array
 from lpmdp.model.checks import Place
 from lpmdp.numerics.arrays import Floats, Ints
 
@@ -120,7 +120,7 @@ def _in_one_piece(cells: Column) -> Column:
 def _plain_floats(text: Column) -> Floats:
     """NaN where a cell is not a plain decimal."""
     try:
-        return np.asarray(text.cast(pa.float64()))
+        return as_array(text, pa.float64())
     except pa.ArrowInvalid:
         plain = pc.match_substring_regex(text, f"^{numbers.DECIMAL}$")
         return np.asarray(pc.if_else(plain, text, "nan").cast(pa.float64()))

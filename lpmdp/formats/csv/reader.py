@@ -16,10 +16,10 @@ from lpmdp.model.mdp import MDP
 from lpmdp.numerics.arrays import Floats, Ints
 
 
-def read(data: bytes, discount: Any, criterion: str | None, outcome: Any) -> MDP:
+def read(data: bytes, is_ascii: bool, discount: Any, criterion: str | None, outcome: Any) -> MDP:
     """``data`` is UTF-8."""
     try:
-        return _model(_chosen_outcome(read_sheet(data), outcome), discount, criterion)
+        return _model(_chosen_outcome(read_sheet(data, is_ascii), outcome), discount, criterion)
     except csv.Error:
         raise InvalidModel("The rows cannot be told apart. Look for a quote that is never closed.") from None
 
@@ -49,7 +49,7 @@ def _model(sheet: Sheet, discount: Any, criterion: str | None) -> MDP:
     if states is not None:
         _check_comments(sheet, states, x, y)
         _check_spelling(sheet, states, x, y)
-    rounded = numbers.check_sums(x.astype(np.int64) * A + a, p, exact_p.last_places, cell("probabilities"))
+    rounded = numbers.check_sums(x * np.int32(A) + a, p, exact_p.last_places, cell("probabilities"))
 
     notes = numbers.rounding_note(rounded)
     if sheet.ignored:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TypeAlias
@@ -60,7 +61,7 @@ class Sheet:
         return replace(self, columns=columns, records=self.records[np.asarray(keep)])
 
 
-def read_sheet(data: bytes) -> Sheet:
+def read_sheet(data: bytes, is_ascii: bool) -> Sheet:
     header_line, start, delimiter, header = _find_header(data)
     place = _places(header, header_line)
     table, ragged = _cut(data, start, delimiter, len(header))
@@ -73,9 +74,7 @@ def read_sheet(data: bytes) -> Sheet:
         table = _with_ragged_rows(table, ragged, sheet)
     _check_unread_cells(table, header, max(place.values()), set(place.values()), sheet)
     columns = {role: table[i] for role, i in place.items()}
-    if not data.isascii() or any(
-        data.find(blank.encode(), start) >= 0 for blank in {" ", "\t"} - {delimiter}
-    ):
+    if not is_ascii or any(data.find(blank.encode(), start) >= 0 for blank in {" ", "\t"} - {delimiter}):
         columns = {role: pc.utf8_trim_whitespace(column) for role, column in columns.items()}
     sheet = replace(sheet, columns=columns)
     if not pc.min(pc.binary_length(sheet.columns["probability"])).as_py():
@@ -139,15 +138,14 @@ def _cut(data: bytes, start: int, delimiter: str, width: int) -> tuple[Any, dict
     names, ragged = [str(i) for i in range(width)], {}
 
     def set_aside(row: Any) -> str:
-        ragged[row.number - 1] = row.text
+        ragged[(row.number or 0) - 1] = row.text
         return "skip"
 
-    try:
-        table = arrow_csv.read_csv(
+    def read(use_threads: bool) -> Any:
+        ragged.clear()
+        return arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(data)[start:] or b"\n"),
-            arrow_csv.ReadOptions(
-                column_names=names, block_size=_BLOCK, use_threads=False
-            ),  # threads lose row numbers
+            arrow_csv.ReadOptions(column_names=names, block_size=_BLOCK, use_threads=use_threads),
             arrow_csv.ParseOptions(
                 delimiter=delimiter,
                 newlines_in_values=data.find(b'"', start) >= 0,
@@ -156,11 +154,23 @@ def _cut(data: bytes, start: int, delimiter: str, width: int) -> tuple[Any, dict
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
+
+    try:
+        threaded = len(data) > _BLOCK
+        table = read(threaded)
+        return (read(False) if ragged and threaded else table), ragged  # threads lose row numbers
     except pa.ArrowInvalid:
         raise InvalidModel(
             f"A row is longer than {_BLOCK:,} bytes. Look for a quote that is never closed."
         ) from None
-    return table, ragged
+
+
+def as_array(cells: Column, kind: Any) -> Any:
+    """Text as a NumPy array of numbers. A long column is shared among pyarrow's number of threads."""
+    if cells.num_chunks < 4:
+        return np.asarray(cells.cast(kind))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return np.concatenate(list(pool.map(lambda chunk: np.asarray(chunk.cast(kind)), cells.chunks)))
 
 
 def _with_ragged_rows(table: Any, ragged: dict[int, str], sheet: Sheet) -> Any:
