@@ -46,7 +46,7 @@ def occupancy(step):
         choose = sparse.csr_array((step.policy.ravel(), np.arange(S * A), np.arange(0, S * A + 1, A)))
         system = (sparse.eye_array(S) - step.gamma * (choose @ step.P)).T
         visits = (
-            linalg.bicgstab(system, source, rtol=1e-12)[0]
+            linalg.bicgstab(system, S * source, rtol=1e-12)[0] / S  # tiny numbers would look like a breakdown
             if step.mixes_fast
             else linalg.spsolve(system, source)
         )

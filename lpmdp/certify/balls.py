@@ -95,7 +95,3 @@ def interval(ball: arb | fmpq) -> Interval:
         ball = ball + arb(0, 2 * _SMALLEST)
     ends = ball.lower(), ball.upper()
     return Interval(*(to_fraction(end.fmpq()) for end in ends))
-
-
-def hull(bounds: Interval) -> arb:
-    return balls(bounds.lower).union(balls(bounds.upper))

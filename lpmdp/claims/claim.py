@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from lpmdp.claims.relations import Relation
 from lpmdp.claims.verdict import Verdict
 from lpmdp.errors import InvalidProblem
-from lpmdp.instances.bounds import checked_count
 from lpmdp.instances.cases import Case
 from lpmdp.instances.family import Family
+from lpmdp.model.checks import checked_count
 
 if TYPE_CHECKING:
     from lpmdp.claims.result import Result

@@ -8,6 +8,7 @@ from lpmdp.claims import code, display
 from lpmdp.claims.claim import Enclosure
 from lpmdp.formats.files import PathLike
 from lpmdp.instances.cases import Case
+from lpmdp.model.checks import printable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +42,7 @@ class Counterexample:
 
     @property
     def violation(self) -> str:
-        where = f" ({display.line(self.label)})" if self.label else ""
+        where = f" ({printable(self.label)})" if self.label else ""
         return f"left = {self.left:.10g} {'≠' if self.equality else '>'} right = {self.right:.10g}{where}"
 
     def to_latex(self) -> str:
@@ -61,5 +62,5 @@ class Counterexample:
         return display.html(repr(self).partition("\n")[0], self.case)
 
     def __repr__(self) -> str:
-        heading = f"Counterexample to {display.line(self.claim)}, {self.check}: {self.violation}"
+        heading = f"Counterexample to {printable(self.claim)}, {self.check}: {self.violation}"
         return f"{heading}\n{display.text(self.case)}"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp.instances.cases import Case, LossPoint, PolicyPoint, Run, model_of, subject_of
-from lpmdp.model.checks import quoted
+from lpmdp.model.checks import printable
 from lpmdp.model.display import html_table
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.numerics.arrays import dense
@@ -25,11 +25,6 @@ class Layout(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     left_out: int
-
-
-def line(text: str) -> str:
-    """A user's text as it is, unless a terminal could act on it."""
-    return text if text.isprintable() else quoted(text)
 
 
 def number(value: Any) -> str:
@@ -92,7 +87,7 @@ def text(case: Case) -> str:
     for row in rows:
         row[:2] = mdp.state_name(int(row[0])), mdp.action_name(int(row[1]))
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = ["   ".join(line(f"{name} = {value}") for name, value in facts.items())]
+    lines = ["   ".join(printable(f"{name} = {value}") for name, value in facts.items())]
     lines += ["   ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)]
     lines += [f"... and {left_out:,} more pairs"] if left_out else []
     return "\n".join("  " + one for one in lines)

@@ -10,6 +10,7 @@ from lpmdp.claims.claim import Claim
 from lpmdp.claims.counterexample import Counterexample
 from lpmdp.claims.verdict import Verdict
 from lpmdp.instances.cases import Case
+from lpmdp.model.checks import printable
 from lpmdp.model.mdp import MDP
 
 __all__ = ["Failure", "Report", "Result", "Tightest", "Verdict", "versions"]
@@ -61,10 +62,6 @@ class Result:
         return self.counterexample is not None and self.counterexample.certified
 
     @property
-    def contradicted(self) -> bool:
-        return self.verdict == Verdict.REFUTED and self.claim.expected == Verdict.HELD
-
-    @property
     def as_expected(self) -> bool:
         """On a user's model, a claim that is false in general may hold, and one may not apply."""
         excused = self.own_model and self.verdict in (Verdict.HELD, Verdict.NOT_APPLICABLE)
@@ -78,8 +75,8 @@ class Result:
     def __repr__(self) -> str:
         counts = [f"{self.trials:,} trial{'s' * (self.trials != 1)}", f"{self.inconclusive:,} inconclusive"]
         counts += [f"{self.not_applicable:,} not applicable"] if self.not_applicable else []
-        lines = [f"{display.line(self.claim.id)}: {self.verdict} ({', '.join(counts)})"]
-        lines += [f"Reason: {display.line(self.reason)}"] if self.verdict not in ("held", "refuted") else []
+        lines = [f"{printable(self.claim.id)}: {self.verdict} ({', '.join(counts)})"]
+        lines += [f"Reason: {printable(self.reason)}"] if self.verdict not in ("held", "refuted") else []
         if self.counterexample is not None:
             lines.append(repr(self.counterexample))
         elif self.tightest is not None:
@@ -93,7 +90,7 @@ class Result:
                 "The claim raised an exception, which is not a refutation, on:",
                 display.text(Case(*case)),
             ]
-            lines += map(display.line, traceback.splitlines())
+            lines += map(printable, traceback.splitlines())
         return "\n".join(lines)
 
 

@@ -18,7 +18,8 @@ from lpmdp.claims.verdict import Verdict
 from lpmdp.claims.workers import Workers
 from lpmdp.errors import InvalidProblem
 from lpmdp.formats.files import PathLike
-from lpmdp.instances.bounds import checked_count, checked_range
+from lpmdp.instances.bounds import checked_range
+from lpmdp.model.checks import checked_count
 
 SECONDS = 30.0
 _SHRINKING = 1500  # trials

@@ -13,10 +13,10 @@ from lpmdp.claims.verdict import Verdict
 from lpmdp.claims.workers import Workers
 from lpmdp.errors import InvalidProblem
 from lpmdp.formats.files import PathLike
-from lpmdp.instances.bounds import checked_count
 from lpmdp.instances.cases import NotApplicable
 from lpmdp.instances.draws import Draws
 from lpmdp.instances.sources import Seeded
+from lpmdp.model.checks import checked_count
 from lpmdp.model.mdp import MDP
 
 _STRETCH = 25  # instances in one task

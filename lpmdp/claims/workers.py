@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from lpmdp.claims.claim import Claim
 from lpmdp.errors import InvalidProblem, LpmdpError, require
-from lpmdp.instances.bounds import checked_count
+from lpmdp.model.checks import checked_count
 
 # Ctrl-C reaches every process. Workers leave it to this one, which saves the work and then ends them.
 _LOCAL: dict[str, Any] = {

@@ -26,8 +26,8 @@ from lpmdp.cli.running import (
     run_options,
     show_option,
 )
+from lpmdp.model.checks import printable
 from lpmdp.reporting import verdicts
-from lpmdp.reporting.text import printable
 from lpmdp.theorems.lookup import find
 
 

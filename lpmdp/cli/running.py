@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from lpmdp.claims.result import Result, Verdict
 from lpmdp.cli.inputs import Command
 from lpmdp.cli.main import Exit
-from lpmdp.reporting.text import printable
+from lpmdp.model.checks import printable
 from lpmdp.reporting.verdicts import lines
 
 OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)

@@ -10,6 +10,7 @@ import numpy as np
 
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import structure
+from lpmdp.model.checks import checked_count
 from lpmdp.model.mdp import MDP
 
 Range = tuple[float, float]
@@ -102,12 +103,6 @@ class Bounds:
         if self.reachable and not structure.reachable(mdp).all():
             return "needs every state to be reachable"
         return None
-
-
-def checked_count(given: Any, name: str, least: int = 1) -> int:
-    if not isinstance(given, numbers.Integral) or int(given) < least:
-        raise InvalidProblem(f"{name} is {given!r}. It must be a whole number, at least {least}.")
-    return int(given)
 
 
 def checked_range(given: Any, name: str, least: float = -1e300, most: float = 1e300) -> Range:

@@ -15,7 +15,7 @@ from lpmdp.model import checks
 from lpmdp.model.problems import Regularised
 from lpmdp.model.terms import Terms, exact_terms
 from lpmdp.numerics.arrays import Floats, Frozen, Matrix, dense
-from lpmdp.numerics.logspace import spread, tilt
+from lpmdp.numerics.logspace import tilt
 
 
 class Loss(Frozen):
@@ -33,8 +33,10 @@ class Loss(Frozen):
     def __init__(self, terms: Terms, theta: Floats) -> None:
         theta = np.array(theta, float)
         q = theta if terms.features is None else terms.features @ theta
-        log_policy, log_means = tilt(terms.log_policy, terms.alpha * q, terms.offsets)
-        values = log_means / terms.alpha
+        log_policy, values = terms.log_policy, q
+        if len(q) > len(terms.initial):
+            log_policy, log_means = tilt(log_policy, terms.alpha * q, terms.offsets)
+            values = log_means / terms.alpha
         errors = terms.rewards + terms.discount * (terms.successors @ values) - q[terms.taken]
         log_mu, log_mean = tilt(terms.log_weights, terms.eta * errors, np.array([0, len(errors)]))
         value = (log_mean[0] + terms.log_mass) / terms.eta + (1 - terms.discount) * (terms.initial @ values)
@@ -53,8 +55,8 @@ class Loss(Frozen):
     def d(self) -> Floats:
         """d_θ = π_θ · E(γPᵀμ_θ + (1−γ)ν₀), by choice."""
         terms = self.terms
-        inflow = terms.discount * (terms.successors.T @ self.mu) + (1 - terms.discount) * terms.initial
-        return self.pi * spread(inflow, terms.offsets)
+        inflow = terms.discount * (terms.arrivals @ self.mu) + (1 - terms.discount) * terms.initial
+        return self.pi * inflow[terms.owners]
 
     @cached_property
     def gradient(self) -> Floats:
@@ -66,29 +68,30 @@ class Loss(Frozen):
         terms, u = self.terms, np.asarray(direction, float)
         dq = u if terms.features is None else terms.features @ u
         dv = np.add.reduceat(self.pi * dq, terms.offsets[:-1])
-        d_errors = terms.discount * (terms.successors @ dv) - dq[terms.taken]
-        d_mu = terms.eta * self.mu * (d_errors - self.mu @ d_errors)
-        d_d = self.pi * spread(terms.discount * (terms.successors.T @ d_mu), terms.offsets)
-        d_d += terms.alpha * self.d * (dq - spread(dv, terms.offsets))
+        d_errors = terms.successors @ (terms.discount * dv) - dq[terms.taken]
+        d_mu = self.mu * (terms.eta * (d_errors - self.mu @ d_errors))
+        d_d = self.pi * (terms.discount * (terms.arrivals @ d_mu))[terms.owners]
+        d_d += terms.alpha * self.d * (dq - dv[terms.owners])
         return self._to_theta(d_d - np.bincount(terms.taken, d_mu, len(dq)))
 
     def jacobians(self) -> tuple[Matrix, Matrix]:
         """∂Δ/∂θ = γPΦ̄ − Φ by term, and ∂(Q − V)/∂θ = φ − φ̄ by choice."""
         terms, choices = self.terms, len(self.q)
         Phi = sparse.eye_array(choices, format="csr") if terms.features is None else terms.features
-        counts = np.diff(terms.offsets)
-        if isinstance(Phi, np.ndarray):
+        if choices == len(terms.initial):
+            mean = Phi
+        elif isinstance(Phi, np.ndarray) and Phi.size < 3000:
             mean = np.add.reduceat(self.pi[:, None] * Phi, terms.offsets[:-1])
         else:
             mean = sparse.csr_array((self.pi, np.arange(choices), terms.offsets)) @ Phi
-        owner = np.repeat(np.arange(len(counts)), counts)
-        return terms.discount * (terms.successors @ mean) - Phi[terms.taken], Phi - mean[owner]
+        return terms.successors @ (terms.discount * mean) - Phi[terms.taken], Phi - mean[terms.owners]
 
     def hessian(self) -> Floats:
         """η Cov_μ(γPΦ̄ − Φ) + α Σ d (φ − φ̄)(φ − φ̄)ᵀ, dense."""
         errors, advantages = map(dense, self.jacobians())
-        errors = np.sqrt(self.terms.eta * self.mu)[:, None] * (errors - self.mu @ errors)
-        advantages = np.sqrt(self.terms.alpha * self.d)[:, None] * advantages
+        errors -= self.mu @ errors
+        errors *= np.sqrt(self.terms.eta * self.mu)[:, None]
+        advantages *= np.sqrt(self.terms.alpha * self.d)[:, None]
         return errors.T @ errors + advantages.T @ advantages
 
     def _to_theta(self, by_choice: Floats) -> Floats:

@@ -16,7 +16,7 @@ from scipy import sparse
 from lpmdp.errors import InvalidProblem
 from lpmdp.losses.logistic import Loss, checked_theta
 from lpmdp.model.problems import Regularised
-from lpmdp.model.samples import Samples, checked_count, follow, generator
+from lpmdp.model.samples import Samples, checked_draws, follow, generator
 from lpmdp.model.terms import Terms, exact_terms
 from lpmdp.numerics.arrays import Floats, Ints, Matrix
 
@@ -54,7 +54,7 @@ def simulator_terms(
     if draws is None:
         pairs, counts = np.unique(samples.pairs, return_counts=True)
         return _with(exact, pairs, counts, mdp.rewards[pairs], exact.successors[pairs])
-    checked_count(checked_count(draws, "draws") * len(samples), "draws × samples")
+    checked_draws(checked_draws(draws, "draws") * len(samples), "draws × samples")
     fresh = follow(mdp, np.repeat(samples.pairs, draws), generator(seed))
     successors = equal_shares(fresh.next_states.reshape(-1, draws), mdp.n_states)
     successors.sum_duplicates()

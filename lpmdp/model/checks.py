@@ -1,27 +1,39 @@
 """Checks on what users pass in, and the limits on its size."""
 
 import json
+import math
+import numbers
+import unicodedata
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from lpmdp.errors import InvalidModel
+from lpmdp.errors import InvalidModel, InvalidProblem
 from lpmdp.numerics.arrays import EPS, Floats, Ints
 
 MAX_STATES = 50_000_000
 MAX_ENTRIES = 500_000_000  # non-zeros of P; indices are 32-bit
 MAX_CELLS = 2_000_000_000  # states × actions
 SUM_TOLERANCE = 1e-9
+_JOINERS = "\u200c\u200d"  # invisible, but part of ordinary spelling in Persian and Indic scripts
 
 Place = Callable[[int], str]  # names the i-th number or row, for a message
 
 
+def _escaped(character: str) -> str:
+    return character if character.isprintable() else character.encode("unicode_escape").decode()
+
+
+def printable(text: str) -> str:
+    """A user's text on one line, with everything that a terminal could act on written as an escape."""
+    return "".join(c if c in _JOINERS or unicodedata.category(c) == "Zs" else _escaped(c) for c in text)
+
+
 def quoted(text: str) -> str:
-    """A user's text in quotes, with everything that a terminal could act on escaped."""
-    escaped = json.dumps(text, ensure_ascii=False)
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in escaped)
+    """For a message, where an invisible character may be the very fault."""
+    return "".join(map(_escaped, json.dumps(text, ensure_ascii=False)))
 
 
 def check_size(n_states: int, n_actions: int, n_entries: int = 0) -> None:
@@ -61,6 +73,19 @@ def as_number(given: Any, name: str, error: type[InvalidModel] = InvalidModel) -
     return float(number)
 
 
+def checked_count(given: Any, name: str, least: int = 1) -> int:
+    if not isinstance(given, numbers.Integral) or int(given) < least:
+        raise InvalidProblem(f"{name} is {given!r}. It must be an integer, at least {least}.")
+    return int(given)
+
+
+def checked_rate(given: Any, name: str) -> float:
+    rate = as_number(given, name, InvalidProblem)
+    if not 0 < rate < math.inf:
+        raise InvalidProblem(f"{name} is {rate:g}. It must be positive and finite.")
+    return rate
+
+
 def check_finite(values: Floats, place: Place, error: type[InvalidModel] = InvalidModel) -> None:
     if not np.isfinite(values).all():
         i = int(np.argmin(np.isfinite(values)))
@@ -84,8 +109,10 @@ def normalised(
 ) -> Floats:
     """Check that each segment sums to 1, and rescale those that miss it by more than the last bits."""
     counts = offsets[1:] - offsets[:-1]
-    sums = np.zeros(len(counts))
-    sums[counts > 0] = np.add.reduceat(masses, offsets[:-1][counts > 0])
+    if counts.all():
+        sums = np.add.reduceat(masses, offsets[:-1])
+    else:
+        sums = np.bincount(np.repeat(np.arange(len(counts)), counts), masses, len(counts))
     misses = np.abs(sums - 1)
     if misses.max() <= 4 * EPS:
         return masses

@@ -60,5 +60,6 @@ def checked(features: Any, rows: int, layout: str) -> Matrix:
         raise InvalidProblem(
             f"features has shape {matrix.shape}. It must be [{layout}, m], with {rows} rows."
         )
-    checks.check_finite(numbers, lambda i: f"Entry {i} of features", InvalidProblem)
+    if not np.isfinite(np.vdot(numbers, numbers)):  # one quick pass settles the usual case
+        checks.check_finite(numbers, lambda i: f"Entry {i} of features", InvalidProblem)
     return matrix

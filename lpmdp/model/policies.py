@@ -62,6 +62,12 @@ def log_conditional(mdp: MDP, log_mu: Floats, otherwise: Floats | None = None) -
 
 def log_occupancy(mdp: MDP, log_policy: Floats) -> Floats:
     """log d^π by pair. Under average reward, d^π is the long-run frequency from the start distribution."""
+    if mdp.discount <= 0.9999 and mdp.n_states > 8:  # below that, elimination is as quick, and exact
+        from lpmdp.numerics.mixing import settled
+
+        nu = settled(mdp.pair_offsets, *mdp.successors[:3], mdp.discount, np.exp(log_policy), mdp.initial)
+        if len(nu):
+            return np.log(nu / nu.sum())[mdp.pair_state] + log_policy
     chain = _chain(mdp, log_policy)
     if mdp.criterion == "average":
         log_nu = _log_frequencies(mdp, chain, log_policy)

@@ -1,7 +1,6 @@
 """The four problems, as data. Every argument can be read back, with its default filled in."""
 
 import copy
-import math
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -211,7 +210,7 @@ class REPS(Regularised):
         constraints: Constraints = None,
     ) -> None:
         super().__init__(mdp, features, constraints)
-        self._set(eta=checked_rate(eta, "eta"))
+        self._set(eta=checks.checked_rate(eta, "eta"))
         self._set_reference(ref_policy, ref_occupancy)
 
 
@@ -232,18 +231,11 @@ class QREPS(Regularised):
         constraints: Constraints = None,
     ) -> None:
         super().__init__(mdp, features, constraints)
-        self._set(eta=checked_rate(eta, "eta"), alpha=checked_rate(alpha, "alpha"))
+        self._set(eta=checks.checked_rate(eta, "eta"), alpha=checks.checked_rate(alpha, "alpha"))
         self._set_reference(ref_policy, ref_occupancy)
 
     def _arguments(self) -> dict[str, Any]:
         return super()._arguments() | {"alpha": self.alpha}
-
-
-def checked_rate(given: Any, name: str) -> float:
-    rate = checks.as_number(given, name, InvalidProblem)
-    if not 0 < rate < math.inf:
-        raise InvalidProblem(f"{name} is {rate:g}. It must be positive and finite.")
-    return rate
 
 
 def _checked_constraint(mdp: MDP, index: int, given: Any) -> tuple[Floats, float]:

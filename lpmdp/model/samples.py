@@ -1,6 +1,5 @@
 """Sampled transitions (x, a, x', r): independent draws from an occupancy, or the steps of a trajectory."""
 
-import operator
 from typing import Any, Self
 
 import numpy as np
@@ -67,7 +66,7 @@ def sample_transitions(mdp: MDP, occupancy: ArrayLike, size: int, *, seed: Any =
     masses = policies.pair_masses(_checked_model(mdp), occupancy, "The occupancy")
     if not masses.any():
         raise InvalidProblem("The occupancy is zero everywhere. It needs some mass.")
-    size, rng = checked_count(size, "size"), generator(seed)
+    size, rng = checked_draws(size, "size"), generator(seed)
     return follow(mdp, draw(masses, rng.random(size)), rng)
 
 
@@ -80,7 +79,7 @@ def sample_trajectory(mdp: MDP, policy: ArrayLike, size: int, *, seed: Any = 0) 
     from lpmdp.numerics.draws import walk
 
     pi = np.array(policies.pair_policy(_checked_model(mdp), policy))
-    size, rng = checked_count(size, "size"), generator(seed)
+    size, rng = checked_draws(size, "size"), generator(seed)
     fresh = rng.random(size) >= mdp.discount
     fresh[0] = True
     restarts = np.full(size, -1)
@@ -111,14 +110,9 @@ def generator(seed: Any) -> np.random.Generator:
         raise InvalidProblem(f"seed is {seed!r}. Give a whole number from 0, or a NumPy Generator.") from None
 
 
-def checked_count(given: Any, name: str, least: int = 1) -> int:
+def checked_draws(given: Any, name: str, least: int = 1) -> int:
     """A number of samples or steps."""
-    try:
-        count = operator.index(given)
-    except TypeError:
-        raise InvalidProblem(f"{name} is {given!r}. It must be an integer.") from None
-    if count < least:
-        raise InvalidProblem(f"{name} is {count}. It must be at least {least}.")
+    count = checks.checked_count(given, name, least)
     if count > MAX_DRAWS:
         raise TooLarge(f"{name} is {count:,}, and the limit is {MAX_DRAWS:,}.")
     return count

@@ -1,6 +1,7 @@
 """The data of a logistic loss. The exact, limit, empirical, simulator and pooled losses differ only in it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +30,16 @@ class Terms:
     eta: float
     alpha: float
     log_mass: float = 0.0  # of the weights before they were normalised; adds log_mass/η
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The state that offers each choice."""
+        return np.repeat(np.arange(len(self.initial)), np.diff(self.offsets))
+
+    @cached_property
+    def arrivals(self) -> Matrix:
+        """``successors``, transposed."""
+        return self.successors.T
 
     @property
     def size(self) -> int:

@@ -1,13 +1,12 @@
 """Keeps users' text as text in terminals, LaTeX and CSV. For generated Python use ``repr``."""
 
 import re
-import unicodedata
 
 from rich.text import Text
 
+from lpmdp.model.checks import printable
 from lpmdp.model.mdp import MDP
 
-_JOINERS = "\u200c\u200d"  # invisible, but part of ordinary spelling in Persian and Indic scripts
 _LATEX = str.maketrans(
     {c: "\\" + c for c in "#$%&_{}"}
     | {c: "{" + c + "}" for c in "[]*-`'"}  # these form options and ligatures with their neighbours
@@ -21,16 +20,6 @@ _LATEX = str.maketrans(
     }
 )
 _SIGNED_NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
-
-
-def printable(text: str) -> str:
-    """One line, with everything that a terminal could act on written as an escape."""
-    return "".join(
-        c
-        if c.isprintable() or c in _JOINERS or unicodedata.category(c) == "Zs"
-        else c.encode("unicode_escape").decode()
-        for c in text
-    )
 
 
 def terminal(text: str, style: str = "") -> Text:

@@ -17,7 +17,7 @@ def has_minimum(terms: Terms) -> bool:
     used = np.isfinite(terms.log_weights)
     moves, taken = terms.discount * sparse.csr_array(terms.successors)[used], terms.taken[used]
     start = (1 - terms.discount) * terms.initial
-    owner = np.repeat(np.arange(len(start)), np.diff(terms.offsets))
+    owner = terms.owners
     entered = (moves.sum(axis=0) > 0) | (start > 0)
     offered = entered[owner] & np.isfinite(terms.log_policy)
     if terms.features is not None:

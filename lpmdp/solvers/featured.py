@@ -35,7 +35,6 @@ class Layout:
             )
         self.terms = terms
         self.features = np.eye(choices) if terms.features is None else dense(terms.features)
-        self.owner = np.repeat(np.arange(len(terms.initial)), np.diff(terms.offsets))
         self.whole = np.array([0, len(terms.rewards)], np.int32)
         self.origin, self.target, moves = (
             sparse.find(terms.successors) if sparse.issparse(terms.successors) else _find(terms.successors)
@@ -65,7 +64,7 @@ class FeaturePoint:
         log_inflow = np.logaddexp(
             group_log_sum(arriving, layout.target, len(layout.start)), log(layout.start)
         )
-        self.log_d = log_inflow[layout.owner] + log_pi
+        self.log_d = log_inflow[layout.terms.owners] + log_pi
         self.log_taken = group_log_sum(log_mu, self.terms.taken, len(log_pi))
         self._inflow_shares = np.exp(arriving - finite_or_zero(log_inflow)[layout.target])
         self._taken_shares = np.exp(log_mu - self.log_taken[self.terms.taken])
@@ -108,7 +107,7 @@ class FeaturePoint:
         errors = errors + terms.discount * (terms.successors @ values)
         mean = self.mu @ errors
         return Move(
-            errors - mean, q - values[self.layout.owner], theta, objective + mean + self.layout.start @ values
+            errors - mean, q - values[self.terms.owners], theta, objective + mean + self.layout.start @ values
         )
 
     def drift(self, rewards: Floats, log_ratios: Floats | None = None) -> Move:
@@ -121,7 +120,7 @@ class FeaturePoint:
         terms, layout, N = self.terms, self.layout, len(self.mu)
         arrivals = _shares(self._inflow_shares, layout.target, layout.origin, (len(layout.start), N))
         departures = _shares(self._taken_shares, terms.taken, np.arange(N), (len(self.pi), N))
-        d_log_d = terms.eta * (arrivals @ errors)[layout.owner] + terms.alpha * advantages
+        d_log_d = terms.eta * (arrivals @ errors)[layout.terms.owners] + terms.alpha * advantages
         return self._by_d @ d_log_d + self._by_mu @ (terms.eta * (departures @ errors))
 
     @cached_property
@@ -129,7 +128,7 @@ class FeaturePoint:
         terms = self.terms
         means = np.add.reduceat(self.pi[:, None] * self.basis, terms.offsets[:-1])
         errors = terms.discount * (terms.successors @ means) - self.basis[terms.taken]
-        matrix = self._response(errors - self.mu @ errors, self.basis - means[self.layout.owner])
+        matrix = self._response(errors - self.mu @ errors, self.basis - means[self.terms.owners])
         return matrix + np.diag(ridge(terms.eta, self._levels))
 
     def _solve(self, right: Floats) -> Move:
@@ -142,7 +141,7 @@ class FeaturePoint:
         return drift + self._solve(-self._response(drift.errors, drift.advantages))
 
     def correction(self) -> Move:
-        owed = self._centred(0 * self.mu, self.owed[self.layout.owner], 0 * self.theta, 0.0)
+        owed = self._centred(0 * self.mu, self.owed[self.terms.owners], 0 * self.theta, 0.0)
         owed = owed._replace(advantages=0 * self.pi)
         return (owed + self._solve(-self.imbalance - self._response(*owed[:2])))._replace(pays=True)
 

@@ -8,8 +8,8 @@ from scipy import sparse
 
 from lpmdp.errors import NotConverged
 from lpmdp.losses.squared import SquaredLoss
-from lpmdp.model.problems import checked_rate
-from lpmdp.model.samples import checked_count
+from lpmdp.model.checks import checked_rate
+from lpmdp.model.samples import checked_draws
 from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import Floats, dense
 from lpmdp.solvers.minimum import checked_terms, checked_weights
@@ -51,7 +51,7 @@ def _repeat(
         terms, np.zeros(terms.size) if start is None else checked_weights(terms, start, "start")
     )
     with np.errstate(over="ignore", invalid="ignore"):
-        for step in range(checked_count(steps, "steps", 0)):
+        for step in range(checked_draws(steps, "steps", 0)):
             loss, last = SquaredLoss(terms, loss.theta + move(loss)), loss
             if not np.isfinite(loss.value):
                 raise NotConverged(f"{name} diverged: its loss overflowed at step {step + 1}.", last)

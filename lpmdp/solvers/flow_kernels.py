@@ -11,7 +11,7 @@ _GRAPH = (INTS, INTS, INTS, FLOATS, FLOAT)  # pair offsets, entry offsets, next 
 u32 = np.uint32  # an unsigned index needs no check for wrapping round
 
 
-@kernel(takes=(*_GRAPH, FLOATS, FLOATS, FLOATS, FLOATS))
+@kernel(takes=(*_GRAPH, FLOATS, FLOATS, FLOATS, FLOATS, FLOATS, FLOATS))
 def balance(
     pairs: Ints,
     entries: Ints,
@@ -21,17 +21,19 @@ def balance(
     start: Floats,
     log_nu: Floats,
     log_pi: Floats,
+    nu: Floats,
+    pi: Floats,
     owed: Floats,
-) -> tuple[Floats, Floats, Floats, Floats, Floats, float]:
-    """log μ, π, each entry's and the start's share of an inflow, log(inflow/ν), and the residual."""
+) -> tuple[Floats, Floats, Floats, Floats, float]:
+    """log μ, each entry's and the start's share of an inflow, log(inflow/ν), and the residual."""
     S, n = len(log_nu), len(log_pi)
-    log_mu, pi, shares = np.empty(n), np.empty(n), np.empty(len(p))
+    log_mu, shares = np.empty(n), np.empty(len(p))
     level, inflow, fresh, residual = np.zeros(S), np.empty(S), np.empty(S), np.empty(S)
     rare = False
     for x in range(S):
         rare |= log_nu[x] < -500
         for i in range(pairs[x], pairs[x + 1]):
-            log_mu[i], pi[i] = log_nu[x] + log_pi[i], math.exp(log_pi[i])
+            log_mu[i] = log_nu[x] + log_pi[i]
     if rare:  # count each state's inflow in units of its largest term
         for x in range(S):
             level[x] = math.log(start[x]) if start[x] > 0 else -np.inf
@@ -42,11 +44,10 @@ def balance(
     for x in range(S):
         inflow[x] = fresh[x] = math.exp(math.log(start[x]) - level[x]) if rare else start[x]
     for x in range(S):
-        nu = gamma * math.exp(log_nu[x])
         for i in range(u32(pairs[x]), u32(pairs[x + 1])):
             for e in range(u32(entries[i]), u32(entries[i + 1])):
                 y = u32(to[e])
-                shares[e] = math.exp(shares[e] - level[y]) if rare else nu * pi[i] * p[e]
+                shares[e] = math.exp(shares[e] - level[y]) if rare else gamma * nu[x] * pi[i] * p[e]
                 inflow[y] += shares[e]
     worst = 0.0
     for x in range(S):
@@ -59,10 +60,10 @@ def balance(
         fresh[x] *= inflow[x]
     for e in range(len(p)):
         shares[e] *= inflow[u32(to[e])]
-    return log_mu, pi, shares, fresh, residual, worst
+    return log_mu, shares, fresh, residual, worst
 
 
-@kernel(takes=(*_GRAPH, FLOATS, FLOATS, FLOATS))
+@kernel(takes=(*_GRAPH, FLOATS, FLOATS, FLOATS), fastmath={"contract"})
 def split_errors(
     pairs: Ints, entries: Ints, to: Ints, p: Floats, gamma: float, pi: Floats, rewards: Floats, values: Floats
 ) -> tuple[Floats, Floats]:
@@ -82,7 +83,7 @@ def split_errors(
     return means, rest
 
 
-@kernel(takes=(INTS, INTS, INTS, FLOATS, FLOAT, FLOATS, FLOAT, FLOATS))
+@kernel(takes=(INTS, INTS, INTS, FLOATS, FLOAT, FLOATS, FLOAT, FLOATS), fastmath={"contract"})
 def response(
     pairs: Ints, entries: Ints, to: Ints, shares: Floats, eta: float, means: Floats, beta: float, rest: Floats
 ) -> Floats:
@@ -97,7 +98,7 @@ def response(
     return change
 
 
-@kernel(takes=(*_GRAPH, FLOATS, FLOATS, FLOAT, FLOAT, INTS, INT))
+@kernel(takes=(*_GRAPH, FLOATS, FLOATS, FLOAT, FLOAT, INTS, INT), fastmath={"contract"})
 def jacobian(
     pairs: Ints,
     entries: Ints,

@@ -31,8 +31,8 @@ class Flows(NamedTuple):
     log_nu: Floats
     log_pi: Floats
     nu: Floats
-    log_mu: Floats
     pi: Floats
+    log_mu: Floats
     shares: Floats  # of each entry of P in its next state's inflow
     fresh: Floats  # the share of the start distribution in each inflow
     imbalance: Floats  # log(inflow/ν)
@@ -56,8 +56,8 @@ class FlowSystem:
         return is_planar_width(self._width // 2, self.mdp.n_states) and 4 * self._width < self.mdp.n_states
 
     def flows(self, log_nu: Floats, log_pi: Floats, owed: Floats) -> Flows:
-        balance = kernels.balance(*self.graph, self.start, log_nu, log_pi, self.eta * owed)
-        return Flows(log_nu, log_pi, np.exp(log_nu), *balance)
+        masses = log_nu, log_pi, np.exp(log_nu), np.exp(log_pi)
+        return Flows(*masses, *kernels.balance(*self.graph, self.start, *masses, self.eta * owed))
 
     def response(self, at: Flows, means: Floats, rest: Floats) -> Floats:
         return kernels.response(*self.graph[:3], at.shares, self.eta, means, self.beta, rest)
@@ -143,6 +143,6 @@ class FlowSystem:
 
 def _width(mdp: MDP, rank: Ints) -> int:
     """The furthest apart, by ``rank``, that any two of a state and its successors lie: the bandwidth of L."""
-    ahead, starts = rank[mdp.successors.states], mdp.successors.offsets[mdp.pair_offsets[:-1]]
+    ahead, starts = rank.take(mdp.successors.states), mdp.successors.offsets[mdp.pair_offsets[:-1]]
     high, low = np.maximum.reduceat(ahead, starts), np.minimum.reduceat(ahead, starts)
     return int((np.maximum(high, rank) - np.minimum(low, rank)).max())

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from lpmdp.errors import InvalidProblem, TooLarge
-from lpmdp.model.problems import checked_rate
-from lpmdp.model.samples import checked_count, draw, generator
+from lpmdp.model.checks import checked_rate
+from lpmdp.model.samples import checked_draws, draw, generator
 from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import Floats, Ints, dense
 from lpmdp.solvers.minimum import Minimum, checked_bound, checked_terms, checked_weights, default_bound
@@ -48,14 +48,14 @@ def play_game(
                 f"sampler_step must be at most eta = {terms.eta:g}, which is the best response."
             )
     rate = None if learner_step is None else checked_rate(learner_step, "learner_step")
-    steps, bound = checked_count(steps, "steps"), checked_bound(bound) or default_bound(terms)
+    steps, bound = checked_draws(steps, "steps"), checked_bound(bound) or default_bound(terms)
     theta = _play(terms, np.zeros(terms.size), steps, share, rate, bound, seed)[0]
     return Minimum(terms, theta, bound, f"{sampler} game", steps)
 
 
 def learner_direction(terms: Terms, theta: ArrayLike, draws: int = 1, *, seed: Any = 0) -> Floats:
     """The mean of some independent directions that the learner draws at θ, against the best response."""
-    terms, draws = checked_terms(terms), checked_count(draws, "draws")
+    terms, draws = checked_terms(terms), checked_draws(draws, "draws")
     return _play(terms, checked_weights(terms, theta, "theta"), draws, 1.0, 0.0, np.inf, seed)[1] / draws
 
 

@@ -10,7 +10,7 @@ from lpmdp.errors import InvalidProblem
 from lpmdp.losses import sampled
 from lpmdp.losses.logistic import Loss, logistic_bellman_error
 from lpmdp.model.problems import Regularised
-from lpmdp.model.samples import Samples, checked_count, generator, sample_trajectory, sample_transitions
+from lpmdp.model.samples import Samples, checked_draws, generator, sample_trajectory, sample_transitions
 from lpmdp.model.solution import Solution
 from lpmdp.model.terms import Terms, exact_terms
 from lpmdp.solvers.bounded import newton
@@ -56,9 +56,9 @@ def iterate(
     """
     if not isinstance(problem, Regularised):
         raise InvalidProblem(f"iterate runs REPS and QREPS, not {type(problem).__name__}.")
-    steps, rng, bound = checked_count(steps, "steps", 0), generator(seed), checked_bound(bound)
-    size = 1000 if samples is None else checked_count(samples, "samples")
-    checked_count(size * (1 if draws is None else checked_count(draws, "draws")), "draws × samples")
+    steps, rng, bound = checked_draws(steps, "steps", 0), generator(seed), checked_bound(bound)
+    size = 1000 if samples is None else checked_draws(samples, "samples")
+    checked_draws(size * (1 if draws is None else checked_draws(draws, "draws")), "draws × samples")
     _check_choice(reference, "reference", REFERENCES)
     _check_choice(loss, "loss", LOSSES)
     _check_choice(sampling, "sampling", SAMPLINGS)

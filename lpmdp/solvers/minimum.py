@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from lpmdp.errors import InvalidProblem
 from lpmdp.losses.logistic import Loss
 from lpmdp.model import checks
-from lpmdp.model.problems import checked_rate
+from lpmdp.model.checks import checked_rate
 from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import Floats, Frozen
 from lpmdp.solvers.attainment import has_minimum

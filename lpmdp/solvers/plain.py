@@ -10,35 +10,43 @@ from scipy.sparse import linalg
 
 from lpmdp.losses.logistic import Loss
 from lpmdp.model.terms import Terms
-from lpmdp.numerics.arrays import Floats, Matrix, span
+from lpmdp.numerics.arrays import EPS, Floats, Matrix, span
 
-_DIRECT_SIZE = 60  # weights up to which forming the Hessian beats conjugate gradients
+_DIRECT_SIZE = 20  # weights up to which forming the Hessian beats conjugate gradients
 _MAX_CELLS = 200_000_000
 _WEAK = 1e-6  # curvature, as a share of the most there could be, below which rounding moves the answer
 
 
 def minimise_plainly(terms: Terms, tolerance: float) -> tuple[Loss, int, float] | None:
-    """The minimum, the steps taken, and the last step's largest change in a log mass. None if in doubt."""
+    """The minimum, the steps taken and the gradient's size, or None if in doubt."""
     rate = max(terms.eta, terms.alpha)
     if not 1e-5 < terms.eta * span(terms.rewards) < 1e4:
         return None
-    loss, direct = Loss(terms, np.zeros(terms.size)), terms.size <= _DIRECT_SIZE
-    for steps in range(1, 50):
-        step = _direct_step(loss) if direct else _iterative_step(loss)
+    loss = Loss(terms, np.zeros(terms.size))
+    direct = terms.size <= _DIRECT_SIZE or (1 - terms.discount < 1e-4 and _fits(terms))
+    scales, change, enough = _scales(loss), np.inf, max(tolerance, 4 * EPS * terms.size)
+    for steps in range(50):
+        residual = float(np.abs(loss.gradient / scales).sum())
+        if residual <= enough and not direct:
+            direct = not _sees_every_pair(loss, tolerance)
+        if change**2 < tolerance if direct else residual <= enough:
+            return (loss, steps, residual) if rate * np.abs(loss.q).max() < 1e4 else None
+        step = None if direct else _iterative_step(loss, scales, residual, enough)
+        if step is None:
+            direct, step = True, _direct_step(loss)
         if step is None:
             return None
         trial = Loss(terms, loss.theta + step)
-        change = rate * span(trial.q - loss.q)
-        if change < tolerance ** (0.5 if direct else 0.7):
-            if direct or _sees_every_pair(trial):
-                return (trial, steps, change) if rate * np.abs(trial.q).max() < 1e4 else None
-            direct = True
-        length, slope = 1.0, loss.gradient @ step
-        while length * change > 0.01 and not trial.value <= loss.value + 0.1 * length * slope:
-            length = min(length / 2, 20 / change)
+        length, moved, slope = 1.0, rate * span(trial.q - loss.q), loss.gradient @ step
+        while length * moved > 0.01 and not trial.value <= loss.value + 0.1 * length * slope:
+            length = min(length / 2, 20 / moved)
             trial = Loss(terms, loss.theta + length * step)
-        loss = trial
+        loss, change = trial, moved if direct else np.inf
     return None
+
+
+def _fits(terms: Terms) -> bool:
+    return max(len(terms.log_policy), len(terms.rewards), terms.size) * terms.size <= _MAX_CELLS
 
 
 def _mass(loss: Loss) -> Floats:
@@ -58,7 +66,7 @@ def _scales(loss: Loss) -> Floats:
 
 def _direct_step(loss: Loss) -> Floats | None:
     terms = loss.terms
-    if max(len(loss.q), len(loss.mu), terms.size) * terms.size > _MAX_CELLS:
+    if not _fits(terms):
         return None
     scales = _scales(loss)
     hessian = loss.hessian() / np.outer(scales, scales)
@@ -84,20 +92,19 @@ def _are_flat(loss: Loss, directions: Floats, dropped: np.ndarray, scales: Float
     return bool((np.ptp(q, axis=0) <= 1e-12 * own / scales[dropped]).all())
 
 
-def _iterative_step(loss: Loss) -> Floats | None:
-    scales, size = _scales(loss), loss.terms.size
-    gradient = loss.gradient / scales
-    largest = np.abs(gradient).max()
-    if largest < 1e-15:
-        return np.zeros(size)
+def _iterative_step(loss: Loss, scales: Floats, residual: float, enough: float) -> Floats | None:
+    size = len(scales)
     hessian = linalg.LinearOperator(
         (size, size), lambda u: loss.hessian_product(u / scales) / scales, dtype=float
     )
-    step, info = linalg.cg(hessian, -gradient, rtol=min(0.1, largest**0.5), atol=1e-15, maxiter=1000)
-    return step / scales if info == 0 else _direct_step(loss)
+    accuracy = min(0.2, max(residual / size**0.5, 0.3 * enough / residual))
+    step, info = linalg.cg(
+        hessian, -loss.gradient / scales, rtol=accuracy, maxiter=100 if _fits(loss.terms) else 10_000
+    )
+    return step / scales if info == 0 else None
 
 
-def _sees_every_pair(loss: Loss) -> bool:
+def _sees_every_pair(loss: Loss, tolerance: float) -> bool:
     """Whether a small gradient means a small error: no pair is rare, or the features are disjoint."""
     Phi: Matrix = loss.terms.features
     mass = _mass(loss)
@@ -105,5 +112,7 @@ def _sees_every_pair(loss: Loss) -> bool:
         return True
     grouped = ((Phi != 0).sum(axis=1) <= 1).all()
     return bool(
-        grouped and (np.abs(loss.gradient) <= 1e-12 * (abs(Phi).T @ mass)).all() and mass.min() > 1e-280
+        grouped
+        and (np.abs(loss.gradient) <= 10 * tolerance * (abs(Phi).T @ mass)).all()
+        and mass.min() > 1e-280
     )

@@ -10,7 +10,7 @@ and V is optimal where each state's inflow equals its mass ν.
 import numpy as np
 
 from lpmdp.numerics.arrays import NO_FLOATS, Floats
-from lpmdp.numerics.tilting import tilt_segments
+from lpmdp.numerics.tilting import reweigh
 from lpmdp.solvers import flow_kernels as kernels
 from lpmdp.solvers.flow_system import Flows, FlowSystem
 from lpmdp.solvers.newton import Move
@@ -51,33 +51,34 @@ class TabularPoint:
         return self._move(self.system.zeros, rewards, self.system.zeros)
 
     def tangent(self, drift: Move) -> Move:
-        again = self._move(drift.errors, drift.advantages, self.system.zeros)  # the policy has changed
-        change = self.system.response(self.at, again.errors, again.advantages)
-        accuracy = min(0.01, max(np.abs(change).max(), 1e-10))
-        move = self._move(again.errors, again.advantages, self.system.solve(self.at, -change, accuracy))
+        system, at = self.system, self.at
+        # The drift was split under an earlier policy.
+        again = (
+            self._move(drift.errors, drift.advantages, system.zeros)
+            if self.steps
+            else drift._replace(objective=0.0)
+        )
+        change = system.response(at, again.errors, again.advantages)
+        accuracy = min(0.03, max(np.abs(change).max(), 1e-10))
+        move = self._move(again.errors, again.advantages, system.solve(at, -change, accuracy))
         objective = drift.objective + again.objective + move.objective
         return Move(move.errors, move.advantages, drift.theta + move.theta, objective)
 
     def correction(self) -> Move:
-        change = self.at.imbalance + self.system.response(
-            self.at, self.owed - self.at.nu @ self.owed, NO_FLOATS
-        )
-        accuracy = min(0.01, max(self.residual, 0.1 * self.tolerance / self.residual))
-        return self._move(self.owed, NO_FLOATS, self.system.solve(self.at, -change, accuracy))._replace(
-            pays=True
-        )
+        system, at = self.system, self.at
+        change = at.imbalance + system.response(at, self.owed - at.nu @ self.owed, NO_FLOATS)
+        accuracy = min(0.03, max(self.residual, 0.3 * self.tolerance / self.residual))
+        return Move(*self._move(self.owed, NO_FLOATS, system.solve(at, -change, accuracy))[:4], pays=True)
 
     def moved(self, move: Move, length: float) -> "TabularPoint":
-        system = self.system
+        system, at = self.system, self.at
         eta, beta = system.eta, system.beta
-        log_pi, log_means = tilt_segments(self.at.log_pi, (beta * length) * move.advantages, system.graph[0])
-        log_nu, log_mean = tilt_segments(self.at.log_nu, (eta * length) * move.errors, system.whole)
+        log_pi, log_means = reweigh(at.log_pi, at.pi, (beta * length) * move.advantages, system.graph[0])
+        log_nu, log_mean = reweigh(at.log_nu, at.nu, (eta * length) * move.errors, system.whole)
         owed = log_means / beta + (1 - length * move.pays) * self.owed
         objective = self.objective + length * move.objective + log_mean[0] / eta
-        theta = self.theta + length * move.theta
-        return TabularPoint(
-            system, system.flows(log_nu, log_pi, owed), owed, theta, objective, self.steps + 1
-        )
+        theta, at = self.theta + length * move.theta, system.flows(log_nu, log_pi, owed)
+        return TabularPoint(system, at, owed, theta, objective, self.steps + 1)
 
     def size(self, move: Move) -> float:
         system = self.system

@@ -8,10 +8,10 @@ import numpy as np
 from hypothesis import strategies as st
 
 from lpmdp.instances import families, recipes
-from lpmdp.instances.bounds import checked_count
 from lpmdp.instances.draws import Draws
 from lpmdp.instances.family import Family
 from lpmdp.instances.sources import Seeded
+from lpmdp.model.checks import checked_count
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, QREPS, REPS
 from lpmdp.numerics.arrays import Floats, Matrix

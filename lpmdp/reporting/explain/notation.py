@@ -5,9 +5,10 @@ import textwrap
 from fractions import Fraction
 
 from lpmdp.certify.intervals import scientific
+from lpmdp.model.checks import printable
 from lpmdp.model.mdp import MDP
 from lpmdp.reporting.explain.programs import Sum, Variable
-from lpmdp.reporting.text import action_names, latex, printable, state_names
+from lpmdp.reporting.text import action_names, latex, state_names
 
 LONGEST = 16  # digits in a fraction's numerator or denominator
 _WIDTH = 100

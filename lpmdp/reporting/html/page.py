@@ -15,10 +15,11 @@ from lpmdp.claims.result import Report, versions
 from lpmdp.errors import TooLarge
 from lpmdp.formats.files import PathLike, write_atomically
 from lpmdp.instances.cases import model_of
+from lpmdp.model.checks import printable
 from lpmdp.reporting import plots, verdicts
 from lpmdp.reporting.html.formulas import Typesetter
 from lpmdp.reporting.html.scatter import scatter
-from lpmdp.reporting.text import action_names, printable, state_names
+from lpmdp.reporting.text import action_names, state_names
 
 
 def write_html(report: Report, path: PathLike) -> None:

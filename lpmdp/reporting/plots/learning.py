@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from lpmdp.errors import InvalidProblem
 from lpmdp.losses import logistic_bellman_error, squared_bellman_error
 from lpmdp.losses.logistic import checked_theta
-from lpmdp.model.problems import Regularised, checked_rate
+from lpmdp.model.checks import checked_rate
+from lpmdp.model.problems import Regularised
 from lpmdp.reporting.plots.style import BLUE, ORANGE, axes
 from lpmdp.solvers.steps import Step
 

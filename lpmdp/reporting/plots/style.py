@@ -3,8 +3,9 @@
 from matplotlib.axes import Axes
 
 from lpmdp.errors import InvalidProblem
+from lpmdp.model.checks import printable
 from lpmdp.model.mdp import MDP
-from lpmdp.reporting.text import action_names, printable, state_names
+from lpmdp.reporting.text import action_names, state_names
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = BLUE, ORANGE, GREEN, *_ = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
