@@ -1,4 +1,8 @@
-"""The loops of the tabular solver, over the entries of P."""
+"""The loops of the tabular solver, over the entries of P.
+
+The share of entry e, from pair i to state y, in y's inflow is sent[i] × carried[e] × per_inflow[y]. Unless
+some state is very rare, ``carried`` is P's own numbers, so a large model is not written out at each step.
+"""
 
 import math
 
@@ -7,60 +11,50 @@ import numpy as np
 from lpmdp.numerics.arrays import EPS, Floats, Ints
 from lpmdp.numerics.jit import FLOAT, FLOATS, INT, INTS, kernel
 
-_GRAPH = (INTS, INTS, INTS, FLOATS, FLOAT)  # pair offsets, entry offsets, next states, probabilities, γ
+_GRAPH = INTS, INTS, INTS, FLOATS, FLOAT  # pair offsets, entry offsets, next states, probabilities, γ
+_SHARES = FLOATS, FLOATS, FLOATS  # sent, carried, per_inflow
 u32 = np.uint32  # an unsigned index needs no check for wrapping round
 
 
-@kernel(takes=(*_GRAPH, FLOATS, FLOATS, FLOATS, FLOATS, FLOATS, FLOATS))
+@kernel(takes=(*_GRAPH, FLOATS, FLOATS))
+def in_own_units(
+    pairs: Ints, entries: Ints, to: Ints, p: Floats, gamma: float, log_start: Floats, log_mu: Floats
+) -> tuple[Floats, Floats]:
+    """The logarithm of the largest term of each state's inflow, and each entry's flow as a share of that."""
+    level, carried = log_start.copy(), np.empty(len(p))
+    for i in range(len(log_mu)):
+        for e in range(u32(entries[i]), u32(entries[i + 1])):
+            carried[e] = log_mu[i] + math.log(gamma * p[e])
+            level[u32(to[e])] = max(level[u32(to[e])], carried[e])
+    for e in range(len(p)):
+        carried[e] = math.exp(carried[e] - level[u32(to[e])])
+    return level, carried
+
+
+@kernel(takes=(INTS, INTS, FLOATS, FLOATS, FLOATS, FLOATS, FLOATS, FLOATS), fastmath={"contract"})
 def balance(
-    pairs: Ints,
     entries: Ints,
     to: Ints,
-    p: Floats,
-    gamma: float,
+    sent: Floats,
+    carried: Floats,
     start: Floats,
+    level: Floats,
     log_nu: Floats,
-    log_pi: Floats,
-    nu: Floats,
-    pi: Floats,
     owed: Floats,
-) -> tuple[Floats, Floats, Floats, Floats, float]:
-    """log μ, each entry's and the start's share of an inflow, log(inflow/ν), and the residual."""
-    S, n = len(log_nu), len(log_pi)
-    log_mu, shares = np.empty(n), np.empty(len(p))
-    level, inflow, fresh, residual = np.zeros(S), np.empty(S), np.empty(S), np.empty(S)
-    rare = False
-    for x in range(S):
-        rare |= log_nu[x] < -500
-        for i in range(pairs[x], pairs[x + 1]):
-            log_mu[i] = log_nu[x] + log_pi[i]
-    if rare:  # count each state's inflow in units of its largest term
-        for x in range(S):
-            level[x] = math.log(start[x]) if start[x] > 0 else -np.inf
-        for i in range(n):
-            for e in range(entries[i], entries[i + 1]):
-                shares[e] = log_mu[i] + math.log(gamma * p[e])
-                level[to[e]] = max(level[to[e]], shares[e])
-    for x in range(S):
-        inflow[x] = fresh[x] = math.exp(math.log(start[x]) - level[x]) if rare else start[x]
-    for x in range(S):
-        for i in range(u32(pairs[x]), u32(pairs[x + 1])):
-            for e in range(u32(entries[i]), u32(entries[i + 1])):
-                y = u32(to[e])
-                shares[e] = math.exp(shares[e] - level[y]) if rare else gamma * nu[x] * pi[i] * p[e]
-                inflow[y] += shares[e]
-    worst = 0.0
-    for x in range(S):
+) -> tuple[Floats, Floats, float]:
+    """1/inflow in units of e^level, log(inflow/ν), and the residual."""
+    inflow, imbalance, worst = start.copy(), np.empty(len(start)), 0.0
+    for i in range(len(sent)):
+        for e in range(u32(entries[i]), u32(entries[i + 1])):
+            inflow[u32(to[e])] += sent[i] * carried[e]
+    for x in range(len(start)):
         miss = (level[x] - log_nu[x]) + math.log(inflow[x])
         relative = abs(miss) / (1 + abs(log_nu[x]))
-        residual[x] = 0.0 if relative < 4 * EPS else miss  # correcting rounding error would only add to it
+        imbalance[x] = 0.0 if relative < 4 * EPS else miss  # correcting rounding error would only add to it
         relative += abs(owed[x]) / (1 + abs(log_nu[x]))
         worst = max(worst, relative) if relative == relative else np.inf
         inflow[x] = 1 / inflow[x]
-        fresh[x] *= inflow[x]
-    for e in range(len(p)):
-        shares[e] *= inflow[u32(to[e])]
-    return log_mu, shares, fresh, residual, worst
+    return inflow, imbalance, worst
 
 
 @kernel(takes=(*_GRAPH, FLOATS, FLOATS, FLOATS), fastmath={"contract"})
@@ -83,22 +77,32 @@ def split_errors(
     return means, rest
 
 
-@kernel(takes=(INTS, INTS, INTS, FLOATS, FLOAT, FLOATS, FLOAT, FLOATS), fastmath={"contract"})
+@kernel(takes=(INTS, INTS, INTS, *_SHARES, FLOAT, FLOATS, FLOAT, FLOATS), fastmath={"contract"})
 def response(
-    pairs: Ints, entries: Ints, to: Ints, shares: Floats, eta: float, means: Floats, beta: float, rest: Floats
+    pairs: Ints,
+    entries: Ints,
+    to: Ints,
+    sent: Floats,
+    carried: Floats,
+    per_inflow: Floats,
+    eta: float,
+    means: Floats,
+    beta: float,
+    rest: Floats,
 ) -> Floats:
-    """The change in log(inflow/ν) when log ν moves by η·means and log π by β·rest."""
+    """The change in log(inflow/ν) when log ν moves by η·means and log π by β·rest, which may be empty."""
     change = np.zeros(len(means))
     for x in range(len(means)):
-        change[x] -= eta * means[x]
         for i in range(u32(pairs[x]), u32(pairs[x + 1])):
-            d_log_mu = eta * means[x] + (beta * rest[i] if len(rest) else 0.0)
+            moved = sent[i] * (eta * means[x] + (beta * rest[i] if len(rest) else 0.0))
             for e in range(u32(entries[i]), u32(entries[i + 1])):
-                change[u32(to[e])] += shares[e] * d_log_mu
+                change[u32(to[e])] += moved * carried[e]
+    for x in range(len(means)):
+        change[x] = change[x] * per_inflow[x] - eta * means[x]
     return change
 
 
-@kernel(takes=(*_GRAPH, FLOATS, FLOATS, FLOAT, FLOAT, INTS, INT), fastmath={"contract"})
+@kernel(takes=(*_GRAPH, FLOATS, *_SHARES, FLOAT, FLOAT, INTS, INT), fastmath={"contract"})
 def jacobian(
     pairs: Ints,
     entries: Ints,
@@ -106,7 +110,9 @@ def jacobian(
     p: Floats,
     gamma: float,
     pi: Floats,
-    shares: Floats,
+    sent: Floats,
+    carried: Floats,
+    per_inflow: Floats,
     eta: float,
     beta: float,
     column: Ints,
@@ -128,7 +134,7 @@ def jacobian(
             for e in range(u32(entries[i]), u32(entries[i + 1])):
                 moved[u32(column[u32(to[e])])] += beta * gamma * p[e]
             for e in range(u32(entries[i]), u32(entries[i + 1])):
-                row, share = matrix[u32(to[e])], shares[e]
+                row, share = matrix[u32(to[e])], sent[i] * carried[e] * per_inflow[u32(to[e])]
                 for k in range(width):
                     row[k] += share * moved[k]
         mean[column[x]] -= 1

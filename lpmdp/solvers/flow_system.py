@@ -11,17 +11,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
-from scipy.sparse import csgraph, linalg
+from scipy.sparse import csgraph
 
 from lpmdp.model.flow import copy_matrix
 from lpmdp.model.mdp import MDP
-from lpmdp.numerics.arrays import NO_FLOATS, Floats, Ints
+from lpmdp.numerics.arrays import Floats, Ints, read_only
 from lpmdp.numerics.linear import DENSE_SIZE, is_planar_width, solve_dense, solve_factored
+from lpmdp.numerics.logspace import log
 from lpmdp.solvers import flow_kernels as kernels
 from lpmdp.solvers.newton import ridge
 
 _BAND_WORK = 3e7  # states × bandwidth², up to which a band beats a general sparse LU
-_KRYLOV_STEPS = 60
+_KRYLOV_SIZE, _KRYLOV_STEPS = 40, 60
 _FILL_SIZE = 20_000  # states up to which an LU is tried on any graph
 
 
@@ -33,7 +34,7 @@ class Flows(NamedTuple):
     nu: Floats
     pi: Floats
     log_mu: Floats
-    shares: Floats  # of each entry of P in its next state's inflow
+    shares: tuple[Floats, Floats, Floats]  # of each entry of P in an inflow, as ``flow_kernels`` explains
     fresh: Floats  # the share of the start distribution in each inflow
     imbalance: Floats  # log(inflow/ν)
     residual: float
@@ -48,19 +49,34 @@ class FlowSystem:
         self.whole = np.array([0, mdp.n_states], np.int32)
         self.tolerance = tolerance
         self._rank: Ints = np.arange(mdp.n_states, dtype=np.int32)
-        self._width = mdp.n_states if mdp.n_states <= 30 else _width(mdp, self._rank)
-        self._krylov_steps = _KRYLOV_STEPS * (mdp.n_states > DENSE_SIZE and not self._is_planar)
+        self._width = mdp.n_states if mdp.n_states <= _KRYLOV_SIZE else _width(mdp, self._rank)
+        self._krylov_steps = _KRYLOV_STEPS * (mdp.n_states > _KRYLOV_SIZE and not self._is_planar)
 
     @property
     def _is_planar(self) -> bool:
         return is_planar_width(self._width // 2, self.mdp.n_states) and 4 * self._width < self.mdp.n_states
 
     def flows(self, log_nu: Floats, log_pi: Floats, owed: Floats) -> Flows:
-        masses = log_nu, log_pi, np.exp(log_nu), np.exp(log_pi)
-        return Flows(*masses, *kernels.balance(*self.graph, self.start, *masses, self.eta * owed))
+        owner, nu, pi = self.mdp.pair_state, np.exp(log_nu), np.exp(log_pi)
+        log_mu = log_nu.take(owner) + log_pi
+        if log_nu.min() > -500:
+            sent, carried, start, level = (
+                (self.mdp.discount * nu).take(owner) * pi,
+                self.graph[3],
+                self.start,
+                self.zeros,
+            )
+        else:
+            level, carried = kernels.in_own_units(*self.graph, log(self.start), log_mu)
+            sent, start = np.ones(len(pi)), np.exp(log(self.start) - level)
+        per_inflow, imbalance, residual = kernels.balance(
+            *self.graph[1:3], sent, carried, start, level, log_nu, self.eta * owed
+        )
+        shares = sent, carried, per_inflow
+        return Flows(log_nu, log_pi, nu, pi, log_mu, shares, start * per_inflow, imbalance, residual)
 
     def response(self, at: Flows, means: Floats, rest: Floats) -> Floats:
-        return kernels.response(*self.graph[:3], at.shares, self.eta, means, self.beta, rest)
+        return kernels.response(*self.graph[:3], *at.shares, self.eta, means, self.beta, rest)
 
     def solve(self, at: Flows, right: Floats, accuracy: float) -> Floats:
         """The change of V that changes log(inflow/ν) by ``right``, to at least this relative accuracy."""
@@ -93,17 +109,19 @@ class FlowSystem:
         return self.eta * (np.exp(at.log_nu + at.imbalance) - at.nu - self.start)
 
     def _local(self, at: Flows, column: Ints, width: int) -> Floats:
-        return kernels.jacobian(*self.graph, at.pi, at.shares, self.eta, self.beta, column, width)
+        return kernels.jacobian(*self.graph, at.pi, *at.shares, self.eta, self.beta, column, width)
 
     def _solve_iteratively(self, at: Flows, right: Floats, accuracy: float) -> tuple[Floats, bool]:
-        def product(values: Floats) -> Floats:
-            means, rest = kernels.split_errors(*self.graph, at.pi, NO_FLOATS, values)
-            return self.response(at, means - at.nu @ means, rest) + self.eta * (at.nu @ values)
+        from lpmdp.solvers.flow_krylov import bicgstab
 
-        S, scale = len(right), np.abs(right).max() or 1.0
-        operator = linalg.LinearOperator((S, S), product, dtype=float)
-        change, info = linalg.bicgstab(operator, right / scale, rtol=accuracy, maxiter=self._krylov_steps)
-        return scale * change, info == 0
+        scale, shares = (
+            np.abs(right).max() or 1.0,
+            tuple(map(read_only, at.shares)),
+        )  # so it has one signature
+        change, converged = bicgstab(
+            self.graph, shares, at.pi, at.nu, self.eta, self.beta, right / scale, accuracy, self._krylov_steps
+        )
+        return scale * change, converged
 
     def _with_rank_ones(self, at: Flows, right: Floats, solve_local: Callable[..., Floats]) -> Floats:
         """Woodbury's identity. L is all but singular, so it is stiffened at the heaviest state first."""
@@ -136,7 +154,9 @@ class FlowSystem:
         mdp = self.mdp
         errors = mdp.discount * mdp.sparse_transitions - copy_matrix(mdp)
         means = sparse.csr_array((at.pi, np.arange(mdp.n_pairs), mdp.pair_offsets)) @ errors
-        shares = sparse.csr_array((at.shares, self.graph[2], self.graph[1]), errors.shape)
+        sent, carried, per_inflow = at.shares
+        weights = sent[mdp.entry_pair] * carried * per_inflow[self.graph[2]]
+        shares = sparse.csr_array((weights, self.graph[2], self.graph[1]), errors.shape)
         d_log_mu = self.beta * errors + (self.eta - self.beta) * means[mdp.pair_state]
         return solve_factored(shares.T @ d_log_mu - self.eta * means + sparse.diags_array(diagonal), right)
 

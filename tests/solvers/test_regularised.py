@@ -66,6 +66,7 @@ def test_every_linear_solver_gives_the_dense_answer(monkeypatch, mdp):
     monkeypatch.setattr(flow_system, "_KRYLOV_STEPS", 1)
     factored = solve_regularised(problem)
     monkeypatch.setattr(flow_system, "DENSE_SIZE", 1000)
+    monkeypatch.setattr(flow_system, "_KRYLOV_SIZE", 1000)
     dense = solve_regularised(problem)
     for solution in (chosen, factored):
         assert solution.log_mu == pytest.approx(dense.log_mu, abs=1e-9)
