@@ -253,11 +253,16 @@ class MDP(Frozen):
 
     def to_table(self, by_pair: Any, fill: Any = 0.0) -> Any:
         """[n, ...] → [S, A, ...], with ``fill`` at unavailable pairs."""
-        if by_pair.shape == (self.n_states * self.n_actions,):
-            return by_pair.reshape(self.n_states, self.n_actions).copy()
         table = np.full((self.n_states * self.n_actions, *by_pair.shape[1:]), fill, by_pair.dtype)
         table[self._tables.rows] = by_pair
         return table.reshape(self.n_states, self.n_actions, *by_pair.shape[1:])
+
+    def masses_table(self, logs: Floats) -> Floats:
+        """Logarithms by pair → read-only masses [S, A]."""
+        masses, shape = np.exp(logs), self._tables.shape
+        table = masses.reshape(shape) if len(masses) == shape[0] * shape[1] else self.to_table(masses)
+        table.setflags(False)
+        return table
 
     def to_pairs(self, table: ArrayLike, name: str = "The table") -> Floats:
         """[S, A] → [n]."""

@@ -153,7 +153,7 @@ class Regularised(Problem):
 
     def _table(self, name: str, logs: Floats) -> Floats:
         given = self._given.get(name)
-        return read_only(self.mdp.to_table(np.exp(logs))) if given is None else given
+        return self.mdp.masses_table(logs) if given is None else given
 
     @property
     def allowed(self) -> Bools:

@@ -44,10 +44,11 @@ class Solution:
 
         def __init__(self, problem, method, objective, values, log_policy, **optional):
             fields = self.__dict__
-            fields.update(problem=problem, method=method, objective=objective, values=values)
-            fields.update(log_policy=log_policy, shadow_prices=NO_FLOATS, bounder=_unbounded)
-            fields.update(optional)
-            for value in fields.values():
+            fields["shadow_prices"], fields["bounder"] = NO_FLOATS, _unbounded
+            fields["problem"], fields["method"], fields["objective"] = problem, method, objective
+            fields["values"], fields["log_policy"] = values, log_policy
+            fields |= optional
+            for value in (values, log_policy, *optional.values()):
                 if type(value) is np.ndarray:
                     value.setflags(False)
 
@@ -77,12 +78,12 @@ class Solution:
 
     @cached_property
     def policy(self) -> Floats:
-        return read_only(self.problem.mdp.to_table(np.exp(self.log_policy)))
+        return self.problem.mdp.masses_table(self.log_policy)
 
     @cached_property
     def occupancy(self) -> Floats:
         """μ."""
-        return read_only(self.problem.mdp.to_table(np.exp(self.log_occupancy)))
+        return self.problem.mdp.masses_table(self.log_occupancy)
 
     def _repr_html_(self) -> str:
         mdp = self.problem.mdp

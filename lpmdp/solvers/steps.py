@@ -19,7 +19,7 @@ from lpmdp.model.flow import copy_matrix
 from lpmdp.model.problems import LP, QREPS, Regularised
 from lpmdp.model.samples import Samples
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import Floats, Frozen, read_only, span
+from lpmdp.numerics.arrays import Floats, Frozen, span
 from lpmdp.numerics.linear import solve_factored
 from lpmdp.solvers.minimum import Minimum
 from lpmdp.solvers.regularised import solve_regularised
@@ -124,11 +124,11 @@ class Step(Frozen):
 
     @cached_property
     def policy(self) -> Floats:
-        return read_only(self.problem.mdp.to_table(np.exp(self.log_policy)))
+        return self.problem.mdp.masses_table(self.log_policy)
 
     @cached_property
     def occupancy(self) -> Floats:
-        return read_only(self.problem.mdp.to_table(np.exp(self.log_occupancy)))
+        return self.problem.mdp.masses_table(self.log_occupancy)
 
     @property
     def theta(self) -> Floats:

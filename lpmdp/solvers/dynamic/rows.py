@@ -11,6 +11,7 @@ from lpmdp.numerics.jit import kernel
 # Unsigned indices spare numba its test for a negative index, which also keeps a loop from being vectorised.
 Index: Any = np.uint32
 Unsigned: Any = np.uint64
+_INDEX = np.dtype(Index)
 
 
 class Rows(NamedTuple):
@@ -25,9 +26,8 @@ class Rows(NamedTuple):
 
 def rows_of(mdp: MDP) -> Rows:
     offsets, states, probabilities, _ = mdp.successors
-    return Rows(
-        mdp.pair_offsets.view(Index), offsets.view(Index), states.view(Index), probabilities, mdp.rewards
-    )
+    indices = mdp.pair_offsets.view(_INDEX), offsets.view(_INDEX), states.view(_INDEX)
+    return Rows._make((*indices, probabilities, mdp.rewards))
 
 
 @kernel

@@ -2,20 +2,24 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numba
 from numba.extending import overload
-from threadpoolctl import threadpool_info
+from threadpoolctl import ThreadpoolController
 
 Changes = tuple[float, float, float]  # what a sweep did to V: the least, the largest and the sum
 _MOST = 8  # the sweeps are bound by memory, which more threads do not widen
 
 
+_pools = cache(ThreadpoolController)  # finding the libraries takes as long as a small solve
+
+
 def thread_count() -> int:
     """The least of numba's and BLAS's settings, which environment variables, threadpoolctl and joblib set."""
     cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    return min(_MOST, cores, *(pool["num_threads"] for pool in threadpool_info()))
+    return min(_MOST, cores, *(pool["num_threads"] for pool in _pools().info()))
 
 
 def shared(part: Callable[..., Changes]) -> Callable[..., Changes]:
