@@ -62,8 +62,8 @@ def solved(program, solver):
             return np.nan
 
 
-def primal(step, solver):
-    """The objective and the next policy."""
+def primal(step, solver, eliminate=True):
+    """The objective and the next policy. Tabular Q-REPS is smaller if d = μ is eliminated."""
     E, mu = step.copies(), cp.Variable(step.r.size, nonneg=True)
     inflow = step.gamma * step.P.T @ mu + (1 - step.gamma) * step.start
     objective = step.r.ravel() @ mu - cp.sum(cp.rel_entr(mu, occupancy(step))) / step.eta
@@ -71,8 +71,10 @@ def primal(step, solver):
         d, imbalance = mu, E.T @ mu - inflow
         constraints = [(imbalance if step.features is None else step.features.T @ imbalance) == 0]
     else:
-        d = mu if step.features is None else cp.Variable(step.r.size, nonneg=True)
-        constraints = [E.T @ d == inflow] + ([] if d is mu else [step.features.T @ (d - mu) == 0])
+        d = mu if step.features is None and eliminate else cp.Variable(step.r.size, nonneg=True)
+        constraints = [E.T @ d == inflow] + (
+            [] if d is mu else [(d - mu if step.features is None else step.features.T @ (d - mu)) == 0]
+        )
         objective -= cp.sum(cp.rel_entr(d, cp.multiply(step.policy.ravel(), E @ (E.T @ d)))) / step.alpha
     value = solved(cp.Problem(cp.Maximize(objective), constraints), solver)
     masses = step.policy if d.value is None else d.value.reshape(step.r.shape).clip(1e-300)

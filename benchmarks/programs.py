@@ -12,7 +12,13 @@ ACCURACY = 1e-6
 _PROGRAMS = (
     ("LP", lpmdp.LP, "primal", partial(by_hand.lp_primal, solver="HIGHS")),
     ("LP", lpmdp.LP, "dual", partial(by_hand.lp_dual, solver="HIGHS")),
-    ("Q-REPS", lpmdp.QREPS, "primal", lambda step: by_hand.primal(step, "CLARABEL")[0]),
+    ("Q-REPS", lpmdp.QREPS, "primal", lambda step: by_hand.primal(step, "CLARABEL", eliminate=False)[0]),
+    (
+        "Q-REPS, against d = μ eliminated:",
+        lpmdp.QREPS,
+        "primal",
+        lambda step: by_hand.primal(step, "CLARABEL")[0],
+    ),
     ("Q-REPS", lpmdp.QREPS, "dual", partial(by_hand.dual, solver="CLARABEL")),
 )
 

@@ -5,19 +5,20 @@ from functools import cache, partial
 import by_hand
 import models
 import numpy as np
-from harness import Comparison, Entry, fastest, measure
+from harness import Comparison, Entry, duration, fastest, measure
 
 import lpmdp
 from lpmdp.losses.sampled import empirical_terms
 
 DISCOUNT, RATE = 0.99, 5.0
-OURS, THEIRS = 1e-8, 1e-6  # the errors allowed in an objective
+OURS, THEIRS = 1e-8, 1e-6  # the errors allowed at our default tolerance, and in a race
+_BALANCE = 1e-7  # of each state's own mass, which keeps the gradient as small as L-BFGS-B leaves it
 _HEADINGS = "Problem", "Model", "States", "Features"
 _STEPS = 10
 
 
 def tabular(options):
-    table = Comparison("One tabular Q-REPS step", *_HEADINGS)
+    table = Comparison("One tabular Q-REPS step", *_HEADINGS, "By default")
     for states, cone_target in options.pick(
         [(10, 20)], [(10, 20), (100, 50), (1000, 200), (10_000, 0), (100_000, 0)]
     ):
@@ -25,7 +26,7 @@ def tabular(options):
 
 
 def featured(options):
-    table = Comparison("One step with features, and on chains and grids", *_HEADINGS)
+    table = Comparison("One step with features, and on chains and grids", *_HEADINGS, "By default")
     for kind in lpmdp.QREPS, lpmdp.REPS:
         sizes = options.pick([(20, 5)], [(100, 10), (100, 50), (1000, 100), (1000, 500)], [(10_000, 100)])
         for states, size in sizes:
@@ -70,8 +71,8 @@ def _step(table, options, kind, build, states, size, *targets):
     pose, step, case = _posed(kind, build, states, size)
     optimum = lpmdp.solve(pose()).objective
 
-    def solve():
-        solution = lpmdp.solve(pose())
+    def solve(tolerance=_BALANCE):
+        solution = lpmdp.solve(pose(), tolerance=tolerance)
         return solution, solution.policy
 
     def error(answer):
@@ -83,6 +84,11 @@ def _step(table, options, kind, build, states, size, *targets):
         return max(abs(value - optimum), np.abs(gradient).sum())
 
     ours = Entry("lpmdp", lambda: solve, error)
+    by_default = measure(Entry("lpmdp", lambda: partial(solve, None), error))
+    case = (
+        *case,
+        duration(by_default.seconds) if by_default.error <= OURS else table.verdict(False, "WRONG"),
+    )
     _race(
         table,
         options,
@@ -117,7 +123,7 @@ def _iterate(table, options, build, states, size):
     )
 
 
-def _race(table, options, case, ours, run, error, targets, accuracies=(OURS, THEIRS)):
+def _race(table, options, case, ours, run, error, targets, accuracies=(THEIRS, THEIRS)):
     _load_solvers()
     cones = {f"CVXPY, {solver}": partial(by_hand.primal, solver=solver) for solver in ("CLARABEL", "SCS")}
     smooth = {f"L-BFGS-B, memory {memory}": partial(by_hand.lbfgs, memory=memory) for memory in (10, 3, 30)}

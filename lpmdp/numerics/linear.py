@@ -7,7 +7,7 @@ from scipy.sparse import linalg
 
 from lpmdp.numerics.arrays import Floats, Matrix, dense
 
-DENSE_SIZE = 150  # up to here LAPACK beats every sparse method
+DENSE_SIZE = 250  # up to here LAPACK beats SciPy's sparse methods
 
 
 def solve_dense(matrix: Floats, right: Floats) -> Floats:

@@ -28,6 +28,11 @@ def test_mass_below_the_smallest_float_is_kept(monkeypatch, affordable):
     assert log_mu[1:-2:2] == pytest.approx(-math.log(2) * np.arange(1, 2000), rel=1e-13)
 
 
+def test_a_large_occupancy_sums_to_one_near_discount_one():
+    mdp = lpmdp.models.forest(2000, discount=1 - 1e-7)
+    assert lpmdp.occupancy(mdp, np.full((2000, 2), 0.5)).sum() == pytest.approx(1, abs=1e-14)
+
+
 def test_values_keep_their_digits_near_discount_one():
     mdp = lpmdp.MDP([[[0.1, 0.9]], [[0.7, 0.3]]], [[1], [1]], 1 - 1e-7)
     assert lpmdp.policy_values(mdp, [0, 0]) == pytest.approx(1 / (1 - mdp.discount), rel=1e-14)
