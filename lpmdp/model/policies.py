@@ -15,7 +15,7 @@ from lpmdp.model.mdp import MDP
 from lpmdp.model.structure import end_components
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.linear import solve_linear
-from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, log_sum, segment_log_sum, spread
+from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, segment_log_sum, spread
 from lpmdp.numerics.visits import Chain, identity_minus, log_visits
 
 
@@ -73,7 +73,6 @@ def log_occupancy(mdp: MDP, log_policy: Floats) -> Floats:
         log_nu = _log_frequencies(mdp, chain, log_policy)
     else:
         log_nu = log_visits(chain, chain.leak + log(mdp.initial))
-        log_nu -= log_sum(log_nu)  # a solve in floats knows the total only to its rounding ÷ (1−γ)
     return log_nu[mdp.pair_state] + log_policy
 
 

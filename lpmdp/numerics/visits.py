@@ -9,7 +9,7 @@ from scipy.sparse import csgraph
 from lpmdp.errors import NotConverged
 from lpmdp.numerics.arrays import Floats, Ints, Matrix
 from lpmdp.numerics.linear import DENSE_SIZE, solve_linear
-from lpmdp.numerics.logspace import group_log_sum
+from lpmdp.numerics.logspace import group_log_sum, log_sum
 
 _CHEAP, _AFFORDABLE = 10_000, 3e7  # states × bandwidth², the cost of elimination
 _TOLERANCE = 1e-13
@@ -82,6 +82,8 @@ def _by_newton(chain: Chain, source: Floats) -> Floats:
     """Newton on log v = log(source + movesᵀv). From the likeliest paths it rises monotonically."""
     visits = _likeliest_paths(chain, source)
     seen = np.isfinite(visits)
+    if not seen.any():
+        return visits
     used = seen[chain.origin] & np.isfinite(chain.moves)
     origin, target, moves = chain.origin[used], chain.target[used], chain.moves[used]
     for _ in range(100):
@@ -89,9 +91,13 @@ def _by_newton(chain: Chain, source: Floats) -> Floats:
         inflow = np.logaddexp(source, group_log_sum(arriving, target, len(source)))
         residual = np.subtract(inflow, visits, out=np.zeros(len(source)), where=seen)
         shares = np.exp(arriving - inflow[target])
-        visits = visits + solve_linear(identity_minus(shares, origin, target, len(source)).T, residual)
+        system = identity_minus(shares, origin, target, len(source)).T
+        visits = visits + solve_linear(system, residual)
         if (np.abs(residual) <= 100 * _TOLERANCE * np.maximum(1, np.abs(visits))).all():
-            return visits
+            # A small leak magnifies rounding along one direction. That all which enters leaks out fixes it.
+            slow, leaving = solve_linear(system, 1.0 * seen), visits + chain.leak
+            excess = log_sum(leaving) - log_sum(source)
+            return visits - slow * (excess / (np.exp(leaving - log_sum(leaving)) @ slow))
     raise NotConverged("The policy's occupancy did not settle: its chain nearly falls into separate parts.")
 
 
