@@ -41,4 +41,4 @@ def best_response(errors: ArrayLike, eta: float, log_weights: ArrayLike | None =
     weights = Reference.of(logs, eta)
     z = weights.masses("z")
     objective = cp.Maximize(errors @ z - weights.divergence(z))
-    return Program(objective, {"total": cp.sum(z) == 1}, {"z": z}, np.abs(errors).max() or 1.0)
+    return Program(objective, {"total": cp.sum(z) == 1}, {"z": z}, max(np.abs(errors).max(), 1 / eta))

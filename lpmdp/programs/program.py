@@ -105,10 +105,10 @@ class Program:
             if least <= (_WANTED if len(outcomes) < 2 else _ACCEPTED):
                 assert best is not None
                 return best
-            if outcomes.count(cp.INFEASIBLE) == 2:
-                raise Infeasible("No point meets this program's constraints. Loosen those that were added.")
-            if outcomes.count(cp.UNBOUNDED) == 2:
-                raise Infeasible("This program is unbounded, so its dual has no feasible point.")
+        if best is None and outcomes.count(cp.INFEASIBLE) >= 2:
+            raise Infeasible("No point meets this program's constraints. Loosen those that were added.")
+        if best is None and outcomes.count(cp.UNBOUNDED) >= 2:
+            raise Infeasible("This program is unbounded, so its dual has no feasible point.")
         raise NotConverged(
             f"No solver's point passed the checks (they said: {', '.join(outcomes)}). Bring the rewards and "
             "rates nearer 1, or use lpmdp.solve, which rescales.",

@@ -95,3 +95,7 @@ def test_the_variants_on_one_state():
     region = variants.trust_region(lpmdp.REPS(BANDIT), radius).solve()
     assert region.objective == pytest.approx(0.75)
     assert region.multipliers["radius"] == pytest.approx(1 / math.log(3), rel=1e-3)
+
+
+def test_errors_that_are_only_rounding_leave_the_sampler_bounded():
+    assert programs.best_response(np.full(30, 5e-17), 0.03).solve().objective == pytest.approx(0, abs=1e-5)
