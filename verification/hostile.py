@@ -23,6 +23,7 @@ from lpmdp.certify.solution import certify_infeasible
 from lpmdp.model.problems import Problem, Regularised
 
 INSTANCES, TOLERANCE, GROSS = 10_000, 1e-6, 1e-3
+FIRST = 30_000  # the solver was debugged on the instances before this one, so they would flatter it
 OURS = "lpmdp"
 VERDICTS = {
     "right": BLUE,
@@ -152,7 +153,7 @@ def _figure(by_solver: dict[str, list[Outcome]]) -> Figure:
 
 
 def study(instances: int, jobs: int, ours_only: bool) -> tuple[Figure, str]:
-    batches = Parallel(jobs)(delayed(judge)(index, ours_only) for index in range(instances))
+    batches = Parallel(jobs)(delayed(judge)(index, ours_only) for index in range(FIRST, FIRST + instances))
     by_solver: dict[str, list[Outcome]] = {}
     for outcome in (outcome for batch in batches for outcome in batch):
         by_solver.setdefault(outcome.solver, []).append(outcome)

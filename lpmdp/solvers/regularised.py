@@ -5,6 +5,7 @@ and likewise for H, so a change of reference is a change of reward. That referen
 reward, and ``newton.follow`` carries it to the optimum.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +24,7 @@ from lpmdp.numerics.arrays import NO_FLOATS, Bools, Floats, Ints, span
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
 from lpmdp.solvers.interior import interior_point
 from lpmdp.solvers.newton import Move, P, finest_tolerance, follow
-from lpmdp.solvers.sticky import flow_system, misplaced_mass
+from lpmdp.solvers.sticky import flow_systems, misplaced_mass
 from lpmdp.solvers.tabular import TabularPoint
 
 
@@ -58,10 +59,18 @@ def _revalued(solution: Solution) -> Solution:
     terms, prices = exact_terms(problem), solution.shadow_prices
     q = solution.pair_q if problem.q_form else solution.values
     theta = q - q.mean() if solution.theta is None else solution.theta
-    terms = replace(terms, rewards=problem.priced_rewards(prices))
-    attained = (np.isfinite(solution.log_occupancy) == np.isfinite(terms.log_weights)).all()
+    kept = np.isfinite(solution.log_occupancy)
+    log_kept = math.log1p(-min(np.exp(terms.log_weights[~kept]).sum(), 0.5))
+    terms = replace(
+        terms,
+        rewards=problem.priced_rewards(prices),
+        log_weights=np.where(kept, terms.log_weights - log_kept, -np.inf),
+        log_mass=terms.log_mass + log_kept,
+    )
+    # Mass that the optimum must drop costs far more than rounding does, unless there is very little of it.
+    attained = log_kept > -0.1
     if problem.q_form:
-        attained &= (np.isfinite(solution.log_policy) == np.isfinite(terms.log_policy)).all()
+        attained &= bool((np.isfinite(solution.log_policy) == np.isfinite(terms.log_policy)).all())
     size = np.abs(terms.rewards).max() + (span(q) if solution.theta is None else np.abs(q).max())
     if not attained or size * (min(terms.eta, terms.alpha) if problem.q_form else terms.eta) > 0.01:
         return solution
@@ -112,10 +121,11 @@ def _solve_tabular(
     part, visited = _restricted(mdp, used)
     log_mu, rewards = log_mu[used], rewards[used]
     depth = eta * span(rewards) / max(1 - mdp.discount, 1e-9) - log_mu.min()
-    system = flow_system(part, eta, 1 / (1 / eta + 1 / alpha), tolerance, depth)
-    point = TabularPoint.start(system, log_mu, log_start[used])
-    point, prices, failure = _optimum(problem, point, point.drift(rewards), used)
-    failure = failure or misplaced_mass(system, point.at)
+    for system in flow_systems(part, eta, 1 / (1 / eta + 1 / alpha), tolerance, depth):
+        point = TabularPoint.start(system, log_mu, log_start[used])
+        point, prices, failure = _optimum(problem, point, point.drift(rewards), used)
+        if (failure := failure or misplaced_mass(system, point.at)) is None:
+            break
 
     objective, values = point.value, point.theta
     if mdp.discount < 1:  # V is free up to a constant: take the one under which Σ μ_ref e^{ηΔ} = 1

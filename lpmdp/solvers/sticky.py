@@ -5,6 +5,8 @@ Two regions joined by a trickle each balance to the last digit whatever share of
 cancellation however thin the trickle.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from lpmdp.model import policies
@@ -19,13 +21,16 @@ _STICKY = 1e-4  # 1 − γ, below which balanced flows no longer pin the occupan
 _MAX_STATES, _MAX_WORK = 600, 1e8  # the work is (states × bandwidth)²
 
 
-def flow_system(mdp: MDP, eta: float, beta: float, tolerance: float, depth: float) -> FlowSystem:
-    """The system for log masses down to about −``depth``, whose rounding can hide a leak of 1 − γ too."""
-    if 1 - mdp.discount < max(_STICKY, 1e-11 * depth) and mdp.n_states <= _MAX_STATES:
-        system = StickySystem(mdp, eta, beta, tolerance)
-        if (mdp.n_states * system.reach) ** 2 <= _MAX_WORK:
-            return system
-    return FlowSystem(mdp, eta, beta, tolerance)
+def flow_systems(mdp: MDP, eta: float, beta: float, tolerance: float, depth: float) -> Iterator[FlowSystem]:
+    """The systems to try in turn. Rounding in log masses down to −``depth`` can hide a leak of 1 − γ too."""
+    is_sticky = 1 - mdp.discount < max(_STICKY, 1e-11 * depth)
+    if not is_sticky:
+        yield FlowSystem(mdp, eta, beta, tolerance)
+    system = StickySystem(mdp, eta, beta, tolerance) if mdp.n_states <= _MAX_STATES else None
+    if system is not None and (mdp.n_states * system.reach) ** 2 <= _MAX_WORK:
+        yield system
+    elif is_sticky:
+        yield FlowSystem(mdp, eta, beta, tolerance)
 
 
 def misplaced_mass(system: FlowSystem, at: Flows) -> str | None:

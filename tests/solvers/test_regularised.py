@@ -152,8 +152,16 @@ def test_a_trickle_that_cannot_be_resolved_is_refused(monkeypatch, features):
         solve_regularised(lpmdp.QREPS(models.double_chain(), 1000, 1000, features))
 
 
+def test_a_stalled_solve_is_tried_again_against_the_true_occupancy(monkeypatch):
+    monkeypatch.setattr(newton, "_MAX_STEPS", 3)
+    problem = cases.rare_states()
+    reached = lpmdp.expected_return(problem.mdp, solve_regularised(problem).policy)
+    assert reached == pytest.approx(cases.RUNS["rare_states"]["returns"][0], abs=1e-13)
+
+
 def test_a_solve_that_stalls_raises_with_what_it_had(monkeypatch):
     monkeypatch.setattr(newton, "_MAX_STEPS", 3)
+    monkeypatch.setattr(sticky, "_MAX_STATES", 0)
     with pytest.raises(lpmdp.NotConverged, match="stalled") as failure:
         solve_regularised(cases.rare_states())
     assert failure.value.partial.policy.shape == (60, 2)
