@@ -62,14 +62,15 @@ def compress(entries: Entries, n_states: int, n_actions: int) -> tuple[Ints, Suc
     y, p, r = entries.next_state, entries.probability, entries.reward
     if ((rows[1:] < rows[:-1]) | ((rows[1:] == rows[:-1]) & (y[1:] <= y[:-1]))).any():
         order = np.argsort(rows.astype(np.int64) * n_states + y)
-        rows, y, p, r = (column.take(order) for column in (rows, y, p, r))
+        rows, y, p, r = rows.take(order), y.take(order), p.take(order), r.take(order)
         is_new = np.append(True, (rows[1:] != rows[:-1]) | (y[1:] != y[:-1]))
         if not is_new.all():
             starts = np.flatnonzero(is_new)
             rows, y, r, p = rows[starts], y[starts], weighted_means(r, p, starts), np.add.reduceat(p, starts)
     starts = np.flatnonzero(np.append(True, rows[1:] != rows[:-1]))
     if p.min() > 0:
-        return rows[starts], Successors(np.append(starts, len(p)), *map(np.ascontiguousarray, (y, p, r)))
+        y, p, r = np.ascontiguousarray(y), np.ascontiguousarray(p), np.ascontiguousarray(r)
+        return rows[starts], Successors(np.append(starts, len(p)), y, p, r)
     positive = p > 0
     offsets = np.append(0, np.cumsum(np.add.reduceat(positive, starts, dtype=np.int64)))
     return rows[starts], Successors(offsets, y[positive], p[positive], r[positive])

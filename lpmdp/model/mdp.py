@@ -260,9 +260,9 @@ class MDP(Frozen):
     def masses_table(self, logs: Floats) -> Floats:
         """Logarithms by pair → read-only masses [S, A]."""
         masses, shape = np.exp(logs), self._tables.shape
-        table = masses.reshape(shape) if len(masses) == shape[0] * shape[1] else self.to_table(masses)
-        table.setflags(False)
-        return table
+        return read_only(
+            masses.reshape(shape) if len(masses) == shape[0] * shape[1] else self.to_table(masses)
+        )
 
     def to_pairs(self, table: ArrayLike, name: str = "The table") -> Floats:
         """[S, A] → [n]."""

@@ -14,7 +14,7 @@ from scipy import sparse
 from lpmdp.errors import NotConverged, TooLarge
 from lpmdp.losses.logistic import Loss
 from lpmdp.model.terms import Terms
-from lpmdp.numerics.arrays import EPS, Floats, dense
+from lpmdp.numerics.arrays import EPS, Floats, Ints, Matrix, dense
 from lpmdp.numerics.echelon import echelon
 from lpmdp.numerics.linear import solve_dense
 from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, tilt
@@ -36,9 +36,7 @@ class Layout:
         self.terms = terms
         self.features = np.eye(choices) if terms.features is None else dense(terms.features)
         self.whole = np.array([0, len(terms.rewards)], np.int32)
-        self.origin, self.target, moves = (
-            sparse.find(terms.successors) if sparse.issparse(terms.successors) else _find(terms.successors)
-        )
+        self.origin, self.target, moves = _find(terms.successors)
         self.log_moves = log(terms.discount * moves)
         self.start = (1 - terms.discount) * terms.initial
         self.tolerance = tolerance
@@ -178,7 +176,9 @@ class FeaturePoint:
         return self.terms.eta * move.errors
 
 
-def _find(matrix: Floats) -> tuple[np.ndarray, np.ndarray, Floats]:
+def _find(matrix: Matrix) -> tuple[Ints, Ints, Floats]:
+    if sparse.issparse(matrix):
+        return sparse.find(matrix)
     rows, columns = np.nonzero(matrix)
     return rows, columns, matrix[rows, columns]
 
