@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import dense
+from lpmdp.numerics.arrays import Floats, dense
 from lpmdp.programs.point import Point, column_scales
 from lpmdp.routes.bounds import first_good
 from lpmdp.solvers.highs import highs_point
 
+P = TypeVar("P", bound=Problem)
 Attempts = Iterator[tuple[str, Callable[[], Point]]]
 _MAX_WHITENED = 1e9  # rows × features², the cost of the decomposition
 
@@ -40,11 +42,15 @@ def _attempts(problem: Problem, ways: list[tuple[str, Callable[..., Point]]]) ->
             problem.basis is not None
             and np.prod(problem.basis.shape) * problem.basis.shape[1] < _MAX_WHITENED
         ):
-            yield name, partial(_whitened, way, problem)
+            yield name, partial(_solved_whitened, way, problem)
 
 
-def _whitened(way: Callable[[Problem], Point], problem: Problem) -> Point:
-    """Solve with centred, orthogonal features. As Σμ = 1, a constant added to a feature changes nothing."""
+def whitened(problem: P) -> tuple[P, Floats, Floats]:
+    """The same problem with centred, orthogonal features; the map back to θ; and the features' means.
+
+    As Σμ = 1, a constant added to a feature changes nothing. A solver's tolerance would let it ignore the
+    small difference between two nearly equal features.
+    """
     mdp, basis = problem.mdp, dense(problem.basis)
     scales = column_scales(basis)
     means = basis.mean(axis=0)
@@ -58,7 +64,12 @@ def _whitened(way: Callable[[Problem], Point], problem: Problem) -> Point:
     features = (basis - means) @ to_theta
     if problem.q_form:
         features = mdp.to_table(features).reshape(-1, features.shape[1])
-    point = way(problem.replace(features=features))
+    return problem.replace(features=features), to_theta, means
+
+
+def _solved_whitened(way: Callable[[Problem], Point], problem: Problem) -> Point:
+    equivalent, to_theta, means = whitened(problem)
+    point = way(equivalent)
     assert point.theta is not None
     theta = to_theta @ point.theta
     shift = means @ theta

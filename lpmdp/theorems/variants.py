@@ -17,6 +17,7 @@ from lpmdp.model import features
 from lpmdp.model.flow import backup
 from lpmdp.model.problems import QREPS, REPS, Regularised
 from lpmdp.numerics.logspace import log, log_sum
+from lpmdp.routes.general import whitened
 from lpmdp.routes.lower import divergence
 from lpmdp.routes.solve import solve
 from lpmdp.theorems.comparing import CONIC, CONIC_PAIRS, MASSES, affordable, agree
@@ -29,8 +30,9 @@ variant = partial(claim, source="talk", instances=30, max_pairs=CONIC_PAIRS)
 
 
 def _normalised(problem: P) -> P:
-    """The same problem in units where the largest reward is 1, since a ``Program`` is solved as written."""
+    """With rewards up to 1 and orthogonal features, since a ``Program`` is solved as written."""
     affordable(problem)
+    problem = problem if problem.basis is None else whitened(problem)[0]
     mdp, scale = problem.mdp, problem.mdp.reward_scale
     rates = {name: getattr(problem, name) * scale for name in ("eta", "alpha") if hasattr(problem, name)}
     return problem.replace(mdp=mdp.replace(rewards=mdp.to_table(mdp.rewards / scale)), **rates)

@@ -104,3 +104,9 @@ def test_the_update_with_alpha_holds():
 def test_a_densely_linked_model_is_too_costly():
     with pytest.raises(lpmdp.TooLarge):
         comparing.by_cvxpy(lpmdp.QREPS(lpmdp.models.garnet(1000)), "primal")
+
+
+def test_nearly_equal_features_fake_no_refutation():
+    mdp = lpmdp.MDP([[[0, 1], [1, 0]], [[1, 0], [1, 0]]], [[0, 0], [0, 1]], 0.25, [1, 0])
+    problem = lpmdp.REPS(mdp, features=[[1, 1 - 3.1e-7], [1, 1 - 2.9e-7]])
+    assert all(lpmdp.catalogue()["variant.trust-region"](problem))
