@@ -45,11 +45,11 @@ def occupancy(step):
     else:
         choose = sparse.csr_array((step.policy.ravel(), np.arange(S * A), np.arange(0, S * A + 1, A)))
         system = (sparse.eye_array(S) - step.gamma * (choose @ step.P)).T
-        visits = (
-            linalg.bicgstab(system, S * source, rtol=1e-12)[0] / S  # tiny numbers would look like a breakdown
-            if step.mixes_fast
-            else linalg.spsolve(system, source)
-        )
+        if step.mixes_fast:  # from a start of the right mass, in numbers near 1, or it can break down
+            visits, failed = linalg.bicgstab(system, S * source, S * step.start, rtol=1e-12)
+            visits /= S
+        if not step.mixes_fast or failed:
+            visits = linalg.spsolve(system, source)
     return (visits[:, None] * step.policy).ravel()
 
 

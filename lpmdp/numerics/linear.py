@@ -34,11 +34,15 @@ def solve_linear(matrix: Matrix, right: Floats) -> Floats:
     """Solve to rounding error. Chains that mix fast fill an LU in, but a Krylov method is quick on them."""
     size, scale = len(right), np.abs(right).max()
     if size > DENSE_SIZE and scale > 0 and not (sparse.issparse(matrix) and _is_narrow(matrix)):
-        with np.errstate(all="ignore"):
-            limit = 150 if size < 5000 else 1000
-            solution, _ = linalg.bicgstab(matrix, right / scale, right / scale, rtol=1e-15, maxiter=limit)
-        if np.abs(matrix @ solution - right / scale).max() < 1e-13 * np.abs(solution).max():
-            return solution * scale
+        unit, limit = right / scale, 150 if size < 5000 else 1000
+        solution = unit
+        for _ in range(4):
+            with np.errstate(all="ignore"):
+                solution, outcome = linalg.bicgstab(matrix, unit, solution, rtol=1e-15, maxiter=limit)
+            if np.abs(matrix @ solution - unit).max() < 1e-13 * np.abs(solution).max():
+                return solution * scale
+            if outcome > 0 or not np.isfinite(solution).all():  # too slow. After a breakdown, a restart helps
+                break
     return solve_factored(matrix, right)
 
 

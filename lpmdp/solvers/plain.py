@@ -13,6 +13,7 @@ from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import EPS, Floats, Matrix, span
 
 _DIRECT_SIZE = 20  # weights up to which forming the Hessian beats conjugate gradients
+_DIRECT_WORK = 300_000  # or multiplications in forming it
 _MAX_CELLS = 200_000_000
 _WEAK = 1e-6  # curvature, as a share of the most there could be, below which rounding moves the answer
 
@@ -23,7 +24,8 @@ def minimise_plainly(terms: Terms, tolerance: float) -> tuple[Loss, int, float] 
     if not 1e-5 < terms.eta * span(terms.rewards) < 1e4:
         return None
     loss = Loss(terms, np.zeros(terms.size))
-    direct = terms.size <= _DIRECT_SIZE or (1 - terms.discount < 1e-4 and _fits(terms))
+    direct = terms.size <= _DIRECT_SIZE or len(loss.q) * terms.size**2 <= _DIRECT_WORK
+    direct |= 1 - terms.discount < 1e-4 and _fits(terms)
     scales, change, enough = _scales(loss), np.inf, max(tolerance, 4 * EPS * terms.size)
     for steps in range(50):
         residual = float(np.abs(loss.gradient / scales).sum())
