@@ -222,3 +222,14 @@ def test_mangled_files_give_a_model_or_invalid_model(tmp_path):
             models += 1
             assert mdp.rewards == pytest.approx(np.array(mdp.exact.rewards, float))
     assert models > 30
+
+
+def test_a_large_file_is_read_like_a_small_one(tmp_path):
+    rows = [f"é{x},go,é{(x + 1) % 60_000},1,{x}" for x in range(60_000)]
+    rows[40_000] += ",,"
+    text = "\ufeffA title\n" + HEADER + "\n".join(rows)
+    assert len(text) > 1.2e6
+    mdp = load_text(tmp_path, text)
+    assert mdp.rewards.tolist() == list(range(60_000)) and mdp.state_labels[-1] == "é59999"
+    with pytest.raises(lpmdp.InvalidModel, match=r"line 50003.*sum to 0\.9"):
+        load_text(tmp_path, text.replace("é50001,1,", "é50001,0.9,"))
