@@ -177,10 +177,7 @@ def _enclose_on_policy_run(run: Run, error: str = "none", seed: int = 0) -> tupl
 
 @claim(
     "propagation.on-policy-factored",
-    # Few long steps cost a search less than many short ones.
-    over=exact_runs(
-        "factored", rewards=(0, 1), min_states=2, max_states=4, min_actions=2, max_steps=6, rates=(1, 100)
-    ),
+    over=exact_runs("factored", rewards=(0, 1)),
     source="talk",
     expected="refuted",
     latex=r"\mathrm{Regret} \le B_0",
