@@ -10,7 +10,7 @@ from scipy.sparse import csgraph
 
 from lpmdp.errors import NotConverged
 from lpmdp.model.terms import Terms
-from lpmdp.numerics.arrays import Bools, Ints, Matrix
+from lpmdp.numerics.arrays import Bools, Matrix
 
 
 def has_minimum(terms: Terms) -> bool:
@@ -21,7 +21,7 @@ def has_minimum(terms: Terms) -> bool:
     entered = (moves.sum(axis=0) > 0) | (start > 0)
     offered = entered[owner] & np.isfinite(terms.log_policy)
     if terms.features is not None:
-        return _balances(terms, moves, taken, owner, offered, entered)
+        return _balances(terms, used, offered)
     if not np.array_equal(np.bincount(taken, minlength=len(owner)) > 0, offered):
         return False
     term, target = moves.nonzero()
@@ -34,20 +34,27 @@ def has_minimum(terms: Terms) -> bool:
     return bool((component[origin] == component[target]).all())
 
 
-def _balances(terms: Terms, moves: Matrix, taken: Ints, owner: Ints, offered: Bools, entered: Bools) -> bool:
+def balance_equations(terms: Terms) -> Matrix:
+    """The flow, Φᵀμ = Φᵀd and Σμ = total, as a matrix that takes a feasible (μ, d, total) to zero."""
+    choices, Phi = len(terms.log_policy), sparse.csr_array(terms.features)
+    Phi = (Phi / abs(Phi).max(axis=0).toarray().clip(1e-300)).tocsr()
+    by_state = sparse.csr_array((np.ones(choices), np.arange(choices), terms.offsets))
+    start = (1 - terms.discount) * terms.initial[:, None]
+    return sparse.block_array(
+        [
+            [terms.discount * sparse.csr_array(terms.successors).T, -by_state, start],
+            [Phi[terms.taken].T, -Phi.T, None],
+            [np.ones((1, len(terms.taken))), None, -np.ones((1, 1))],
+        ],
+        format="csc",
+    )
+
+
+def _balances(terms: Terms, used: Bools, offered: Bools) -> bool:
     """The equations are homogeneous in (μ, d, Σμ), so masses that are positive can be scaled up to 1."""
     from scipy.optimize import linprog
 
-    Phi = sparse.csr_array(terms.features)
-    Phi = (Phi / abs(Phi).max(axis=0).toarray().clip(1e-300)).tocsr()
-    states = sparse.eye_array(len(entered), format="csr")
-    equations = sparse.block_array(
-        [
-            [moves.T, -states[owner[offered]].T, (1 - terms.discount) * terms.initial[:, None]],
-            [Phi[taken].T, -Phi[offered].T, None],
-            [np.ones((1, len(taken))), None, -np.ones((1, 1))],
-        ]
-    )
+    equations = balance_equations(terms)[:, np.concatenate([used, offered, [True]])]
     rows, columns = equations.shape
     found = linprog(np.zeros(columns), A_eq=equations, b_eq=np.zeros(rows), bounds=(1, None))
     if found.status not in (0, 2):  # feasible, infeasible

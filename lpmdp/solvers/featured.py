@@ -18,7 +18,7 @@ from lpmdp.numerics.arrays import EPS, Floats, Ints, Matrix, dense
 from lpmdp.numerics.echelon import echelon
 from lpmdp.numerics.linear import solve_dense
 from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, tilt
-from lpmdp.solvers.newton import Move, finest_tolerance, follow, ridge
+from lpmdp.solvers.newton import STICKY, Move, finest_tolerance, follow, ridge
 
 _MAX_CELLS = 50_000_000
 
@@ -62,7 +62,7 @@ class FeaturePoint:
         log_inflow = np.logaddexp(
             group_log_sum(arriving, layout.target, len(layout.start)), log(layout.start)
         )
-        self.log_d = log_inflow[layout.terms.owners] + log_pi
+        self.log_d = log_inflow[self.terms.owners] + log_pi
         self.log_taken = group_log_sum(log_mu, self.terms.taken, len(log_pi))
         self._inflow_shares = np.exp(arriving - finite_or_zero(log_inflow)[layout.target])
         self._taken_shares = np.exp(log_mu - self.log_taken[self.terms.taken])
@@ -113,12 +113,17 @@ class FeaturePoint:
         q = np.zeros(len(self.pi)) if log_ratios is None else log_ratios / self.terms.alpha
         return self._centred(rewards, q, np.zeros(len(self.theta)), 0.0)
 
+    @cached_property
+    def _flow_shares(self) -> tuple[Matrix, Matrix]:
+        """Each term's share of a state's inflow, and of its choice's mass."""
+        layout, N = self.layout, len(self.mu)
+        arrivals = _shares(self._inflow_shares, layout.target, layout.origin, (len(layout.start), N))
+        return arrivals, _shares(self._taken_shares, self.terms.taken, np.arange(N), (len(self.pi), N))
+
     def _response(self, errors: Floats, advantages: Floats) -> Floats:
         """The change of the imbalance, for each column of a move."""
-        terms, layout, N = self.terms, self.layout, len(self.mu)
-        arrivals = _shares(self._inflow_shares, layout.target, layout.origin, (len(layout.start), N))
-        departures = _shares(self._taken_shares, terms.taken, np.arange(N), (len(self.pi), N))
-        d_log_d = terms.eta * (arrivals @ errors)[layout.terms.owners] + terms.alpha * advantages
+        terms, (arrivals, departures) = self.terms, self._flow_shares
+        d_log_d = terms.eta * (arrivals @ errors)[self.terms.owners] + terms.alpha * advantages
         return self._by_d @ d_log_d + self._by_mu @ (terms.eta * (departures @ errors))
 
     @cached_property
@@ -145,7 +150,7 @@ class FeaturePoint:
 
     def doubt(self) -> str | None:
         """Why this balanced point cannot be trusted, if rounding in its equations could move its masses."""
-        if 1 - self.terms.discount > 1e-4:
+        if 1 - self.terms.discount > STICKY:
             return None
         rounding = EPS * (1 + np.abs(self._levels))
         signs = np.cos(np.arange(len(rounding)) ** 2 + 1.0)

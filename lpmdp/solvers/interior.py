@@ -16,6 +16,7 @@ from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.model.terms import exact_terms
 from lpmdp.numerics.arrays import Bools, Floats
 from lpmdp.numerics.logspace import log, log_sum, segment_log_sum
+from lpmdp.solvers.attainment import balance_equations
 
 
 def interior_point(problem: Regularised) -> tuple[Floats, Floats]:
@@ -65,22 +66,11 @@ def _widened(problem: Regularised, log_flow: Floats, log_policy: Floats) -> tupl
     from scipy.optimize import linprog
 
     mdp, terms = problem.mdp, exact_terms(problem)
-    n, choices = mdp.n_pairs, len(terms.log_policy)
+    n = mdp.n_pairs
     log_d = log_flow if problem.q_form else segment_log_sum(log_flow, mdp.pair_offsets)
     known = np.concatenate([log_flow, log_d, [log_sum(log_flow)]])  # μ, d and their total
     possible = np.append(np.isfinite(np.append(terms.log_weights, terms.log_policy)), True)
-    Phi = sparse.csr_array(terms.features)
-    Phi = Phi / abs(Phi).max(axis=0).toarray().clip(1e-300)
-    by_state = sparse.csr_array((np.ones(choices), np.arange(choices), terms.offsets))
-    start = (1 - mdp.discount) * mdp.initial[:, None]
-    equations = sparse.block_array(
-        [
-            [mdp.discount * mdp.sparse_transitions.T, -by_state, start],
-            [Phi.tocsr()[terms.taken].T, -Phi.T, None],
-            [np.ones((1, n)), None, -np.ones((1, 1))],
-        ],
-        format="csc",
-    )
+    equations = balance_equations(terms)
     # A mass is a part up to 1, which is rewarded, plus the rest. Known masses may fall: the flow has spare.
     free: Bools = np.isfinite(known)
     sought = possible & ~free

@@ -17,6 +17,7 @@ import numpy as np
 from lpmdp.errors import NotConverged
 from lpmdp.numerics.arrays import EPS, Floats
 
+STICKY = 1e-4  # 1 − γ, below which balanced flows no longer pin the occupancy down
 _MAX_STEPS = 5000
 _LONGEST, _WILD = 3.0, 500.0  # a longer Newton step is cut to the first size, and refused past the second
 _ACCEPTED = 1e-11  # a residual that rounding error keeps above the point's tolerance may not exceed this

@@ -11,6 +11,7 @@ from scipy.sparse import linalg
 from lpmdp.losses.logistic import Loss
 from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import EPS, Floats, Matrix, span
+from lpmdp.solvers.newton import STICKY
 
 _DIRECT_SIZE = 20  # weights up to which forming the Hessian beats conjugate gradients
 _DIRECT_WORK = 300_000  # or multiplications in forming it
@@ -25,7 +26,7 @@ def minimise_plainly(terms: Terms, tolerance: float) -> tuple[Loss, int, float] 
         return None
     loss = Loss(terms, np.zeros(terms.size))
     direct = terms.size <= _DIRECT_SIZE or len(loss.q) * terms.size**2 <= _DIRECT_WORK
-    direct |= 1 - terms.discount < 1e-4 and _fits(terms)
+    direct |= 1 - terms.discount < STICKY and _fits(terms)
     scales, change, enough = _scales(loss), np.inf, max(tolerance, 4 * EPS * terms.size)
     for steps in range(50):
         residual = float(np.abs(loss.gradient / scales).sum())

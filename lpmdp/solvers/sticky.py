@@ -16,14 +16,14 @@ from lpmdp.numerics.elimination import eliminate
 from lpmdp.numerics.linear import solve_dense
 from lpmdp.numerics.logspace import log, log_sum
 from lpmdp.solvers.flow_system import Flows, FlowSystem
+from lpmdp.solvers.newton import STICKY
 
-_STICKY = 1e-4  # 1 − γ, below which balanced flows no longer pin the occupancy down
 _MAX_STATES, _MAX_WORK = 600, 1e8  # the work is (states × bandwidth)²
 
 
 def flow_systems(mdp: MDP, eta: float, beta: float, tolerance: float, depth: float) -> Iterator[FlowSystem]:
     """The systems to try in turn. Rounding in log masses down to −``depth`` can hide a leak of 1 − γ too."""
-    is_sticky = 1 - mdp.discount < max(_STICKY, 1e-11 * depth)
+    is_sticky = 1 - mdp.discount < max(STICKY, 1e-11 * depth)
     if not is_sticky:
         yield FlowSystem(mdp, eta, beta, tolerance)
     system = StickySystem(mdp, eta, beta, tolerance) if mdp.n_states <= _MAX_STATES else None
@@ -35,14 +35,14 @@ def flow_systems(mdp: MDP, eta: float, beta: float, tolerance: float, depth: flo
 
 def misplaced_mass(system: FlowSystem, at: Flows) -> str | None:
     """Why a balanced point of a model too large for ``StickySystem`` cannot be trusted, if it cannot."""
-    if 1 - system.mdp.discount >= _STICKY or isinstance(system, StickySystem):
+    if 1 - system.mdp.discount >= STICKY or isinstance(system, StickySystem):
         return None
     miss = np.abs(policies.log_occupancy(system.mdp, at.log_pi) - at.log_mu) / (1 - at.log_mu)
     if miss.max() < max(1e-8, 1e3 * system.tolerance):
         return None
     return (
         "The optimal policy's chain nearly falls into separate parts, and the model is too large to resolve "
-        "how they share the mass. Use a smaller eta, or a discount of at most 0.9999."
+        "how they share the mass. Use a smaller eta, or a discount below 0.9999."
     )
 
 
