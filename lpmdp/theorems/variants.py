@@ -112,7 +112,6 @@ def joint_divergence_leaves_v_free(problem: QREPS) -> Iterator[Relation]:
     latex=r"\min_{\Psi\vartheta \ge V_\theta} \frac{1}{\eta} \log \sum \mu_{\mathrm{ref}} e^{\eta \Delta}"
     r" + (1-\gamma) \langle \nu_0, \Psi\vartheta \rangle \ge \min_\theta G(\theta)",
     instances=25,
-    max_pairs=4_000,  # three programs, each of which takes several solves at that size
 )
 def relaxing_the_flow_only_loosens(problem: QREPS, seed: int, size: int) -> Iterator[Relation]:
     """Relaxing the flow by Ψ too gives min G with V = Ψϑ ≥ V_θ. Its value is at least Q-REPS's, and
