@@ -14,6 +14,7 @@ from lpmdp.model.flow import bellman_error, outflow
 from lpmdp.model.mdp import MDP
 from lpmdp.model.structure import end_components
 from lpmdp.numerics.arrays import Floats
+from lpmdp.numerics.lazy import loaded
 from lpmdp.numerics.linear import solve_linear
 from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, segment_log_sum, spread
 from lpmdp.numerics.visits import Chain, identity_minus, log_visits
@@ -63,11 +64,10 @@ def log_conditional(mdp: MDP, log_mu: Floats, otherwise: Floats | None = None) -
 def log_occupancy(mdp: MDP, log_policy: Floats) -> Floats:
     """log d^π by pair. Under average reward, d^π is the long-run frequency from the start distribution."""
     if mdp.discount <= 0.9999 and mdp.n_states > 8:  # below that, elimination is as quick, and exact
-        from lpmdp.numerics.mixing import settled
-
-        nu = settled(mdp.pair_offsets, *mdp.successors[:3], mdp.discount, np.exp(log_policy), mdp.initial)
-        if len(nu):
-            return np.log(nu / nu.sum())[mdp.pair_state] + log_policy
+        in_floats = loaded("lpmdp.numerics.mixing").log_occupancy
+        log_mu = in_floats(mdp.pair_offsets, *mdp.successors[:3], mdp.discount, log_policy, mdp.initial)
+        if len(log_mu):
+            return log_mu
     chain = _chain(mdp, log_policy)
     if mdp.criterion == "average":
         log_nu = _log_frequencies(mdp, chain, log_policy)

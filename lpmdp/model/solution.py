@@ -12,6 +12,8 @@ from lpmdp.model.flow import backup
 from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import NO_FLOATS, Floats, read_only
 
+Bounder = Callable[["Solution"], tuple[float, float]]
+
 
 def _unbounded(solution: "Solution") -> tuple[float, float]:
     return -np.inf, np.inf
@@ -38,7 +40,7 @@ class Solution:
     gains: Floats | None = None  # under average reward, by state
     iterations: int = 0
     residual: float = 0.0  # what the method stopped on
-    bounder: Callable[["Solution"], tuple[float, float]] = _unbounded
+    bounder: Bounder = _unbounded
 
     if not TYPE_CHECKING:  # the generated constructor would take longer than a whole solve of ten states
 

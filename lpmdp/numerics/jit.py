@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
 
 
@@ -27,16 +28,19 @@ class _Notice(event.Listener):
 event.register("numba:compile", _Notice())
 
 
-def kernel(function: Callable[..., Any] | None = None, *, takes: Any = None, **options: Any) -> Any:
+def kernel(
+    function: Callable[..., Any] | None = None, *, takes: Any = None, cached: bool = True, **options: Any
+) -> Any:
     """``numba.njit``, cached, with NumPy's division by zero and without the GIL.
 
-    ``takes`` lists the argument types, which compiles the kernel once, on import.
+    ``takes`` lists the argument types, which compiles the kernel once, on import. A closure cannot be
+    ``cached`` itself, only as part of the kernel that calls it.
     """
     if function is None:
-        return lambda function: kernel(function, takes=takes, **options)
+        return lambda function: kernel(function, takes=takes, cached=cached, **options)
     options = {"error_model": "numpy", "nogil": True, **options}
     try:
-        return numba.njit(takes, cache=True, **options)(function)
+        return numba.njit(takes, cache=cached, **options)(function)
     except RuntimeError:  # neither the install nor the user's cache folder can be written
         return numba.njit(takes, **options)(function)
 
@@ -46,3 +50,7 @@ FLOAT, INT = numba.float64, numba.int64
 FLOATS = numba.types.Array(numba.float64, 1, "C", readonly=True)
 BLOCK = numba.types.Array(numba.float64, 2, "C", readonly=True)
 INTS = numba.types.Array(numba.int32, 1, "C", readonly=True)
+
+# An unsigned index spares numba its test for a negative one, which also keeps a loop from being vectorised.
+u32: Any = np.uint32
+u64: Any = np.uint64

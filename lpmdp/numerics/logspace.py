@@ -1,12 +1,10 @@
 """Sums of numbers that are kept as logarithms. Segment k is ``offsets[k]:offsets[k + 1]``, never empty."""
 
-from collections.abc import Callable
-from functools import cache
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lpmdp.numerics.arrays import Floats, Ints
+from lpmdp.numerics.lazy import loaded
 
 
 def log(values: ArrayLike) -> Floats:
@@ -50,11 +48,5 @@ def tilt(log_p: Floats, exponent: Floats, offsets: Ints) -> tuple[Floats, Floats
     The expectation keeps its relative accuracy when the exponent is tiny, so it can be divided by a tiny η.
     """
     log_p, exponent = np.ascontiguousarray(log_p, float), np.ascontiguousarray(exponent, float)
-    return _reweigh()(log_p, np.exp(log_p), exponent, np.ascontiguousarray(offsets, np.int32))
-
-
-@cache
-def _reweigh() -> Callable[..., tuple[Floats, Floats]]:
-    from lpmdp.numerics.tilting import reweigh  # loads numba
-
-    return reweigh
+    reweigh = loaded("lpmdp.numerics.tilting").reweigh
+    return reweigh(log_p, np.exp(log_p), exponent, np.ascontiguousarray(offsets, np.int32))

@@ -1,39 +1,113 @@
-"""Running a chain until it settles, which is the quickest way to the occupancy of one that mixes fast."""
+"""A policy's occupancy in plain floats. Neither method subtracts, so a rare state keeps all its digits."""
 
 import numpy as np
 
 from lpmdp.numerics.arrays import Floats, Ints
-from lpmdp.numerics.jit import FLOAT, FLOATS, INTS, kernel
+from lpmdp.numerics.bands import narrow_band
+from lpmdp.numerics.elementary import exponentiate, take_logs
+from lpmdp.numerics.jit import FLOAT, FLOATS, INTS, kernel, u32, u64
+from lpmdp.numerics.products import Packed, largest_size, multiply_left, scale_segments, total_of
 
-u32 = np.uint32  # an unsigned index needs no check for wrapping round
+_SMALL = 250  # states up to which elimination is cheap on any graph
+_MANY = 64  # entries a state from which plain sweeps mix faster than those of Gauss and Seidel
+_LEAST = 1e-270  # a mass below this may have lost digits to underflow
 
 
-@kernel(takes=(INTS, INTS, INTS, FLOATS, FLOAT, FLOATS, FLOATS), fastmath={"contract"})
-def settled(
-    pairs: Ints, entries: Ints, to: Ints, p: Floats, gamma: float, pi: Floats, initial: Floats
-) -> Floats:
-    """ν = γPᵀ(νπ) + (1−γ)ν₀ to rounding error at every state, or nothing once that proves slow.
+@kernel(fastmath={"contract"})
+def _settle(pairs: Ints, P: Packed, moving: Floats, source: Floats, nu: Floats) -> bool:
+    """Sweeps, to rounding error at every state, unless that proves slow.
 
-    Starting from a distribution leaves out the total mass, which would settle only at the rate γ.
+    The source is scaled with the total mass, which on its own would settle only at the rate γ.
     """
-    S = len(initial)
-    nu, inflow = np.full(S, 1 / S), np.empty(S)
-    earlier = last = np.inf
-    for step in range(200):
-        for x in range(S):
-            inflow[x] = (1 - gamma) * initial[x]
-        for x in range(S):
-            for i in range(u32(pairs[x]), u32(pairs[x + 1])):
-                mass = gamma * nu[x] * pi[i]
-                for e in range(u32(entries[i]), u32(entries[i + 1])):
-                    inflow[u32(to[e])] += mass * p[e]
-        change = 0.0
-        for x in range(S):
-            change = max(change, abs(inflow[x] - nu[x]) / inflow[x] if inflow[x] > 1e-280 else np.inf)
-        nu, inflow = inflow, nu
-        if change < 1e-15 or 0.6 * earlier <= change < 1e-14:
-            return nu
-        if step > 5 and not change < 0.6 * earlier:
+    entries, to, p = P
+    size, mass, earlier, last = len(nu), 1.0, np.inf, np.inf
+    inflow, changes = np.empty(size), np.empty(size)  # what has arrived since a state's last turn
+    plain = len(p) > _MANY * size
+    by_pair = np.empty(len(moving) * plain)
+    for x in range(size):
+        inflow[x], nu[x] = 0.5 / size, 1 / size
+    for sweep in range(300):
+        if plain:
+            scale_segments(moving, pairs, nu, by_pair)
+            multiply_left(by_pair, P, inflow)
+        e = u64(0)
+        for x in range(size):
+            held, inflow[x] = inflow[x] + mass * source[x], 0.0
+            changes[x], nu[x] = nu[x], held
+            if not plain:
+                for i in range(u32(pairs[x]), u32(pairs[x + 1])):
+                    sent, end = held * moving[i], u64(entries[i + 1])
+                    while e != end:
+                        inflow[u32(to[e])] += sent * p[e]
+                        e += u64(1)
+        for x in range(size):
+            changes[x] = (changes[x] - nu[x]) / nu[x]
+        mass, change = total_of(nu), largest_size(changes)
+        if change < 2e-15 or 0.75 * earlier <= change < 1e-14:
+            return True
+        if sweep > 10 and not change < 0.75 * earlier:
             break
         earlier, last = last, change
-    return nu[:0]
+    return False
+
+
+@kernel(fastmath={"contract"})
+def _eliminate(
+    pairs: Ints, P: Packed, moving: Floats, gamma: float, source: Floats, reach: int, nu: Floats
+) -> None:
+    """Each pivot is summed from what leaves its state (Grassmann, Taksar and Heyman)."""
+    entries, to, p = P
+    size, centre, one = u64(len(nu)), u64(reach), u64(1)
+    band, leak = np.zeros((len(nu), 2 * reach + 1)), np.empty(len(nu))  # x → y is at [x, centre + y − x]
+    for x in range(size):
+        leak[x], nu[x] = 1 - gamma, source[x]
+        for i in range(u32(pairs[x]), u32(pairs[x + one])):
+            for e in range(u32(entries[i]), u32(entries[i + 1])):
+                band[x, centre + u64(to[e]) - x] += moving[i] * p[e]
+    for x in range(size):
+        later, leaving = min(centre, size - x - one), leak[x]
+        for j in range(later):
+            leaving += band[x, centre + one + j]
+        band[x, centre] = stay = 1 / leaving
+        for i in range(one, later + one):
+            nu[x + i] += nu[x] * stay * band[x, centre + i]
+            share = band[x + i, centre - i] * stay
+            if share > 0:
+                leak[x + i] += share * leak[x]
+                for j in range(later):
+                    band[x + i, centre - i + one + j] += share * band[x, centre + one + j]
+    for back in range(size):
+        x = size - one - back
+        arriving = nu[x]
+        for i in range(one, min(centre, back) + one):
+            arriving += nu[x + i] * band[x + i, centre - i]
+        nu[x] = arriving * band[x, centre]
+
+
+@kernel(takes=(INTS, INTS, INTS, FLOATS, FLOAT, FLOATS, FLOATS))
+def log_occupancy(
+    pairs: Ints, entries: Ints, to: Ints, p: Floats, gamma: float, log_pi: Floats, initial: Floats
+) -> Floats:
+    """log νπ by pair, where ν = γPᵀ(νπ) + (1−γ)ν₀; or nothing, if that is slow or a state is too rare."""
+    size, P, by_pair = len(initial), (entries, to, p), log_pi.copy()
+    nu, source = np.empty(size), np.empty(size)
+    exponentiate(by_pair)
+    for i in range(len(by_pair)):
+        by_pair[i] *= gamma
+    for x in range(size):
+        source[x] = (1 - gamma) * initial[x]
+    narrow, reach, _ = narrow_band(pairs, P)
+    if narrow or not _settle(pairs, P, by_pair, source, nu):
+        if not narrow and size > _SMALL:
+            return by_pair[:0]
+        _eliminate(pairs, P, by_pair, gamma, source, reach, nu)
+    share = 1 / total_of(nu)
+    for x in range(size):
+        nu[x] *= share
+        if not nu[x] > _LEAST:
+            return by_pair[:0]
+    take_logs(nu)
+    for x in range(size):
+        for i in range(u32(pairs[x]), u32(pairs[x + 1])):
+            by_pair[i] = nu[x] + log_pi[i]
+    return by_pair

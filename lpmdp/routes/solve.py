@@ -1,8 +1,6 @@
 """Chooses the route that solves a problem."""
 
-from dataclasses import replace
-
-from lpmdp.errors import InvalidProblem, NotConverged
+from lpmdp.errors import InvalidProblem
 from lpmdp.model import checks
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.solution import Solution
@@ -43,16 +41,7 @@ def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = N
     if method in ("primal", "dual"):
         return noted(solve_by_cvxpy(problem, method, tolerance))
     if method == "auto" and isinstance(problem, Regularised):
-        return noted(_solve_by_newton(problem, tolerance))
+        return noted(solve_regularised(problem, tolerance, bounds))
     if method == "auto" and (problem.basis is not None or problem.constraints):
         return noted(solve_by_highs(problem, tolerance))
     return noted(solve_dynamic(problem, method, tolerance, bounds))
-
-
-def _solve_by_newton(problem: Regularised, tolerance: float | None) -> Solution:
-    try:
-        return replace(solve_regularised(problem, tolerance), bounder=bounds)
-    except NotConverged as failure:
-        if isinstance(failure.partial, Solution):
-            failure.partial = replace(failure.partial, bounder=bounds)
-        raise

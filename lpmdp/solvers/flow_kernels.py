@@ -9,11 +9,10 @@ import math
 import numpy as np
 
 from lpmdp.numerics.arrays import EPS, Floats, Ints
-from lpmdp.numerics.jit import FLOAT, FLOATS, INT, INTS, kernel
+from lpmdp.numerics.jit import FLOAT, FLOATS, INT, INTS, kernel, u32
 
 _GRAPH = INTS, INTS, INTS, FLOATS, FLOAT  # pair offsets, entry offsets, next states, probabilities, γ
 _SHARES = FLOATS, FLOATS, FLOATS  # sent, carried, per_inflow
-u32 = np.uint32  # an unsigned index needs no check for wrapping round
 
 
 @kernel(takes=(*_GRAPH, FLOATS, FLOATS))

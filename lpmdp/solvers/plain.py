@@ -1,121 +1,127 @@
-"""Plain Newton on the logistic loss: quick, and enough whenever heavy pairs decide every weight.
+"""Features in plain floats: quick, and enough whenever heavy pairs decide every weight.
 
-It gives up as soon as it cannot vouch for its answer state by state, and ``featured`` takes over.
+L-BFGS goes first, and Newton's method serves features that are ill-conditioned. Each gives up as soon as it
+cannot vouch for its answer state by state, and ``featured`` takes over.
 """
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
-from scipy.sparse import linalg
 
 from lpmdp.losses.logistic import Loss
-from lpmdp.model.terms import Terms
-from lpmdp.numerics.arrays import EPS, Floats, Matrix, span
+from lpmdp.model.problems import Regularised
+from lpmdp.model.solution import Bounder, Solution
+from lpmdp.model.terms import Terms, exact_terms
+from lpmdp.numerics.arrays import EPS, Floats, Matrix, dense, span
+from lpmdp.solvers.descent.featured import Found, descend_featured
+from lpmdp.solvers.featured import featured_solution
 from lpmdp.solvers.newton import STICKY
 
-_DIRECT_SIZE = 20  # weights up to which forming the Hessian beats conjugate gradients
-_DIRECT_WORK = 300_000  # or multiplications in forming it
+_FEW = 64  # features up to which looking for a near dependence costs less than the descent
 _MAX_CELLS = 200_000_000
 _WEAK = 1e-6  # curvature, as a share of the most there could be, below which rounding moves the answer
 
 
-def minimise_plainly(terms: Terms, tolerance: float) -> tuple[Loss, int, float] | None:
-    """The minimum, the steps taken and the gradient's size, or None if in doubt."""
-    rate = max(terms.eta, terms.alpha)
-    if not 1e-5 < terms.eta * span(terms.rewards) < 1e4:
+def solve_plainly(problem: Regularised, tolerance: float, bounder: Bounder) -> Solution | None:
+    """The optimum of a problem with features and no constraints, or None if in doubt."""
+    Phi: Matrix = problem.basis
+    theta = np.zeros(Phi.shape[1])
+    if 1 - problem.mdp.discount >= STICKY:
+        found, decided = _by_descent(problem, tolerance)
+        if decided:
+            answer = found.log_mu, found.log_policy, found.objective, found.log_d
+            return featured_solution(
+                problem,
+                "descent",
+                found,
+                *answer,
+                iterations=found.steps,
+                residual=found.residual,
+                bounder=bounder,
+            )
+        theta = found.theta if found.residual < 1e-3 else theta
+    if (minimum := _by_newton(exact_terms(problem), theta, tolerance)) is None:
         return None
-    loss = Loss(terms, np.zeros(terms.size))
-    direct = terms.size <= _DIRECT_SIZE or len(loss.q) * terms.size**2 <= _DIRECT_WORK
-    direct |= 1 - terms.discount < STICKY and _fits(terms)
-    scales, change, enough = _scales(loss), np.inf, max(tolerance, 4 * EPS * terms.size)
+    loss, steps, residual = minimum
+    return featured_solution(
+        problem,
+        "newton",
+        loss,
+        loss.log_mu,
+        loss.log_policy,
+        loss.value,
+        iterations=steps,
+        residual=residual,
+        bounder=bounder,
+    )
+
+
+def _by_descent(problem: Regularised, tolerance: float) -> tuple[Found, bool]:
+    """Where L-BFGS ends, and whether that is the optimum at every state."""
+    Phi: Matrix = problem.basis
+    size, fits = Phi.shape[1], _fits(problem.mdp.n_pairs, Phi.shape[1])
+    enough = max(tolerance, 4 * EPS * size)
+    found = descend_featured(problem, enough, 200 + 4 * size if fits else 50_000)  # what Newton would cost
+    if not found.residual <= enough:
+        return found, False
+    if size > _FEW and (found.mass.min() * len(found.mass) > _WEAK or ((Phi != 0).sum(axis=1) <= 1).all()):
+        return found, found.mass.min() > 1e-280  # no pair is rare, or each has a feature to itself
+    strides = dict.fromkeys((max(len(found.mass) // (4 * size), 1), 1))
+    return found, fits and any(_is_decided(Phi, found, stride, 1e4 * enough) for stride in strides)
+
+
+def _is_decided(Phi: Matrix, found: Found, stride: int, error: float) -> bool:
+    """Whether the gradient that is left could move no log mass by more than ``error``.
+
+    The features' covariance stands in for the Hessian. Leaving rows out of it only overstates the move.
+    """
+    mass, rows = found.mass[::stride], dense(Phi[::stride])
+    rows = (rows - (mass / mass.sum()) @ rows) * np.sqrt(mass)[:, None]
+    step = _step(Phi, rows.T @ rows, found.gradient, found.scales.clip(1e-150), _WEAK)
+    return step is not None and span(Phi @ step) <= error and found.mass.min() > 1e-280
+
+
+def _by_newton(terms: Terms, theta: Floats, tolerance: float) -> tuple[Loss, int, float] | None:
+    """The minimum, the steps taken and the features' imbalance, or None if in doubt."""
+    Phi: Matrix = terms.features
+    rate, change = max(terms.eta, terms.alpha), np.inf
+    if not (1e-5 < terms.eta * span(terms.rewards) < 1e4 and _fits(len(terms.rewards), terms.size)):
+        return None
+    loss = Loss(terms, theta)
     for steps in range(50):
-        residual = float(np.abs(loss.gradient / scales).sum())
-        if residual <= enough and not direct:
-            direct = not _sees_every_pair(loss, tolerance)
-        if change**2 < tolerance if direct else residual <= enough:
+        mass = loss.d + np.bincount(terms.taken, loss.mu, len(loss.q))
+        scales = np.sqrt(mass @ Phi**2).clip(1e-150)
+        if change**2 < tolerance:
+            residual = float(np.abs(loss.gradient / scales).sum())
             return (loss, steps, residual) if rate * np.abs(loss.q).max() < 1e4 else None
-        step = None if direct else _iterative_step(loss, scales, residual, enough)
-        if step is None:
-            direct, step = True, _direct_step(loss)
+        step = _step(Phi, loss.hessian(), loss.gradient, scales, _WEAK * rate)
         if step is None:
             return None
         trial = Loss(terms, loss.theta + step)
-        length, moved, slope = 1.0, rate * span(trial.q - loss.q), loss.gradient @ step
-        while length * moved > 0.01 and not trial.value <= loss.value + 0.1 * length * slope:
-            length = min(length / 2, 20 / moved)
+        length, change, slope = 1.0, rate * span(trial.q - loss.q), loss.gradient @ step
+        while length * change > 0.01 and not trial.value <= loss.value + 0.1 * length * slope:
+            length = min(length / 2, 20 / change)
             trial = Loss(terms, loss.theta + length * step)
-        loss, change = trial, moved if direct else np.inf
+        loss = trial
     return None
 
 
-def _fits(terms: Terms) -> bool:
-    return max(len(terms.log_policy), len(terms.rewards), terms.size) * terms.size <= _MAX_CELLS
+def _fits(pairs: int, size: int) -> bool:
+    return max(pairs, size) * size <= _MAX_CELLS
 
 
-def _mass(loss: Loss) -> Floats:
-    """d + μ, by choice."""
-    return loss.d + np.bincount(loss.terms.taken, loss.mu, len(loss.q))
-
-
-def _scales(loss: Loss) -> Floats:
-    """Each feature's size where the mass is, which sets the rounding error of its gradient."""
-    Phi: Matrix = loss.terms.features
-    mass = _mass(loss)
-    squares = (
-        np.einsum("i,ij,ij->j", mass, Phi, Phi) if isinstance(Phi, np.ndarray) else Phi.power(2).T @ mass
-    )
-    return np.sqrt(squares).clip(1e-150)
-
-
-def _direct_step(loss: Loss) -> Floats | None:
-    terms = loss.terms
-    if not _fits(terms):
-        return None
-    scales = _scales(loss)
-    hessian = loss.hessian() / np.outer(scales, scales)
-    weak = _WEAK * max(terms.eta, terms.alpha)
+def _step(Phi: Matrix, hessian: Floats, gradient: Floats, scales: Floats, weak: float) -> Floats | None:
+    """−H⁻¹g, unless H is weak in a direction that does more than add a constant to Q."""
+    hessian = hessian / scales / scales[:, None]
     if not hessian.diagonal().max() > weak:
         return None
     factor, order, rank, _ = lapack.dpstrf(hessian, tol=weak)
     kept, dropped = order[:rank] - 1, order[rank:] - 1
-    right = np.column_stack([-loss.gradient[kept] / scales[kept], hessian[kept[:, None], dropped]])
-    solved = lapack.dpotrs(factor[:rank, :rank], right)[0] / scales[kept, None]
-    directions = np.zeros((terms.size, 1 + len(dropped)))
-    directions[kept], directions[dropped, 1 + np.arange(len(dropped))] = solved, -1 / scales[dropped]
-    return directions[:, 0] if _are_flat(loss, directions[:, 1:], dropped, scales) else None
-
-
-def _are_flat(loss: Loss, directions: Floats, dropped: np.ndarray, scales: Floats) -> bool:
-    """Whether these directions of θ only add a constant to Q, which the loss ignores."""
-    if not len(dropped):
-        return True
-    Phi: Matrix = loss.terms.features
-    q, own = Phi @ directions, abs(Phi[:, dropped]).max(axis=0)
-    own = own.toarray() if sparse.issparse(own) else own
-    return bool((np.ptp(q, axis=0) <= 1e-12 * own / scales[dropped]).all())
-
-
-def _iterative_step(loss: Loss, scales: Floats, residual: float, enough: float) -> Floats | None:
-    size = len(scales)
-    hessian = linalg.LinearOperator(
-        (size, size), lambda u: loss.hessian_product(u / scales) / scales, dtype=float
-    )
-    accuracy = min(0.2, max(residual / size**0.5, 0.3 * enough / residual))
-    step, info = linalg.cg(
-        hessian, -loss.gradient / scales, rtol=accuracy, maxiter=100 if _fits(loss.terms) else 10_000
-    )
-    return step / scales if info == 0 else None
-
-
-def _sees_every_pair(loss: Loss, tolerance: float) -> bool:
-    """Whether a small gradient means a small error: no pair is rare, or the features are disjoint."""
-    Phi: Matrix = loss.terms.features
-    mass = _mass(loss)
-    if mass.min() * len(mass) > _WEAK:
-        return True
-    grouped = ((Phi != 0).sum(axis=1) <= 1).all()
-    return bool(
-        grouped
-        and (np.abs(loss.gradient) <= 10 * tolerance * (abs(Phi).T @ mass)).all()
-        and mass.min() > 1e-280
-    )
+    right = np.column_stack([-gradient[kept] / scales[kept], hessian[kept[:, None], dropped]])
+    directions = np.zeros((len(scales), 1 + len(dropped)))
+    directions[kept] = lapack.dpotrs(factor[:rank, :rank], right)[0] / scales[kept, None]
+    if len(dropped):
+        directions[dropped, 1 + np.arange(len(dropped))] = -1 / scales[dropped]
+        own = dense(abs(Phi[:, dropped]).max(axis=0))
+        if not (np.ptp(Phi @ directions[:, 1:], axis=0) <= 1e-12 * own / scales[dropped]).all():
+            return None
+    return directions[:, 0]

@@ -13,33 +13,36 @@ import numpy as np
 
 from lpmdp.errors import NotConverged
 from lpmdp.losses.logistic import Loss
-from lpmdp.model import policies, structure
+from lpmdp.model import structure
 from lpmdp.model.entries import Entries
-from lpmdp.model.flow import bellman_error, log_inflow
+from lpmdp.model.flow import bellman_error
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS, Regularised
-from lpmdp.model.solution import Solution
+from lpmdp.model.solution import Bounder, Solution
 from lpmdp.model.terms import exact_terms
-from lpmdp.numerics.arrays import NO_FLOATS, Bools, Floats, Ints, span
+from lpmdp.numerics.arrays import Bools, Floats, Ints, span
+from lpmdp.numerics.lazy import loaded
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
 from lpmdp.solvers.interior import interior_point
-from lpmdp.solvers.newton import Move, P, finest_tolerance, follow
+from lpmdp.solvers.newton import STICKY, Move, P, finest_tolerance, follow
 from lpmdp.solvers.sticky import flow_systems, misplaced_mass
 from lpmdp.solvers.tabular import TabularPoint
 
 
-def solve_regularised(problem: Regularised, tolerance: float | None = None) -> Solution:
+def solve_regularised(
+    problem: Regularised, tolerance: float | None = None, bounder: Bounder = Solution.bounder
+) -> Solution:
     """The optimum, with every state's flow balanced to a small share of that state's own mass."""
     tolerance = max(tolerance or 0.0, finest_tolerance(problem.mdp.discount))
+    if problem.basis is None and not problem.constraints and 1 - problem.mdp.discount >= STICKY:
+        found = loaded("lpmdp.solvers.descent.tabular").descend_tabular(problem, tolerance, bounder)
+        if found is not None:
+            return found
     with np.errstate(all="ignore"):  # a trial point may overflow, and is then rejected by its residual
         if problem.basis is not None and not problem.constraints:
-            from lpmdp.solvers.plain import minimise_plainly
-
-            if (found := minimise_plainly(exact_terms(problem), tolerance)) is not None:
-                loss, steps, change = found
-                return _featured_solution(
-                    problem, loss, loss.log_mu, loss.log_policy, loss.value, iterations=steps, residual=change
-                )
+            found = loaded("lpmdp.solvers.plain").solve_plainly(problem, tolerance, bounder)
+            if found is not None:
+                return found
         log_mu, log_policy = interior_point(problem)
         if problem.constraints:
             from lpmdp.solvers.highs import require_feasible
@@ -47,6 +50,7 @@ def solve_regularised(problem: Regularised, tolerance: float | None = None) -> S
             require_feasible(problem)
         route = _solve_tabular if problem.basis is None else _solve_featured
         solution, failure = route(problem, log_mu, log_policy, tolerance)
+    solution = replace(solution, bounder=bounder)
     if failure is not None:
         raise NotConverged(failure, solution)
     return solution if problem.on_policy else _revalued(solution)
@@ -186,7 +190,7 @@ def _filled(values: Floats, where: Bools, otherwise: float) -> Floats:
 def _solve_featured(
     problem: Regularised, log_mu: Floats, log_start: Floats, tolerance: float
 ) -> tuple[Solution, str | None]:
-    from lpmdp.solvers.featured import FeaturePoint
+    from lpmdp.solvers.featured import FeaturePoint, featured_solution
 
     mdp, terms, used = problem.mdp, exact_terms(problem), np.isfinite(log_mu)
     rewards, log_ratios = mdp.rewards, None
@@ -205,40 +209,6 @@ def _solve_featured(
     point, prices, failure = _optimum(problem, point, drift, used)
 
     loss, log_mu = Loss(terms, point.theta), _filled(point.log_mu, used, -np.inf)
-    record: dict[str, Any] = {"iterations": point.steps, "residual": point.residual, "prices": prices}
-    return _featured_solution(
-        problem, loss, log_mu, point.log_pi, point.value, **record
-    ), failure or point.doubt()
-
-
-def _featured_solution(
-    problem: Regularised,
-    loss: Loss,
-    log_mu: Floats,
-    log_policy: Floats,
-    objective: float,
-    *,
-    iterations: int,
-    residual: float,
-    prices: Floats = NO_FLOATS,
-) -> Solution:
-    mdp, q, log_d = problem.mdp, None, None
-    if problem.q_form:
-        q, log_d = loss.q, log_inflow(mdp, log_mu)[mdp.pair_state] + log_policy
-    else:
-        log_policy = policies.log_conditional(mdp, log_mu, problem.log_ref_policy)
-    return Solution(
-        problem,
-        "newton",
-        objective,
-        loss.values,
-        log_policy,
-        q=q,
-        log_mu=log_mu,
-        log_d=log_d,
-        theta=loss.theta,
-        shadow_prices=prices,
-        gains=None if mdp.discount < 1 else np.full(mdp.n_states, objective - prices @ problem.budgets),
-        iterations=iterations,
-        residual=residual,
-    )
+    record: dict[str, Any] = {"iterations": point.steps, "residual": point.residual, "shadow_prices": prices}
+    solution = featured_solution(problem, "newton", loss, log_mu, point.log_pi, point.value, **record)
+    return solution, failure or point.doubt()

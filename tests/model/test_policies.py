@@ -10,10 +10,18 @@ from lpmdp.numerics import visits
 from tests import cases
 
 
-@pytest.mark.parametrize("states", [5, 60, 400])
-def test_occupancy_and_values_match_the_matrix_inverse(states):
-    mdp = lpmdp.models.garnet(states, 3, discount=0.95)
-    pi = np.random.default_rng(0).dirichlet(np.ones(3), states)
+@pytest.mark.parametrize(
+    "mdp",
+    [
+        *(lpmdp.models.garnet(states, 3, discount=0.95) for states in (5, 12, 60, 400)),
+        lpmdp.models.garnet(40, 3, 40, discount=0.95),
+        lpmdp.models.gridworld(12, discount=0.95),
+        *(lpmdp.models.forest(states, discount=0.95) for states in (50, 300)),
+    ],
+)
+def test_occupancy_and_values_match_the_matrix_inverse(mdp):
+    states = mdp.n_states
+    pi = np.random.default_rng(0).dirichlet(np.ones(mdp.n_actions), states)
     P, r = mdp.to_arrays()
     inverse = np.linalg.inv(np.eye(states) - 0.95 * np.einsum("xa,xay->xy", pi, P))
     assert lpmdp.policy_values(mdp, pi) == pytest.approx(inverse @ (pi * r).sum(axis=1), rel=1e-12)
@@ -26,6 +34,12 @@ def test_mass_below_the_smallest_float_is_kept(monkeypatch, affordable):
     mdp = lpmdp.models.chain(2000, slip=0, discount=0.5)
     log_mu = policies.log_occupancy(mdp, np.tile([-np.inf, 0], 2000))
     assert log_mu[1:-2:2] == pytest.approx(-math.log(2) * np.arange(1, 2000), rel=1e-13)
+
+
+def test_a_rare_state_keeps_its_digits_in_plain_floats():
+    mdp = lpmdp.models.chain(800, slip=0, discount=0.5)
+    log_mu = policies.log_occupancy(mdp, np.tile([-np.inf, 0], 800))
+    assert log_mu[1:-2:2] == pytest.approx(-math.log(2) * np.arange(1, 800), rel=1e-15)
 
 
 def test_a_large_occupancy_sums_to_one_near_discount_one():

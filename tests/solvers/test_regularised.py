@@ -2,19 +2,33 @@ import math
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 import lpmdp
 from lpmdp.model.flow import log_inflow
 from lpmdp.model.policies import log_occupancy
 from lpmdp.numerics.logspace import segment_log_sum
 from lpmdp.solvers import flow_system, newton, plain, sticky
+from lpmdp.solvers.descent import tabular
 from lpmdp.solvers.regularised import solve_regularised
 from tests import cases
 
 models = lpmdp.models
 
 
+@pytest.fixture
+def in_log_space(monkeypatch):
+    """Leave out the solvers in plain floats, which would answer first."""
+    monkeypatch.setattr(tabular, "descend_tabular", lambda *_: None)
+    monkeypatch.setattr(plain, "solve_plainly", lambda *_: None)
+
+
+@pytest.fixture(params=["as chosen", "in log space"])
+def either_way(request):
+    if request.param == "in log space":
+        request.getfixturevalue("in_log_space")
+
+
+@pytest.mark.usefixtures("either_way")
 def test_one_step():
     solution, run = solve_regularised(cases.one_step()), cases.RUNS["one_step"]
     assert solution.objective == pytest.approx(run["objective"], abs=1e-12)
@@ -22,15 +36,17 @@ def test_one_step():
 
 
 @pytest.mark.parametrize("name", cases.WITH_REPS)
-@pytest.mark.parametrize("tabular", [True, False])
-def test_small_reps_cases(name, tabular):
+@pytest.mark.parametrize("is_tabular", [True, False])
+@pytest.mark.usefixtures("either_way")
+def test_small_reps_cases(name, is_tabular):
     problem = cases.small_reps(name)
-    problem = problem if tabular else problem.replace(features=np.eye(problem.mdp.n_states))
+    problem = problem if is_tabular else problem.replace(features=np.eye(problem.mdp.n_states))
     expected = float(cases.SMALL[name]["expected"]["reps_value"])
     assert solve_regularised(problem).objective == pytest.approx(expected, abs=1e-13)
 
 
 @pytest.mark.parametrize("basis", ["tabular", "identity", "rotated"])
+@pytest.mark.usefixtures("either_way")
 def test_rare_states_are_followed_in_any_basis(basis):
     features = {"tabular": None, "identity": np.eye(120), "rotated": lpmdp.features.random(120, 120)}[basis]
     problem = cases.rare_states().replace(features=features)
@@ -59,6 +75,7 @@ def test_one_state_has_a_closed_form_at_every_scale(scale, eta, alpha, features)
 
 
 @pytest.mark.parametrize("mdp", [models.gridworld(14), models.garnet(200), models.queue(200)])
+@pytest.mark.usefixtures("in_log_space")
 def test_every_linear_solver_gives_the_dense_answer(monkeypatch, mdp):
     problem = lpmdp.QREPS(mdp, 5, 2)
     chosen = solve_regularised(problem)
@@ -73,25 +90,7 @@ def test_every_linear_solver_gives_the_dense_answer(monkeypatch, mdp):
         assert solution.iterations <= dense.iterations + 2
 
 
-@pytest.mark.parametrize(
-    "features",
-    [
-        lpmdp.features.random(300, 5),
-        lpmdp.features.random(300, 70, constant=False),
-        np.tile(lpmdp.features.random(300, 4), 2),
-        sparse.csr_array(lpmdp.features.aggregated(np.arange(300) % 100)),
-    ],
-)
-def test_plain_newton_agrees_with_the_balance_equations(monkeypatch, features):
-    problem = lpmdp.QREPS(models.garnet(60), 3, 1, features)
-    quick = solve_regularised(problem)
-    monkeypatch.setattr(plain, "minimise_plainly", lambda *_: None)
-    careful = solve_regularised(problem)
-    assert quick.residual != careful.residual
-    assert quick.objective == pytest.approx(careful.objective, abs=1e-13)
-    assert quick.log_d == pytest.approx(careful.log_d, abs=1e-10)
-
-
+@pytest.mark.usefixtures("either_way")
 def test_a_reference_that_is_not_a_flow():
     rng = np.random.default_rng(0)
     reference = {"ref_occupancy": rng.random((5, 3)), "ref_policy": rng.dirichlet(np.ones(3), 5)}
@@ -152,6 +151,7 @@ def test_a_trickle_that_cannot_be_resolved_is_refused(monkeypatch, features):
         solve_regularised(lpmdp.QREPS(models.double_chain(), 1000, 1000, features))
 
 
+@pytest.mark.usefixtures("in_log_space")
 def test_a_stalled_solve_is_tried_again_against_the_true_occupancy(monkeypatch):
     monkeypatch.setattr(newton, "_MAX_STEPS", 3)
     problem = cases.rare_states()
@@ -159,6 +159,7 @@ def test_a_stalled_solve_is_tried_again_against_the_true_occupancy(monkeypatch):
     assert reached == pytest.approx(cases.RUNS["rare_states"]["returns"][0], abs=1e-13)
 
 
+@pytest.mark.usefixtures("in_log_space")
 def test_a_solve_that_stalls_raises_with_what_it_had(monkeypatch):
     monkeypatch.setattr(newton, "_MAX_STEPS", 3)
     monkeypatch.setattr(sticky, "_MAX_STATES", 0)

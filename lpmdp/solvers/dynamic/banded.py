@@ -7,10 +7,10 @@ actions. The second part comes into play once the first can decide nothing more.
 import numpy as np
 
 from lpmdp.numerics.arrays import EPS, Floats, Ints
-from lpmdp.numerics.jit import kernel
+from lpmdp.numerics.jit import kernel, u32, u64
 from lpmdp.solvers.dynamic.elimination import TINY, eliminate, eliminate_line
 from lpmdp.solvers.dynamic.result import Result
-from lpmdp.solvers.dynamic.rows import Index, Rows, Unsigned, take_best_rewards
+from lpmdp.solvers.dynamic.rows import Rows, take_best_rewards
 
 _REFINEMENTS = 100
 
@@ -21,7 +21,7 @@ def banded_policy_iteration(
     """``band`` is from ``band_of``. A tolerance of 0 asks for rounding error."""
     size, warm, (down, up, hub) = len(rows.first) - 1, choice is not None, band
     line = down == up == 1 and hub == size
-    choice = np.empty(size, Index) if choice is None else choice
+    choice = np.empty(size, u32) if choice is None else choice
     values, vectors, upper = np.empty(size), np.zeros((6, size)), np.empty((size, up))
     outcome = _iterate(*rows, discount, hub, line, tolerance, warm, choice, values, vectors, upper)
     return Result("policy iteration by elimination", values, choice, *outcome)
@@ -104,11 +104,11 @@ def _improve(
     first, offsets, states, probabilities, rewards = rows
     size, changes, gap, scale = len(values), 0, 0.0, 0.0
     for k in range(size):
-        x = Unsigned(size - 1 - k if downwards else k)
+        x = u64(size - 1 - k if downwards else k)
         here, here_fine, held = values[x], fine[x], choice[x]
         blur = (1 - discount) * abs(here) + abs(here_fine) if refining else 4 * abs(here)
         pick, best = held, -1.0
-        for i in range(first[x], first[x + Unsigned(1)]):
+        for i in range(first[x], first[x + u64(1)]):
             drift = spread = ahead = leaving = 0.0
             for e in range(offsets[i], offsets[i + 1]):
                 y, p = states[e], probabilities[e]

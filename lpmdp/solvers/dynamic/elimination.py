@@ -5,8 +5,8 @@ Each pivot is summed from what leaves its state (Grassmann, Taksar and Heyman), 
 """
 
 from lpmdp.numerics.arrays import Floats, Ints
-from lpmdp.numerics.jit import kernel
-from lpmdp.solvers.dynamic.rows import Rows, Unsigned
+from lpmdp.numerics.jit import kernel, u64
+from lpmdp.solvers.dynamic.rows import Rows
 
 TINY = 1e-305  # below this is zero: far from a reward all values would be denormal numbers, which are slow
 
@@ -20,14 +20,14 @@ def eliminate(rows: Rows, discount: float, hub: int, choice: Ints, vectors: Floa
     """
     _, offsets, states, probabilities, _ = rows
     right, leak, border, row = vectors[0], vectors[1], vectors[2], vectors[3]
-    size, width, one = Unsigned(len(right)), Unsigned(upper.shape[1]), Unsigned(1)
+    size, width, one = u64(len(right)), u64(upper.shape[1]), u64(1)
     for x in range(size):
         lowest, lost, paid, home = x, leak[x], right[x], 0.0
         for e in range(offsets[choice[x]], offsets[choice[x] + 1]):
             if states[e] == hub:
                 home = discount * probabilities[e]
             else:
-                row[states[e]], lowest = discount * probabilities[e], min(lowest, Unsigned(states[e]))
+                row[states[e]], lowest = discount * probabilities[e], min(lowest, u64(states[e]))
         for k in range(lowest, x):
             weight, row[k] = row[k], 0.0
             if weight > TINY:
@@ -56,7 +56,7 @@ def eliminate(rows: Rows, discount: float, hub: int, choice: Ints, vectors: Floa
 
 @kernel(fastmath={"contract"})
 def _substitute(upper: Floats, vector: Floats) -> None:
-    size, width, one = Unsigned(len(vector)), Unsigned(upper.shape[1]), Unsigned(1)
+    size, width, one = u64(len(vector)), u64(upper.shape[1]), u64(1)
     for back in range(size):
         x = size - one - back
         total = vector[x]
@@ -74,7 +74,7 @@ def _flushed(number: float) -> float:
 def eliminate_line(rows: Rows, discount: float, choice: Ints, right: Floats, upper: Floats) -> None:
     """``eliminate`` for a discounted chain that moves one state at a time, which can stay in registers."""
     _, offsets, states, probabilities, _ = rows
-    size, leak, paid, total = Unsigned(len(right)), 0.0, 0.0, 0.0
+    size, leak, paid, total = u64(len(right)), 0.0, 0.0, 0.0
     for x in range(size):
         down = up = 0.0
         for e in range(offsets[choice[x]], offsets[choice[x] + 1]):
@@ -87,5 +87,5 @@ def eliminate_line(rows: Rows, discount: float, choice: Ints, right: Floats, upp
         paid = _flushed(paid)
         right[x], upper[x, 0] = paid, up * share
     for back in range(size):
-        x = size - Unsigned(1) - back
+        x = size - u64(1) - back
         right[x] = total = _flushed(right[x] + upper[x, 0] * total)

@@ -7,9 +7,9 @@ sweeps leave behind, one for each place where the policy settles.
 import numpy as np
 
 from lpmdp.numerics.arrays import EPS, Floats, Ints, read_only
-from lpmdp.numerics.jit import kernel
+from lpmdp.numerics.jit import kernel, u32, u64
 from lpmdp.solvers.dynamic.result import Result
-from lpmdp.solvers.dynamic.rows import Index, Rows, Unsigned, take_best_rewards
+from lpmdp.solvers.dynamic.rows import Rows, take_best_rewards
 
 _REDUCTION = 0.15  # of the residual, between two improvements of the policy
 _SWEEPS = 2  # in a step of BiCGSTAB, whose own passes over vectors cost about one
@@ -20,12 +20,10 @@ def gauss_seidel_iteration(
 ) -> Result:
     """Gives up after ``budget`` sweeps. A greedy sweep contracts by γ, so its change bounds the error."""
     size, entries = len(rows.first) - 1, len(rows.states)
-    choice, order = np.empty(size, Index), np.arange(size, dtype=Index)
+    choice, order = np.empty(size, u32), np.arange(size, dtype=u32)
     floor = take_best_rewards(rows, choice)[0] / (1 - discount)
     values = np.full(size, floor) if start is None else start
-    policy = Rows(
-        order, np.empty(size + 1, Index), np.empty(entries, Index), np.empty(entries), np.empty(size)
-    )
+    policy = Rows(order, np.empty(size + 1, u32), np.empty(entries, u32), np.empty(entries), np.empty(size))
     work, settled, shaped, settled_scale = np.empty((6, size)), np.zeros(size), rows, 0.0
     iterations = sweeps = 0
     while True:
@@ -82,13 +80,13 @@ def _gather(rows: Rows, discount: float, choice: Ints, policy: Rows) -> None:
             upward += probabilities[e] * (np.int64(states[e] > x) - np.int64(states[e] < x))
         order[front] = order[back] = x
         front, back = front + (upward <= 0), back - (upward > 0)
-    at = Unsigned(0)
+    at = u64(0)
     for k in range(len(choice)):
         x, start, leaving = order[k], at, 0.0
         for e in range(offsets[choice[x]], offsets[choice[x] + 1]):
             if states[e] != x:
                 new_states[at], weights[at], leaving = states[e], probabilities[e], leaving + probabilities[e]
-                at += Unsigned(1)
+                at += u64(1)
         stay = 1 / (1 - discount + discount * leaving)
         for e in range(start, at):
             weights[e] *= discount * stay
@@ -103,9 +101,9 @@ def _sweep(policy: Rows, paid: float, values: Floats, out: Floats) -> None:
     for x in range(len(values)):
         out[x] = values[x]
     for _ in range(_SWEEPS):
-        for k in range(Unsigned(len(order))):
+        for k in range(u64(len(order))):
             total = rewards[k] if paid else 0.0
-            for e in range(offsets[k], offsets[k + Unsigned(1)]):
+            for e in range(offsets[k], offsets[k + u64(1)]):
                 total += weights[e] * out[states[e]]
             out[order[k]] = total
 

@@ -8,9 +8,9 @@ chain mixes. The method gives up as soon as that proves slow.
 import numpy as np
 
 from lpmdp.numerics.arrays import EPS, Floats, Ints
-from lpmdp.numerics.jit import kernel
+from lpmdp.numerics.jit import kernel, u32, u64
 from lpmdp.solvers.dynamic.result import Result
-from lpmdp.solvers.dynamic.rows import Index, Rows, Unsigned, take_best_rewards
+from lpmdp.solvers.dynamic.rows import Rows, take_best_rewards
 from lpmdp.solvers.dynamic.threads import Changes, shared, thread_count
 
 _SLOW, _GRACE = 0.9, 25  # give up once the span is behind this rate of mixing by so many sweeps
@@ -23,8 +23,8 @@ def modified_policy_iteration(rows: Rows, discount: float, tolerance: float) -> 
     size, entries = len(rows.first) - 1, len(rows.states)
     threads = thread_count() if entries >= _SHARED else 1
     room = 0 if entries >= _LONG * len(rows.rewards) else entries  # only what is written takes memory
-    policy = np.zeros((2, size + 1), Index), np.empty(room, Index), np.empty(room)
-    choice, vectors = np.empty(size, Index), np.empty((4, size))
+    policy = np.zeros((2, size + 1), u32), np.empty(room, u32), np.empty(room)
+    choice, vectors = np.empty(size, u32), np.empty((4, size))
     iterate = _iterate.py_func if threads > 1 else _iterate
     values, shift, *outcome = iterate(
         threads, rows, discount, tolerance, choice, vectors, rows.rewards.copy(), *policy
@@ -101,7 +101,7 @@ def _remember(values: Floats, before: Floats) -> tuple[float, float, float]:
 def _long_mean(states: Ints, probabilities: Floats, start: int, stop: int, values: Floats) -> float:
     """A full row needs no indices. With a branch between the loops, numba would count references."""
     total, full = 0.0, stop - start == len(values)
-    for y in range(Unsigned(len(values) if full else 0)):
+    for y in range(u64(len(values) if full else 0)):
         total += probabilities[start + y] * values[y]
     for e in range(stop if full else start, stop):
         total += probabilities[e] * values[states[e]]
@@ -125,14 +125,14 @@ def _improve(
     """out = TV − level. A pair's Q is at most its cap plus ``rise``, so most pairs need not be read."""
     first, offsets, states, probabilities, rewards = rows
     low, high, total = np.inf, -np.inf, 0.0
-    for x in range(Unsigned(start), Unsigned(stop)):
-        begin, end = Unsigned(first[x]), Unsigned(first[x + Unsigned(1)])
-        held = pick = Unsigned(choice[x])
+    for x in range(u64(start), u64(stop)):
+        begin, end = u64(first[x]), u64(first[x + u64(1)])
+        held = pick = u64(choice[x])
         best = -np.inf
         for k in range(begin, end):
-            i = held if k == begin else k - Unsigned(k <= held)  # the held pair goes first, to set the bar
+            i = held if k == begin else k - u64(k <= held)  # the held pair goes first, to set the bar
             if caps[i] + rise > best:
-                a, b, mean = offsets[i], offsets[i + Unsigned(1)], 0.0
+                a, b, mean = offsets[i], offsets[i + u64(1)], 0.0
                 if b - a >= _LONG:
                     mean = _long_mean(states, probabilities, a, b, values)
                 else:
@@ -151,17 +151,17 @@ def _gather(
     rows: Rows, choice: Ints, offsets: Ints, held: Ints, states: Ints, probabilities: Floats, rewards: Floats
 ) -> int:
     """Copy the policy's rows side by side, and count the changes. ``held`` is 1 + each state's last pair."""
-    at, changes = Unsigned(0), 0
+    at, changes = u64(0), 0
     for x in range(len(choice)):
         i = choice[x]
         if held[x] == i + 1 and offsets[x] == at:
-            at = Unsigned(offsets[x + 1])
+            at = u64(offsets[x + 1])
             continue
         changes += held[x] != i + 1
         held[x], offsets[x], rewards[x] = i + 1, at, rows.rewards[i]
         for e in range(rows.offsets[i], rows.offsets[i + 1]):
             states[at], probabilities[at] = rows.states[e], rows.probabilities[e]
-            at += Unsigned(1)
+            at += u64(1)
     offsets[len(choice)] = at
     return changes
 
@@ -182,9 +182,9 @@ def _follow(
 ) -> Changes:
     """out = r + γPV − level, for the gathered policy."""
     low, high, total = np.inf, -np.inf, 0.0
-    for x in range(Unsigned(start), Unsigned(stop)):
+    for x in range(u64(start), u64(stop)):
         mean = 0.0
-        for e in range(offsets[x], offsets[x + Unsigned(1)]):
+        for e in range(offsets[x], offsets[x + u64(1)]):
             mean += probabilities[e] * values[states[e]]
         new = rewards[x] - level + discount * mean
         out[x], change = new, new - values[x]

@@ -15,7 +15,7 @@ from lpmdp.numerics.visits import Chain, log_visits
 from lpmdp.solvers.dynamic.elimination import eliminate
 from lpmdp.solvers.dynamic.greedy import expected, improved, rounding, steps
 from lpmdp.solvers.dynamic.result import Result, quietly
-from lpmdp.solvers.dynamic.rows import Index, Rows
+from lpmdp.solvers.dynamic.rows import Rows
 
 _SAME_GAIN = 1e-14  # of the policy's largest reward
 _ITERATIONS = 1000
@@ -105,8 +105,8 @@ def _sums_until(P: Matrix, stops: Bools) -> Callable[[Floats], Floats]:
         moves = moves - sparse.diags_array(moves.diagonal())
         system = sparse.csr_array(sparse.diags_array(leak + moves.sum(axis=1)) - moves)
         return lambda rewards: solve_linear(system, rewards * going)
-    each, rank = np.arange(size, dtype=Index), np.argsort(order)
-    indices = (part.astype(Index) for part in (each, banded.indptr, banded.indices))
+    each, rank = np.arange(size, dtype=np.uint32), np.argsort(order)
+    indices = (part.astype(np.uint32) for part in (each, banded.indptr, banded.indices))
     rows = read_only(Rows(*indices, banded.data, going.copy()))  # type: ignore[call-arg]
 
     def by_elimination(rewards: Floats) -> Floats:

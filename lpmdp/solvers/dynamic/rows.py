@@ -1,17 +1,14 @@
 """A model in the form that the kernels read, and a numbering of its states that keeps moves short."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from lpmdp.model.mdp import MDP
 from lpmdp.numerics.arrays import Floats, Ints, read_only
-from lpmdp.numerics.jit import kernel
+from lpmdp.numerics.jit import kernel, u32, u64
 
-# Unsigned indices spare numba its test for a negative index, which also keeps a loop from being vectorised.
-Index: Any = np.uint32
-Unsigned: Any = np.uint64
-_INDEX = np.dtype(Index)
+_INDEX = np.dtype(u32)
 
 
 class Rows(NamedTuple):
@@ -58,7 +55,7 @@ def band_of(rows: Rows, long: int, limit: int) -> tuple[int, int, int]:
 def renumbered(rows: Rows) -> tuple[Rows, Ints]:
     """The model with its states in breadth-first order from the best reward, and each state's new number."""
     copy = Rows._make(map(np.empty_like, rows))
-    rank = np.full(len(rows.first) - 1, len(rows.first) - 1, Index)
+    rank = np.full(len(rows.first) - 1, len(rows.first) - 1, u32)
     _search(rows, int(rows.rewards.argmax()), copy, rank)
     return read_only(copy), rank  # read-only like a model's own rows, so that each kernel is compiled once
 
@@ -68,11 +65,11 @@ def _search(rows: Rows, best_pair: int, copy: Rows, rank: Ints) -> None:
     first, offsets, states, probabilities, rewards = rows
     new_first, new_offsets, new_states, new_probabilities, new_rewards = copy
     size = len(rank)
-    queue = np.empty(size, Index)
+    queue = np.empty(size, u32)
     found = unseen = root = 0
     while first[root + 1] <= best_pair:
         root += 1
-    pair = entry = Unsigned(0)
+    pair = entry = u64(0)
     new_first[0] = new_offsets[0] = 0
     for k in range(size):
         if k == found:  # what has been found leads nowhere else
@@ -88,9 +85,9 @@ def _search(rows: Rows, best_pair: int, copy: Rows, rank: Ints) -> None:
                 if rank[y] == size:
                     queue[found], rank[y], found = y, found, found + 1
                 new_states[entry], new_probabilities[entry] = rank[y], probabilities[e]
-                entry += Unsigned(1)
+                entry += u64(1)
             new_rewards[pair] = rewards[i]
-            pair += Unsigned(1)
+            pair += u64(1)
             new_offsets[pair] = entry
         new_first[k + 1] = pair
 

@@ -8,7 +8,7 @@ import numpy as np
 from lpmdp.errors import InvalidProblem, NotConverged
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, Problem
-from lpmdp.model.solution import Solution
+from lpmdp.model.solution import Bounder, Solution
 from lpmdp.solvers.dynamic.policy_iteration import policy_iteration
 from lpmdp.solvers.dynamic.result import TOLERANCE, Result
 from lpmdp.solvers.dynamic.value_iteration import value_iteration
@@ -20,7 +20,7 @@ def solve_dynamic(
     problem: Problem,
     method: str = "auto",
     tolerance: float | None = None,
-    bounder: Callable[[Solution], tuple[float, float]] = Solution.bounder,
+    bounder: Bounder = Solution.bounder,
 ) -> Solution:
     """V* at every state, and a deterministic optimal policy.
 
