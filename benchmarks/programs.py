@@ -45,7 +45,8 @@ def _compare(table, name, kind, side, written, states, count, target):
 
     def entry(title, solve):
         def prepare():
-            solve([lpmdp.models.garnet(3, 2, 2)])()  # finishes the imports
+            warm = lpmdp.models.garnet(12, 2, 2)
+            solve([warm])(), lpmdp.solve(lpmdp.REPS(warm))  # finishes the imports
             return solve(draw(range(count)))
 
         return Entry(title, prepare, lambda values: np.abs(values - optima).max())

@@ -30,8 +30,11 @@ def _highs(**options: Any) -> Engine:
 LARGE = 1000  # pairs
 SIMPLEX, CROSSOVER = _highs(), _highs(solver="ipm")
 # Pivots are fewest when they move between policies: primal simplex on the primal, dual on the dual.
-BY_POLICIES = {"primal": _highs(presolve="off", simplex_strategy=4), "dual": _highs(presolve="off")}
-HASTY = _clarabel(5e-9, iterative_refinement_enable=False)
+BY_POLICIES = {
+    "primal": _highs(presolve="off", simplex_strategy=4),
+    "dual": _highs(presolve="off", simplex_scale_strategy=0, simplex_dual_edge_weight_strategy=1),  # Devex
+}
+HASTY = _clarabel(5e-9, iterative_refinement_enable=False, linesearch_backtrack_step=0.9)
 # The usual regularisation, 1e-8, hides rarely visited states. Less of it takes more iterations.
 _PATIENT = {"min_switch_step_length": 1e-3, "max_step_fraction": 0.9}
 CONIC = (
@@ -54,11 +57,15 @@ def engines(is_linear: bool, size: int) -> tuple[Engine, ...]:
 
 def run(problem: cp.Problem, engine: Engine) -> tuple[dict[str, Any], Any]:
     """Solve in place, keeping the last iterate of a stalled run. Returns the solver's input and output."""
-    settings = copy.deepcopy(engine.settings)  # CVXPY takes entries out of them
+    # CVXPY takes entries out of the settings.
+    settings = {name: copy.copy(value) for name, value in engine.settings.items()}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about accuracy, which the callers recompute
         try:
-            data, chain, inverse = problem.get_problem_data(engine.name.upper(), solver_opts=settings)
+            # Without DPP, CVXPY evaluates the parameters anew, which is quicker than its tensors are.
+            data, chain, inverse = problem.get_problem_data(
+                engine.name.upper(), ignore_dpp=True, solver_opts=settings
+            )
             output = chain.solve_via_data(problem, data, solver_opts=settings)
             problem.unpack_results(output, chain, inverse)
         except (cp.SolverError, ValueError) as error:  # ValueError: data or a result that is not finite

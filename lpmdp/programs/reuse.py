@@ -1,6 +1,6 @@
 """Keeps compiled programs. On a small problem CVXPY takes far longer to compile than the solver to solve.
 
-A structure that is seen for the second time is built with parameters in place of its numbers, and kept.
+So a small program is built with parameters in place of its numbers, and kept.
 """
 
 from collections import OrderedDict
@@ -22,7 +22,7 @@ _SMALL = 30_000  # numbers in P and the features; past this the solve outweighs 
 _TINY = 1_000  # cells of P up to which it can be a parameter, so that other models share the program
 _REFERENCES = ("mu_ref", "pi_ref")
 
-_programs: OrderedDict[Hashable, tuple[Program, list[cp.Parameter]] | None] = OrderedDict()
+_programs: OrderedDict[Hashable, tuple[Program, list[cp.Parameter]]] = OrderedDict()
 _lock = Lock()
 
 
@@ -37,13 +37,12 @@ def compiled(build: Builder, s: Symbols, solver: str) -> Iterator[Program]:
         free += ["start", "gamma_P"] if np.prod(s.gamma_P.shape) <= _TINY else ["start"]
     key = (build, solver, *(_structure(value, name in free) for name, value in vars(s).items()))
     with _lock:
-        seen, entry = key in _programs, _programs.pop(key, None)
-    if seen:
-        program, parameters = entry = entry or _parametrised(build, s, free)
-        for parameter, value in zip(parameters, _numbers(s, free), strict=True):
-            parameter.save_value(np.asarray(value))
+        entry = _programs.pop(key, None)
+    program, parameters = entry = entry or _parametrised(build, s, free)
+    for parameter, value in zip(parameters, _numbers(s, free), strict=True):
+        parameter.save_value(np.asarray(value))
     try:
-        yield program if seen else build(s)
+        yield program
     finally:
         with _lock:
             _programs[key] = entry
@@ -55,7 +54,7 @@ def _structure(value: Any, free: bool) -> Hashable:
     if value is None or isinstance(value, bool):
         return value
     if hasattr(value, "support"):
-        return value.support.tobytes()
+        return value.support.tobytes(), value.nonneg
     if free:
         return value.shape
     parts = [value] if isinstance(value, np.ndarray) else [value.data, value.indices, value.indptr]

@@ -3,16 +3,26 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import cvxpy as cp
 import numpy as np
 
 from lpmdp.errors import NotConverged
-from lpmdp.model.problems import Problem, Regularised
+from lpmdp.model.problems import QREPS, Problem, Regularised
 from lpmdp.numerics.arrays import Floats
+from lpmdp.programs import presolve
 from lpmdp.programs.build import prepare
-from lpmdp.programs.engines import BY_POLICIES, CROSSOVER, HASTY, LARGE, SCS, Engine, engines, run
+from lpmdp.programs.engines import (
+    BY_POLICIES,
+    CROSSOVER,
+    HASTY,
+    LARGE,
+    SCS,
+    Engine,
+    engines,
+    run,
+)
 from lpmdp.programs.point import Point, column_scales, typical_reward
 from lpmdp.programs.program import Program
 from lpmdp.programs.reuse import compiled
@@ -36,8 +46,10 @@ def _solve(side: str, engine: Engine, rescaled: bool, problem: Problem) -> Point
     centre, unit = (float(mdp.rewards.mean()) if rescaled else 0.0), typical_reward(mdp)
     if rescaled:
         unit = max(np.ptp(mdp.rewards), 1 / problem.eta if isinstance(problem, Regularised) else 0) or unit
+    merged = side == "primal" and engine is HASTY and presolve.applies(problem)
+    build = presolve.merged_primal if merged else build
     s = replace(s, r=(s.r - centre) / unit, normalised=s.normalised or (mdp.discount < 1 and rescaled))
-    s, feature_scales, cost_scales = _in_units(s, unit)
+    s, feature_scales, cost_scales = _in_units(s, unit, nonneg=rescaled)
     with compiled(build, s, engine.name) as program:
         run(program.weighted, engine)
         if program.weighted.status not in cp.settings.SOLUTION_PRESENT:
@@ -55,18 +67,22 @@ def _solve(side: str, engine: Engine, rescaled: bool, problem: Problem) -> Point
     scores = None if problem.basis is None else problem.basis @ theta
     values = unit * found["values"] if scores is None or problem.q_form else scores
     q = (unit * found["theta"] if scores is None else scores) if "mirror" in found else None
+    if merged:
+        q = presolve.restored_q(cast(QREPS, problem), found["occupancy"], values, prices)
     gains = unit * found["gain"] + centre - prices @ problem.budgets if "gain" in found else None
     mirror, transient = found.get("mirror"), found.get("transient")
     return Point(objective, found["occupancy"], values, gains, prices, mirror, q, theta, transient)
 
 
-def _in_units(s: Symbols, unit: float) -> tuple[Symbols, Any, Any]:
+def _in_units(s: Symbols, unit: float, nonneg: bool) -> tuple[Symbols, Any, Any]:
     """Also returns what each feature and each cost was divided by."""
     changes: dict[str, Any] = {}
     feature_scales, cost_scales = np.ones(1), np.ones(1)
     for name in ("mu_ref", "pi_ref"):
         if (ref := getattr(s, name)) is not None:
-            changes[name] = replace(ref, temperature=ref.temperature / unit, logs=ref.logs / unit)
+            changes[name] = replace(
+                ref, temperature=ref.temperature / unit, logs=ref.logs / unit, nonneg=nonneg
+            )
     if s.features is not None:
         feature_scales = column_scales(s.features)
         scaled = s.features / feature_scales

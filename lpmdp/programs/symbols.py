@@ -21,14 +21,14 @@ _FEW = 32  # masses up to which they need no rescaling
 class Reference:
     """A reference distribution and its rate, η or α.
 
-    It enters through its logarithm, so that a mass of 1e-30 is a moderate number. The logarithm is divided
-    by the rate beforehand, so that no two parameters multiply and a compiled program can be used again.
+    It enters through its logarithm, so that a mass of 1e-30 is a moderate number.
     """
 
     support: Bools
     temperature: Any  # 1/rate
     logs: Any  # log(reference)/rate, on the support
     zoom: int  # what masses are multiplied by inside the cones, where the solver wants numbers near 1
+    nonneg: bool = True  # whether masses ≥ 0 is written out. A divergence implies it.
 
     @classmethod
     def of(cls, log_reference: Floats, rate: float, support: Bools | None = None) -> "Reference":
@@ -38,7 +38,7 @@ class Reference:
 
     def masses(self, name: str) -> cp.Expression:
         """A non-negative variable that is zero off the support."""
-        masses = _times(1 / self.zoom, cp.Variable(int(self.support.sum()), name=name, nonneg=True))
+        masses = _times(1 / self.zoom, cp.Variable(int(self.support.sum()), name=name, nonneg=self.nonneg))
         if self.support.all():
             return masses
         return cp.Constant(sparse.eye_array(len(self.support), format="csc")[:, self.support], "pad") @ masses

@@ -107,7 +107,7 @@ def _sums_until(P: Matrix, stops: Bools) -> Callable[[Floats], Floats]:
         return lambda rewards: solve_linear(system, rewards * going)
     each, rank = np.arange(size, dtype=np.uint32), np.argsort(order)
     indices = (part.astype(np.uint32) for part in (each, banded.indptr, banded.indices))
-    rows = read_only(Rows(*indices, banded.data, going.copy()))  # type: ignore[call-arg]
+    rows = read_only(Rows(*indices, banded.data, going.copy()))  # type: ignore[call-arg, arg-type]
 
     def by_elimination(rewards: Floats) -> Floats:
         vectors = np.zeros((4, size))
