@@ -16,7 +16,7 @@ from lpmdp.errors import InvalidProblem, TooLarge
 from lpmdp.model.checks import checked_rate
 from lpmdp.model.samples import checked_draws, draw, generator
 from lpmdp.model.terms import Terms
-from lpmdp.numerics.arrays import Floats, Ints, dense
+from lpmdp.numerics.arrays import Floats, dense
 from lpmdp.solvers.minimum import Minimum, checked_bound, checked_terms, checked_weights, default_bound
 
 SAMPLERS = ("exponentiated-gradient", "best-response")
@@ -70,23 +70,30 @@ def _play(
     moves = moves if used.all() else moves[used]
     targets, taken, offsets, log_policy = moves.indices, terms.taken[used], terms.offsets, terms.log_policy
     owners = offsets.searchsorted(taken, side="right") - 1
-    columns, scales, watched, scored = np.zeros((0, 0)), np.ones(len(theta)), len(offsets) - 1, 0
+    columns, watched, scored = np.zeros((0, 0)), len(offsets) - 1, 0
     if terms.features is not None:
-        # Only the choices that a round reads are kept: the successors', the taken ones, then the starts'.
-        successors, targets = _distinct(targets, len(terms.initial))
-        openings, starts = _distinct(starts, len(terms.initial))
-        choices, taken = _distinct(taken, len(log_policy))
-        firsts = np.concatenate([offsets[successors], choices, offsets[openings]])
-        counts = np.concatenate([offsets[successors + 1], choices + 1, offsets[openings + 1]]) - firsts
-        offsets, watched = np.append(0, counts.cumsum()), len(successors)
+        # Only the states that a round reads are kept: the successors, the others in a term, then the starts.
+        role = np.full(len(terms.initial), 3, np.int8)
+        role[starts], role[owners], role[targets] = 2, 1, 0
+        order, (watched, read, kept) = (
+            role.argsort(kind="stable"),
+            np.bincount(role, minlength=3)[:3].cumsum(),
+        )
+        listed, place = order[:kept], np.empty(len(role), np.int64)
+        place[listed] = np.arange(kept)
+        starts, targets = place[starts], place[targets]
+        firsts, taken = offsets[listed], taken - offsets[owners]
+        counts = offsets[listed + 1] - firsts
+        offsets = np.append(0, counts.cumsum())
         rows = np.repeat(firsts - offsets[:-1], counts) + np.arange(offsets[-1])
         if len(rows) * len(theta) > _MAX_CELLS:
             raise TooLarge(f"The game holds its features in full, up to {_MAX_CELLS:,} numbers. Use Newton.")
-        taken, starts = taken + offsets[watched], starts + watched + len(choices)
-        columns, log_policy = np.ascontiguousarray(dense(terms.features[rows]).T), log_policy[rows]
-        scales, scored = np.abs(columns).max(axis=1).clip(1e-150), int(offsets[watched + len(choices)])
+        taken = taken + offsets[place[owners]]
+        columns, log_policy = _aligned(dense(terms.features[rows]).T), log_policy[rows]
+        scored = int(offsets[read])
     if rate is None:
-        rates, squares = _reach(terms, columns, scales) / scales, scales**2
+        scales = np.ones(len(theta)) if terms.features is None else np.abs(columns).max(axis=1).clip(1e-150)
+        rates, squares = _reach(terms, columns, scales, len(log_policy)) / scales, scales**2
     else:
         rates, squares = np.full(len(theta), rate), np.ones(len(theta))
     board = Board(
@@ -100,7 +107,7 @@ def _play(
         columns,
         offsets.astype(np.uint32),
         log_policy.copy(),
-        watched,
+        int(watched),
         scored,
         float(terms.discount),
         float(terms.eta),
@@ -109,17 +116,20 @@ def _play(
     return play(board, theta.copy(), starts, uniforms, share, rates, squares, rate is None, float(bound))
 
 
-def _reach(terms: Terms, columns: Floats, scales: Floats) -> float:
+def _reach(terms: Terms, columns: Floats, scales: Floats, choices: int) -> float:
     """How far a first step may move Q: shares of what shifts a mass by e, and of the rewards' span."""
     rate = terms.eta + terms.alpha * (len(terms.log_policy) > len(terms.initial))
     reach = 0.2 / rate + 0.3 * np.ptp(terms.rewards)
     if terms.features is not None:
-        reach /= np.sqrt(((columns / scales[:, None]) ** 2).sum() / columns.shape[1]) or 1.0
+        reach /= np.sqrt(((columns / scales[:, None]) ** 2).sum() / choices) or 1.0
     return reach
 
 
-def _distinct(indices: Ints, size: int) -> tuple[Ints, Ints]:
-    """The indices that occur, and each one's place among them."""
-    present = np.zeros(size, bool)
-    present[indices] = True
-    return present.nonzero()[0], present.cumsum()[indices] - 1
+def _aligned(matrix: Floats) -> Floats:
+    """A copy padded with zeros, so that each row starts a cache line, which halves the time to read it."""
+    rows, width = len(matrix), -(-matrix.shape[1] // 8) * 8
+    room = np.zeros(rows * width + 8)
+    skip = -room.ctypes.data % 64 // 8
+    padded = room[skip : skip + rows * width].reshape(rows, width)
+    padded[:, : matrix.shape[1]] = matrix
+    return padded

@@ -7,9 +7,12 @@ import numpy as np
 
 from lpmdp.numerics.arrays import Floats, Ints
 from lpmdp.numerics.draws import pick
-from lpmdp.numerics.jit import kernel
+from lpmdp.numerics.elementary import exp, log
+from lpmdp.numerics.jit import kernel, u64
 
-_REORDER = {"reassoc", "contract", "nsz", "arcp", "nnan"}  # lets loops vectorise, and keeps −∞ meaningful
+_REORDER = {"reassoc", "contract", "nsz", "arcp"}  # lets loops vectorise, and keeps −∞ meaningful
+_BLOCK = 32
+_SAFE = 30.0  # |αQ| up to which a soft maximum needs no shift
 
 
 class Board(NamedTuple):
@@ -32,83 +35,81 @@ class Board(NamedTuple):
     alpha: float
 
 
-@kernel(fastmath=_REORDER)
-def _exponentiate(x: Floats) -> None:
-    """e^x in place for x ≤ 0, to 1e-13 of 1, as (e^{x/256})²⁵⁶. Unlike libm's, this loop is vectorised."""
-    for i in range(len(x)):
-        y = max(x[i], -64.0) / 256
-        less_one = y * (
-            1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y / 5040)))))
-        )
-        for _ in range(8):
-            less_one *= 2 + less_one
-        x[i] = 1 + less_one
+@kernel(fastmath=_REORDER, forceinline=True)
+def _score(columns: Floats, theta: Floats, q: Floats, start: int, stop: int, backwards: bool) -> None:
+    """Q = Φθ for some choices, four features at a time. Turning round finds the last ones still in cache."""
+    size, groups, one = u64(len(theta)), u64((len(theta) + 3) // 4), u64(1)
+    for i in range(u64(start), u64(stop)):
+        q[i] = 0.0
+    for group in range(groups):
+        a = u64(4) * (groups - one - group if backwards else group)
+        b, c, d = min(a + one, size - one), min(a + u64(2), size - one), min(a + u64(3), size - one)
+        of_a, of_b, of_c, of_d = theta[a], theta[b] * (b > a), theta[c] * (c > b), theta[d] * (d > c)
+        for i in range(u64(start), u64(stop)):
+            q[i] += of_a * columns[a, i] + of_b * columns[b, i] + of_c * columns[c, i] + of_d * columns[d, i]
 
 
-@kernel(fastmath=_REORDER)
-def _score(columns: Floats, theta: Floats, q: Floats, start: int, stop: int) -> None:
-    """Q = Φθ for some choices."""
-    part = q[start:stop]
-    part[:] = 0.0
-    for j in range(len(theta)):
-        column, weight = columns[j, start:stop], theta[j]
-        for i in range(len(part)):
-            part[i] += weight * column[i]
-
-
-@kernel(fastmath=_REORDER)
+@kernel(fastmath=_REORDER, forceinline=True)
 def _soften(
-    offsets: Ints,
-    log_policy: Floats,
-    alpha: float,
-    q: Floats,
-    pi: Floats,
-    values: Floats,
-    start: int,
-    stop: int,
+    board: Board, q: Floats, pi: Floats, totals: Floats, values: Floats, start: int, stop: int
 ) -> None:
-    """V_θ and π_θ for some states."""
-    for x in range(start, stop):
-        top = -np.inf
-        for i in range(offsets[x], offsets[x + 1]):
-            pi[i] = log_policy[i] + alpha * q[i]
-            top = max(top, pi[i])
-        for i in range(offsets[x], offsets[x + 1]):
-            pi[i] -= top
-        values[x] = top
-    _exponentiate(pi[offsets[start] : offsets[stop]])
-    for x in range(start, stop):
-        total = 0.0
-        for i in range(offsets[x], offsets[x + 1]):
-            total += pi[i]
-        for i in range(offsets[x], offsets[x + 1]):
-            pi[i] /= total
-        values[x] = (values[x] + math.log(total)) / alpha
+    """V_θ, and π_θ times a total for each state, for some states."""
+    offsets, log_policy, alpha, one = board.offsets, board.log_policy, board.alpha, u64(1)
+    low, high, large = u64(offsets[start]), u64(offsets[stop]), False
+    for i in range(low, high):
+        pi[i] = log_policy[i] + alpha * q[i]
+        large |= alpha * abs(q[i]) > _SAFE
+    for x in range(u64(start), u64(stop)):
+        values[x] = 0.0
+    for x in range(u64(start), u64(stop if large else start)):
+        values[x] = pi[offsets[x] : offsets[x + one]].max()
+        for i in range(offsets[x], offsets[x + one]):
+            pi[i] -= values[x]
+    for i in range(low, high):
+        pi[i] = exp(pi[i])
+    for x in range(u64(start), u64(stop)):
+        total, end = 0.0, u64(offsets[x + one])
+        while low != end:
+            total, low = total + pi[low], low + one
+        totals[x] = total
+    for x in range(u64(start), u64(stop)):
+        values[x] = (values[x] + log(totals[x])) / alpha
 
 
-@kernel(fastmath=_REORDER)
-def _respond(board: Board, q: Floats, values: Floats, share: float, log_z: Floats, z: Floats) -> float:
+@kernel(fastmath=_REORDER, forceinline=True)
+def _respond(
+    board: Board, q: Floats, values: Floats, share: float, log_z: Floats, z: Floats, blocks: Floats
+) -> float:
     """The sampler moves log z a ``share`` of the way to its best response. Returns Σz."""
     entries, targets, chances, taken = board.entries, board.targets, board.chances, board.taken
-    if len(targets) == len(z):
-        for n in range(len(z)):
-            z[n] = board.discount * values[targets[n]] - q[taken[n]]
-    else:
-        for n in range(len(z)):
-            ahead = 0.0
-            for e in range(entries[n], entries[n + 1]):
-                ahead += chances[e] * values[targets[e]]
-            z[n] = board.discount * ahead - q[taken[n]]
-    top, total = -np.inf, 0.0
+    e = u64(0)
+    for n in range(u64(len(z))):
+        ahead, end = chances[e] * values[targets[e]], u64(entries[n + u64(1)])
+        e += u64(1)
+        while e != end:
+            ahead, e = ahead + chances[e] * values[targets[e]], e + u64(1)
+        z[n] = board.discount * ahead - q[taken[n]]
     for n in range(len(z)):
         log_z[n] += share * (board.log_weights[n] + board.eta * (board.rewards[n] + z[n]) - log_z[n])
-    for n in range(len(z)):
-        top = log_z[n] if log_z[n] > top else top
-    for n in range(len(z)):
-        z[n] = log_z[n] - top
-    _exponentiate(z)
-    for n in range(len(z)):
-        total += z[n]
+        z[n] = exp(log_z[n])
+    total = _sum_blocks(z, blocks)
+    if not 1e-30 < total < 1e30:
+        top = log_z.max()
+        for n in range(len(z)):
+            z[n] = exp(log_z[n] - top)
+        total = _sum_blocks(z, blocks)
+    return total
+
+
+@kernel(fastmath=_REORDER, forceinline=True)
+def _sum_blocks(z: Floats, blocks: Floats) -> float:
+    """The sums of z by blocks, which let a draw skip most of it, and its total."""
+    total = 0.0
+    for k in range(u64(len(blocks))):
+        mass = 0.0
+        for n in range(k * u64(_BLOCK), min((k + u64(1)) * u64(_BLOCK), u64(len(z)))):
+            mass += z[n]
+        blocks[k], total = mass, total + mass
     return total
 
 
@@ -125,33 +126,40 @@ def play(
     bound: float,
 ) -> tuple[Floats, Floats]:
     """Play a round for each start state x̄. Returns the averaged θ and the sum of the learner's directions."""
-    offsets, log_policy, alpha, columns = board.offsets, board.log_policy, board.alpha, board.columns
+    offsets, log_policy, columns = board.offsets, board.log_policy, board.columns
     tabular, gamma, rounds, first = len(columns) == 0, board.discount, len(starts), np.int64(0)
     q = theta if tabular else np.zeros(len(log_policy))
-    pi, values = np.zeros(len(q)), np.zeros(len(offsets) - 1)
+    pi, totals, values = np.zeros(len(q)), np.zeros(len(offsets) - 1), np.zeros(len(offsets) - 1)
     log_z, z = board.log_weights.copy(), np.zeros(len(board.taken))
     average, direction, total = theta.copy(), np.zeros(len(theta)), np.zeros(len(theta))
-    touched = np.arange(3 if tabular else len(theta))
+    blocks = np.empty(-(-len(z) // _BLOCK))
     for t in range(rounds):
         start = starts[t]
         if not tabular:
-            _score(columns, theta, q, first, board.scored)
-            _score(columns, theta, q, np.int64(offsets[start]), np.int64(offsets[start + 1]))
+            _score(columns, theta, q, first, board.scored, t % 2 == 1)
+            if offsets[start] >= board.scored:
+                _score(columns, theta, q, np.int64(offsets[start]), np.int64(offsets[start + 1]), t % 2 == 1)
         if t == 0 or not tabular:
-            _soften(offsets, log_policy, alpha, q, pi, values, first, board.watched)
-            _soften(offsets, log_policy, alpha, q, pi, values, start, start + 1)
+            _soften(board, q, pi, totals, values, first, board.watched)
+            if start >= board.watched:
+                _soften(board, q, pi, totals, values, start, start + 1)
 
-        n = pick(z, first, len(z), _respond(board, q, values, share, log_z, z) * uniforms[t, 0])
+        level = _respond(board, q, values, share, log_z, z, blocks) * uniforms[t, 0]
+        block = pick(blocks, first, len(blocks), level)
+        for k in range(block):
+            level -= blocks[k]
+        n = pick(z, block * _BLOCK, min((block + 1) * _BLOCK, len(z)), level)
         entry = pick(
             board.chances, np.int64(board.entries[n]), np.int64(board.entries[n + 1]), uniforms[t, 1]
         )
         x, taken = np.int64(board.targets[entry]), np.int64(board.taken[n])
-        following = pick(pi, np.int64(offsets[x]), np.int64(offsets[x + 1]), uniforms[t, 2])
-        opening = pick(pi, np.int64(offsets[start]), np.int64(offsets[start + 1]), uniforms[t, 3])
+        following = pick(pi, np.int64(offsets[x]), np.int64(offsets[x + 1]), totals[x] * uniforms[t, 2])
+        opening = pick(
+            pi, np.int64(offsets[start]), np.int64(offsets[start + 1]), totals[start] * uniforms[t, 3]
+        )
 
         # γφ(x', a') − φ(x, a) + (1−γ)φ(x̄, ā)
         if tabular:
-            touched[0], touched[1], touched[2] = following, taken, opening
             direction[following] += gamma
             direction[taken] -= 1
             direction[opening] += 1 - gamma
@@ -161,13 +169,18 @@ def play(
                     gamma * columns[j, following] - columns[j, taken] + (1 - gamma) * columns[j, opening]
                 )
         lasting = 1 - t * (t + 1) / (rounds * (rounds + 1))  # the weight of this and all later iterates
-        for k in touched:
-            squares[k] += adaptive * direction[k] ** 2
-            moved = min(max(theta[k] - rates[k] * direction[k] / math.sqrt(squares[k]), -bound), bound)
-            average[k] += lasting * (moved - theta[k])
-            total[k] += direction[k]
-            theta[k], direction[k] = moved, 0.0
+        for touched in range(3 if tabular else 1):
+            low = (following, taken, opening)[touched] if tabular else 0
+            for k in range(u64(low), u64(low + 1 if tabular else len(theta))):
+                step = rates[k] * direction[k]
+                if adaptive:
+                    squares[k] += direction[k] ** 2
+                    step /= math.sqrt(squares[k])
+                moved = min(max(theta[k] - step, -bound), bound)
+                average[k] += lasting * (moved - theta[k])
+                total[k] += direction[k]
+                theta[k], direction[k] = moved, 0.0
         if tabular:
             for state in (x, np.int64(board.owners[n]), start):
-                _soften(offsets, log_policy, alpha, q, pi, values, state, state + 1)
+                _soften(board, q, pi, totals, values, state, state + 1)
     return average, total
