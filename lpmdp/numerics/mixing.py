@@ -7,6 +7,7 @@ from lpmdp.numerics.bands import narrow_band
 from lpmdp.numerics.elementary import exponentiate, take_logs
 from lpmdp.numerics.jit import FLOAT, FLOATS, INTS, kernel, u32, u64
 from lpmdp.numerics.products import Packed, largest_size, multiply_left, scale_segments, total_of
+from lpmdp.numerics.streaming import stream
 
 _SMALL = 250  # states up to which elimination is cheap on any graph
 _MANY = 64  # entries a state from which plain sweeps mix faster than those of Gauss and Seidel
@@ -37,6 +38,7 @@ def _settle(pairs: Ints, P: Packed, moving: Floats, source: Floats, nu: Floats) 
             if not plain:
                 for i in range(u32(pairs[x]), u32(pairs[x + 1])):
                     sent, end = held * moving[i], u64(entries[i + 1])
+                    stream(p, e), stream(to, e)
                     while e != end:
                         inflow[u32(to[e])] += sent * p[e]
                         e += u64(1)

@@ -10,6 +10,7 @@ import numpy as np
 
 from lpmdp.numerics.arrays import Floats, Ints, Matrix
 from lpmdp.numerics.jit import FLOATS, INTS, kernel, u32, u64
+from lpmdp.numerics.streaming import stream
 
 Packed: TypeAlias = tuple[Ints, Ints, Floats]
 PACKED = numba.types.Tuple((INTS, INTS, FLOATS))
@@ -32,6 +33,7 @@ def multiply(matrix: Packed, vector: Floats, out: Floats) -> None:
     e = u64(0)
     for i in range(len(out)):
         total, end = 0.0, u64(offsets[i + 1])
+        stream(numbers, e), stream(columns, e)
         while e != end:  # a `for` would be unrolled, which slows short rows
             total += numbers[e] * vector[u32(columns[e])]
             e += u64(1)
@@ -50,6 +52,7 @@ def multiply_left(vector: Floats, matrix: Packed, out: Floats) -> None:
     e = u64(0)
     for i in range(len(vector)):
         weight, end = vector[i], u64(offsets[i + 1])
+        stream(numbers, e), stream(columns, e)
         while e != end:
             out[u32(columns[e])] += weight * numbers[e]
             e += u64(1)

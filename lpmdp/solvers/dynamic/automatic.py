@@ -59,7 +59,7 @@ def _solve_renumbered(mdp: MDP, given: Rows, start: Floats | None, goal: float, 
         start[rank] = start.copy()
     work = size * down * up
     affordable = work <= _AFFORDABLE and size * up <= _ROOM
-    budget = max(500, down * up // 2) if affordable else _SWEEPS  # about what elimination would cost
+    budget = max(200, down * up // 4) if affordable else _SWEEPS  # about what elimination would cost
     swept = gauss_seidel_iteration(rows, discount, goal, budget, start)
     result = in_given_order(swept)
     if not swept.converged:

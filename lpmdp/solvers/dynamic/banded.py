@@ -22,8 +22,8 @@ def banded_policy_iteration(
     size, warm, (down, up, hub) = len(rows.first) - 1, choice is not None, band
     line = down == up == 1 and hub == size
     choice = np.empty(size, u32) if choice is None else choice
-    values, vectors, upper = np.empty(size), np.zeros((6, size)), np.empty((size, up))
-    outcome = _iterate(*rows, discount, hub, line, tolerance, warm, choice, values, vectors, upper)
+    values, room = np.empty(size), np.empty(size * (7 + up))  # NumPy's large arrays are quicker than numba's
+    outcome = _iterate(*rows, discount, hub, line, tolerance, warm, choice, values, room)
     return Result("policy iteration by elimination", values, choice, *outcome)
 
 
@@ -41,19 +41,23 @@ def _iterate(
     warm: bool,
     choice: Ints,
     values: Floats,
-    vectors: Floats,
-    upper: Floats,
+    room: Floats,
 ) -> tuple[int, float, bool]:
     rows = Rows(first, offsets, states, probabilities, rewards)  # numba is slow to take in a named tuple
-    right, leak, fine, lift = vectors[0], vectors[1], vectors[4], vectors[5]
     size, iterations, refinements, downwards = len(values), 0, 0, True
+    vectors, upper = room[: 7 * size].reshape(7, size), room[7 * size :].reshape(size, -1)
+    right, leak, fine, lift = vectors[0], vectors[1], vectors[5], vectors[6]
+    for x in range(size):
+        fine[x] = lift[x] = 0.0
+    back, last_gap, error, scale = False, np.inf, np.inf, 0.0
+    far = 4 * len(states) < size * len(rewards)  # whether news has far to go
     refining = size < 0  # a literal False would compile the sweep a second time
     if not warm:
         floor, richest = take_best_rewards(rows, choice)
         values.fill(floor / (1 - discount))
         downwards = 2 * richest > size  # news spreads from the best reward
     while True:
-        if iterations or not warm:
+        if iterations or (far and not warm):
             opening = iterations == 0
             changes, gap, scale = _improve(
                 rows, discount, values, fine, refining, opening, downwards, choice, lift, right
@@ -62,7 +66,10 @@ def _iterate(
             done = done or (iterations > 0 and error < tolerance * scale)
             if done or refinements == _REFINEMENTS or not error < np.inf:
                 break
-            if changes and not opening:
+            # The sweep back can undo the first, for the sake of putting off a poor policy. So after one
+            # that did not halve the gap, it is left out once.
+            back, last_gap = not (opening or (back and 2 * gap > last_gap)), gap
+            if changes and back and far:
                 _improve(rows, discount, values, fine, refining, opening, not downwards, choice, lift, right)
             if iterations and not refining:
                 refining = changes == 0 or gap <= 1e-13 * scale or iterations > 10 * size

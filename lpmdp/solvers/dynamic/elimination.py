@@ -15,19 +15,22 @@ TINY = 1e-305  # below this is zero: far from a reward all values would be denor
 def eliminate(rows: Rows, discount: float, hub: int, choice: Ints, vectors: Floats, upper: Floats) -> None:
     """Overwrite the first of ``vectors`` with (I − γP)⁻¹ times it. ``upper`` is as wide as the band.
 
-    The second vector is what each row of γP lacks of 1, and the other two are room, given as zeros. Moves to
+    The second vector is what each row of γP lacks of 1, and the next three are room. Moves to
     the hub stay outside the band: V is what is paid before the hub, plus the chance of the hub times its V.
     """
     _, offsets, states, probabilities, _ = rows
-    right, leak, border, row = vectors[0], vectors[1], vectors[2], vectors[3]
-    size, width, one = u64(len(right)), u64(upper.shape[1]), u64(1)
+    right, leak, border, row, reaches = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4].view(u64)
+    size, one = u64(len(right)), u64(1)
     for x in range(size):
-        lowest, lost, paid, home = x, leak[x], right[x], 0.0
+        row[x] = 0.0
+    for x in range(size):
+        lowest, highest, lost, paid, home = x, x, leak[x], right[x], 0.0
         for e in range(offsets[choice[x]], offsets[choice[x] + 1]):
             if states[e] == hub:
                 home = discount * probabilities[e]
             else:
                 row[states[e]], lowest = discount * probabilities[e], min(lowest, u64(states[e]))
+                highest = max(highest, u64(states[e]))
         for k in range(lowest, x):
             weight, row[k] = row[k], 0.0
             if weight > TINY:
@@ -36,31 +39,32 @@ def eliminate(rows: Rows, discount: float, hub: int, choice: Ints, vectors: Floa
                     paid + weight * right[k],
                     home + weight * border[k],
                 )
-                for j in range(min(width, size - k - one)):
+                highest = max(highest, k + reaches[k])
+                for j in range(reaches[k]):
                     row[k + one + j] += weight * upper[k, j]
-        reach, pivot, row[x] = min(width, size - x - one), lost + home, 0.0
+        reach, pivot, row[x] = highest - x, lost + home, 0.0
         for j in range(reach):
             pivot += row[x + one + j]
-        share = 1 / pivot
+        share, reaches[x] = 1 / pivot, reach
         leak[x], right[x], border[x] = lost * share, _flushed(paid * share), _flushed(home * share)
         for j in range(reach):
             upper[x, j], row[x + one + j] = row[x + one + j] * share, 0.0
-    _substitute(upper, right)
+    _substitute(upper, reaches, right)
     if hub < len(right):
-        _substitute(upper, leak)
-        _substitute(upper, border)
+        _substitute(upper, reaches, leak)
+        _substitute(upper, reaches, border)
         at_hub = right[hub] / leak[hub]
         for x in range(size):
             right[x] += border[x] * at_hub
 
 
 @kernel(fastmath={"contract"})
-def _substitute(upper: Floats, vector: Floats) -> None:
-    size, width, one = u64(len(vector)), u64(upper.shape[1]), u64(1)
+def _substitute(upper: Floats, reaches: Ints, vector: Floats) -> None:
+    size, one = u64(len(vector)), u64(1)
     for back in range(size):
         x = size - one - back
         total = vector[x]
-        for j in range(min(width, back)):
+        for j in range(reaches[x]):
             total += upper[x, j] * vector[x + one + j]
         vector[x] = _flushed(total)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from lpmdp.numerics.arrays import EPS, Floats, Ints
 from lpmdp.numerics.jit import kernel, u32, u64
+from lpmdp.numerics.streaming import stream
 from lpmdp.solvers.dynamic.result import Result
 from lpmdp.solvers.dynamic.rows import Rows, take_best_rewards
 from lpmdp.solvers.dynamic.threads import Changes, shared, thread_count
@@ -16,6 +17,7 @@ from lpmdp.solvers.dynamic.threads import Changes, shared, thread_count
 _SLOW, _GRACE = 0.9, 25  # give up once the span is behind this rate of mixing by so many sweeps
 _REDUCTION = 0.5  # of the span between two improvements, or the share of the policy that changed if less
 _LONG = 32  # entries from which a row is worth vector instructions, and too long to copy
+_BATCH = 512  # pairs listed at a time
 _SHARED = 2_000_000  # non-zeros from which a sweep outlasts the start of a thread by far
 
 
@@ -67,7 +69,10 @@ def _iterate(
             values, span, allowed, level = out, high - low, allowed * _SLOW, level + 0.45 * total / size
         step, least, most = _remember(values, before)
         rise += discount * step
-        low, high, total = _improve(threads, size, rows, discount, level, rise, caps, choice, values, spare)
+        known = len(states) > 0
+        if known:
+            _follow(threads, size, slots[0], states, probabilities, rewards, discount, level, values, spare)
+        low, high, total = _improve(threads, size, rows, discount, level, rise, known, caps, choice, values, spare)
         values, spare, span, allowed, iterations = spare, values, high - low, allowed * _SLOW, iterations + 1
         shift = level + horizon * (level + (low + high) / 2)
         noise = 2 * EPS * (max(-least, most) + abs(level) + abs(rise))
@@ -117,32 +122,49 @@ def _improve(
     discount: float,
     level: float,
     rise: float,
+    known: bool,
     caps: Floats,
     choice: Ints,
     values: Floats,
     out: Floats,
 ) -> Changes:
-    """out = TV − level. A pair's Q is at most its cap plus ``rise``, so most pairs need not be read."""
+    """out = TV − level, where it holds the policy's own backup already if that is ``known``.
+
+    A pair's Q is at most its cap plus ``rise``, so most pairs need not be read. The others are listed first:
+    a branch that waits for a row from memory would hold up the reading of the next.
+    """
     first, offsets, states, probabilities, rewards = rows
-    low, high, total = np.inf, -np.inf, 0.0
-    for x in range(u64(start), u64(stop)):
-        begin, end = u64(first[x]), u64(first[x + u64(1)])
-        held = pick = u64(choice[x])
-        best = -np.inf
-        for k in range(begin, end):
-            i = held if k == begin else k - u64(k <= held)  # the held pair goes first, to set the bar
-            if caps[i] + rise > best:
-                a, b, mean = offsets[i], offsets[i + u64(1)], 0.0
-                if b - a >= _LONG:
-                    mean = _long_mean(states, probabilities, a, b, values)
-                else:
-                    for e in range(a, b):
-                        mean += probabilities[e] * values[states[e]]
-                q = rewards[i] + discount * mean
-                caps[i], pick, best = q - rise, (i if q > best else pick), max(best, q)
-        choice[x], out[x] = pick, best - level
-        change = best - level - values[x]
-        low, high, total = min(low, change), max(high, change), total + change
+    low, high, total, one, x = np.inf, -np.inf, 0.0, u64(1), u64(start)
+    listed = np.empty((_BATCH + len(rewards) - len(choice) + 1, 2), u32)  # only what is written takes memory
+    while x < u64(stop):
+        begin, count = x, u64(0)
+        while x < u64(stop) and count < _BATCH:
+            held = choice[x]
+            if not known:
+                mean = _long_mean(states, probabilities, offsets[held], offsets[held + one], values)
+                out[x] = rewards[held] - level + discount * mean
+            caps[held] = bar = out[x] + level - rise
+            i, end = u64(first[x]), u64(first[x + one])
+            while i != end:
+                listed[count, 0], listed[count, 1] = x, i
+                count, i = count + u64(caps[i] > bar), i + one
+            x += one
+        for k in range(count):
+            owner, i = listed[k, 0], u64(listed[k, 1])
+            e, end, mean = u64(offsets[i]), u64(offsets[i + one]), 0.0
+            stream(probabilities, e), stream(states, e)
+            if end - e >= _LONG:
+                if caps[i] + rise - level <= out[owner]:
+                    continue
+                mean, e = _long_mean(states, probabilities, offsets[i], offsets[i + one], values), end
+            while e != end:
+                mean, e = mean + probabilities[e] * values[states[e]], e + one
+            new, best = rewards[i] - level + discount * mean, out[owner]
+            caps[i], out[owner] = new + level - rise, max(new, best)
+            choice[owner] = u32(i) if new > best else choice[owner]
+        for k in range(begin, x):
+            change = out[k] - values[k]
+            low, high, total = min(low, change), max(high, change), total + change
     return low, high, total
 
 
@@ -183,9 +205,10 @@ def _follow(
     """out = r + γPV − level, for the gathered policy."""
     low, high, total = np.inf, -np.inf, 0.0
     for x in range(u64(start), u64(stop)):
-        mean = 0.0
-        for e in range(offsets[x], offsets[x + u64(1)]):
-            mean += probabilities[e] * values[states[e]]
+        mean, e, end = 0.0, u64(offsets[x]), u64(offsets[x + u64(1)])
+        stream(probabilities, e), stream(states, e), stream(rewards, x), stream(offsets, x)
+        while e != end:
+            mean, e = mean + probabilities[e] * values[states[e]], e + u64(1)
         new = rewards[x] - level + discount * mean
         out[x], change = new, new - values[x]
         low, high, total = min(low, change), max(high, change), total + change

@@ -110,7 +110,7 @@ def _sums_until(P: Matrix, stops: Bools) -> Callable[[Floats], Floats]:
     rows = read_only(Rows(*indices, banded.data, going.copy()))  # type: ignore[call-arg, arg-type]
 
     def by_elimination(rewards: Floats) -> Floats:
-        vectors = np.zeros((4, size))
+        vectors = np.zeros((5, size))
         vectors[:2] = (rewards * going)[order], leak[order]
         eliminate(rows, 1.0, size, each, vectors, np.empty((size, width)))
         return vectors[0, rank]

@@ -1,0 +1,28 @@
+"""A hint for kernels that read a large array once, beside a vector that should stay in the cache."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+_AHEAD = 2048  # bytes
+
+
+@intrinsic
+def stream(typing: Any, array: Any, index: Any) -> Any:
+    """Fetch what lies some way past ``array[index]``, and mark it as not worth keeping.
+
+    This is LLVM's prefetch, which changes no result and never faults, even past the array's end.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
+        here = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, arguments[1:])
+        ahead = builder.gep(builder.bitcast(here, pointer), [word(_AHEAD)])
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(prefetch, [ahead, word(0), word(0), word(1)])  # to read; no locality; data
+        return context.get_dummy_value()
+
+    return types.void(array, types.uint64), generate
