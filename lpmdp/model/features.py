@@ -11,6 +11,8 @@ from lpmdp.model import checks
 from lpmdp.model.mdp import MDP
 from lpmdp.numerics.arrays import Floats, Matrix, dense
 
+_CHUNK = 32_768  # numbers, which are checked while they are still in the cache
+
 
 def random(rows: int, size: int, *, seed: Any = 0, constant: bool = True) -> Floats:
     """Gaussian features. The first is the constant 1 unless ``constant`` is false."""
@@ -49,17 +51,24 @@ def is_factored(mdp: MDP, basis: Matrix | None) -> bool:
 
 
 def checked(features: Any, rows: int, layout: str) -> Matrix:
-    """A private copy of a user's features, dense or sparse."""
+    """A private copy of a user's features, dense or sparse. An array that is read-only needs no copy."""
     if sparse.issparse(features):
         matrix = sparse.csr_array(features, dtype=float, copy=True)
         matrix.sum_duplicates()
-        numbers = matrix.data
+        given = numbers = matrix.data
     else:
-        matrix = numbers = np.array(checks.as_numbers(features, "features", InvalidProblem)[0], order="C")
+        given = checks.as_numbers(features, "features", InvalidProblem)[0]
+        locked = given.flags.owndata and given.flags.c_contiguous and not given.flags.writeable
+        matrix = given if locked else np.empty(given.shape)
+        given, numbers = given.ravel(), matrix.ravel()
     if matrix.ndim != 2 or matrix.shape[0] != rows or matrix.shape[1] == 0:
         raise InvalidProblem(
             f"features has shape {matrix.shape}. It must be [{layout}, m], with {rows} rows."
         )
-    if not np.isfinite(np.vdot(numbers, numbers)):  # one quick pass settles the usual case
-        checks.check_finite(numbers, lambda i: f"Entry {i} of features", InvalidProblem)
+    for start in range(0, len(numbers), _CHUNK):
+        chunk = numbers[start : start + _CHUNK]
+        if chunk.flags.writeable:
+            chunk[:] = given[start : start + _CHUNK]
+        if not np.vdot(chunk, chunk) < np.inf:  # one quick product settles the usual case
+            checks.check_finite(given, lambda i: f"Entry {i} of features", InvalidProblem)
     return matrix

@@ -51,6 +51,8 @@ FLOATS = numba.types.Array(numba.float64, 1, "C", readonly=True)
 BLOCK = numba.types.Array(numba.float64, 2, "C", readonly=True)
 INTS = numba.types.Array(numba.int32, 1, "C", readonly=True)
 
+ANY_ORDER = {"reassoc", "contract", "nsz", "arcp", "nnan"}  # lets sums and maxima vectorise; ±∞ still count
+
 # An unsigned index spares numba its test for a negative one, which also keeps a loop from being vectorised.
 u32: Any = np.uint32
 u64: Any = np.uint64

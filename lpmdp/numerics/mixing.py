@@ -24,28 +24,27 @@ def _settle(pairs: Ints, P: Packed, moving: Floats, source: Floats, nu: Floats) 
     size, mass, earlier, last = len(nu), 1.0, np.inf, np.inf
     inflow, changes = np.empty(size), np.empty(size)  # what has arrived since a state's last turn
     plain = len(p) > _MANY * size
-    by_pair = np.empty(len(moving) * plain)
+    sent = np.empty(len(moving) if plain else len(p))  # by pair, or a share of the state's by entry
+    if not plain:
+        scale_segments(p, entries, moving, sent)
     for x in range(size):
         inflow[x], nu[x] = 0.5 / size, 1 / size
     for sweep in range(300):
         if plain:
-            scale_segments(moving, pairs, nu, by_pair)
-            multiply_left(by_pair, P, inflow)
+            scale_segments(moving, pairs, nu, sent)
+            multiply_left(sent, P, inflow)
         e = u64(0)
         for x in range(size):
             held, inflow[x] = inflow[x] + mass * source[x], 0.0
-            changes[x], nu[x] = nu[x], held
-            if not plain:
-                for i in range(u32(pairs[x]), u32(pairs[x + 1])):
-                    sent, end = held * moving[i], u64(entries[i + 1])
-                    stream(p, e), stream(to, e)
-                    while e != end:
-                        inflow[u32(to[e])] += sent * p[e]
-                        e += u64(1)
+            changes[x], nu[x], end = nu[x], held, e if plain else u64(entries[u32(pairs[x + 1])])
+            while e != end:
+                stream(sent, e), stream(to, e)
+                inflow[u32(to[e])] += held * sent[e]
+                e += u64(1)
         for x in range(size):
             changes[x] = (changes[x] - nu[x]) / nu[x]
         mass, change = total_of(nu), largest_size(changes)
-        if change < 2e-15 or 0.75 * earlier <= change < 1e-14:
+        if change < 1e-14 and (change < 2e-15 or change < 0.25 * last or 0.75 * earlier <= change):
             return True
         if sweep > 10 and not change < 0.75 * earlier:
             break

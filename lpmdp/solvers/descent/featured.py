@@ -12,7 +12,7 @@ import numpy as np
 
 from lpmdp.model.problems import Regularised
 from lpmdp.numerics.arrays import Floats, Ints
-from lpmdp.numerics.elementary import exponentiate, take_logs
+from lpmdp.numerics.elementary import exp, log, take_logs
 from lpmdp.numerics.jit import FLOAT, FLOATS, INT, INTS, kernel, u32
 from lpmdp.numerics.products import (
     PACKED,
@@ -25,18 +25,11 @@ from lpmdp.numerics.products import (
     sum_segments,
     total_of,
 )
-from lpmdp.solvers.descent.columns import (
-    LEVELS,
-    add_left_product,
-    add_product,
-    copy_coarsely,
-    room_for_copy,
-    weigh,
-)
+from lpmdp.solvers.descent.coarse import LEVELS, add_left_product, add_product, copy_coarsely, room_for_copy
+from lpmdp.solvers.descent.columns import multiply_both_ways, weigh
 from lpmdp.solvers.descent.lbfgs import descent
 from lpmdp.solvers.descent.scope import suits_floats
 
-_LARGE, _WIDE = 60_000, 48  # cells and columns of Φ from which the copy pays
 _BLUR = 0.01  # the copy's rounding, as a share of a feature's typical size, past which it is no use
 
 
@@ -77,7 +70,7 @@ class _State(NamedTuple):
     by_weight: Floats  # θ, the gradient, Σ(d + μ)|φ|, Σ(d + μ)φ² and max |φ|
     by_choice: Floats  # Q, d − μ, d + μ, and room
     by_state: Floats  # V, the inflow, and room
-    by_pair: Floats  # log μ, and μ
+    by_pair: Floats  # log μ and μ, before they are normalised
     record: Floats  # the last residual; the next, as expected; the least to trust the copy for; its blur
 
 
@@ -85,7 +78,6 @@ def descend_featured(problem: Regularised, tolerance: float, budget: int) -> Fou
     """For a discounted problem without constraints. The residual is infinite if floats do not suit it."""
     mdp, basis = problem.mdp, problem.basis
     assert basis is not None
-    is_large = isinstance(basis, np.ndarray) and basis.size >= _LARGE and basis.shape[1] >= _WIDE
     model = mdp.pair_offsets, mdp.pair_state, *mdp.successors[:3], mdp.discount, mdp.initial, mdp.rewards
     references = (
         problem.log_ref_occupancy,
@@ -93,7 +85,7 @@ def descend_featured(problem: Regularised, tolerance: float, budget: int) -> Fou
         problem.eta,
         getattr(problem, "alpha", 0.0),
     )
-    coarse = room_for_copy(*basis.shape if is_large else (0, 0))
+    coarse = room_for_copy(basis)
     return Found._make(_solve(*model, *references, *packed(basis), coarse, basis.shape[1], tolerance, budget))
 
 
@@ -105,33 +97,34 @@ def _evaluate(model: _Model, by_choice: Floats, by_state: Floats, by_pair: Float
     values, inflow, totals = by_state[0], by_state[1], by_state[2]
     if alpha:
         for i in range(len(q)):
-            excess[i] = log_ref_pi[i] + alpha * q[i]
-        exponentiate(excess)
+            excess[i] = exp(log_ref_pi[i] + alpha * q[i])
         sum_segments(excess, pairs, totals)
-    for x in range(len(values)):
-        values[x] = totals[x] if alpha else q[x]
-    if alpha:
-        take_logs(values)
         for x in range(len(values)):
-            values[x] *= 1 / alpha
+            values[x] = log(totals[x]) * (1 / alpha)
+    else:
+        for x in range(len(values)):
+            values[x] = q[x]
+        for i in range(len(mu)):
+            log_mu[i] = q[u32(owner[i])]
     multiply(P, values, mu)
+    own = q if alpha else log_mu
     for i in range(len(mu)):
-        mu[i] = log_mu[i] = log_w[i] + eta * (gamma * mu[i] - q[u32(i if alpha else owner[i])])
-    exponentiate(mu)
+        log_mu[i] = log_w[i] + eta * (gamma * mu[i] - own[i])
+    for i in range(len(mu)):
+        mu[i] = exp(log_mu[i])
     total = total_of(mu)
-    for i in range(len(mu)):
-        mu[i], log_mu[i] = mu[i] * (1 / total), log_mu[i] - math.log(total)
     multiply_left(mu, P, inflow)
     for x in range(len(values)):
-        inflow[x] = gamma * inflow[x] + start[x]
+        inflow[x] = gamma * (1 / total) * inflow[x] + start[x]
         totals[x] = inflow[x] / totals[x] if alpha else inflow[x]
     if alpha:
         scale_segments(excess, pairs, totals, excess)
+        for i in range(len(q)):
+            excess[i], mass[i] = excess[i] - mu[i] * (1 / total), excess[i] + mu[i] * (1 / total)
     else:
         sum_segments(mu, pairs, mass)
-    d, taken = (excess, mu) if alpha else (inflow, mass)
-    for i in range(len(q)):
-        excess[i], mass[i] = d[i] - taken[i], d[i] + taken[i]
+        for x in range(len(q)):
+            excess[x], mass[x] = inflow[x] - mass[x] * (1 / total), inflow[x] + mass[x] * (1 / total)
     return math.log(total) + eta * dot(start, values)
 
 
@@ -156,7 +149,9 @@ def _move(state: _State, step: Floats, out: Floats) -> tuple[float, float]:
     if not exact:
         add_product(coarse, peaks, step, q)
     elif by_copy:  # one reading gives the new Q and the last gradient, whose change comes from the copy
-        weigh(Phi, theta, excess, by_choice[2], q, by_weight[1:])
+        multiply_both_ways(Phi[2], theta, q, excess, by_weight[1])
+        by_weight[2].fill(0.0)
+        add_left_product(by_choice[2], coarse, peaks, by_weight[2], exact)
     elif blur < np.inf:  # at first, Q is 0
         multiply(Phi, theta, q)
     for i in range(len(q) * by_copy):
@@ -165,9 +160,9 @@ def _move(state: _State, step: Floats, out: Floats) -> tuple[float, float]:
     for i in range(len(q) * by_copy):
         change[i] += excess[i]
     if by_copy:
-        add_left_product(change, coarse, peaks, by_weight[1])
+        add_left_product(change, coarse, peaks, by_weight[1], not by_copy)
     else:
-        weigh(Phi, theta, excess, by_choice[2], change, by_weight[1:])
+        weigh(Phi, excess, by_choice[2], by_weight[1:])
     if blur == np.inf and len(coarse):
         copy_coarsely(Phi[2], peaks, coarse)
     residual = _imbalance(by_weight, out)
@@ -234,6 +229,9 @@ def _solve(
     q, log_d, mass, log_pi = by_choice[0], by_choice[1], by_choice[2], by_choice[3]
     values, log_inflow = by_state[0], by_state[1]
     take_logs(log_inflow)
+    log_total = math.log(total_of(by_pair[1]))
+    for i in range(n):
+        by_pair[0, i] -= log_total
     for i in range(n if alpha else 0):
         log_pi[i] = log_ref_pi[i] + alpha * (q[i] - values[u32(owner[i])])
         log_d[i] = log_inflow[u32(owner[i])] + log_pi[i]

@@ -72,7 +72,9 @@ def _iterate(
         known = len(states) > 0
         if known:
             _follow(threads, size, slots[0], states, probabilities, rewards, discount, level, values, spare)
-        low, high, total = _improve(threads, size, rows, discount, level, rise, known, caps, choice, values, spare)
+        low, high, total = _improve(
+            threads, size, rows, discount, level, rise, known, caps, choice, values, spare
+        )
         values, spare, span, allowed, iterations = spare, values, high - low, allowed * _SLOW, iterations + 1
         shift = level + horizon * (level + (low + high) / 2)
         noise = 2 * EPS * (max(-least, most) + abs(level) + abs(rise))
