@@ -40,9 +40,11 @@ def empirical_terms(problem: Regularised, samples: Samples) -> Terms:
     keys = samples.pairs * S + samples.next_states
     order = np.lexsort((samples.rewards, keys))
     keys, rewards = keys[order], samples.rewards[order]
-    starts = np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]) | (rewards[1:] != rewards[:-1])))
+    ends = np.concatenate(
+        ([True], (keys[1:] != keys[:-1]) | (rewards[1:] != rewards[:-1]), [True])
+    ).nonzero()[0]
+    starts, counts = ends[:-1], ends[1:] - ends[:-1]
     pairs, next_states = np.divmod(keys[starts], S)
-    counts = np.append(starts[1:], len(keys)) - starts
     return _with(exact, pairs, counts, rewards[starts], equal_shares(next_states[:, None], S))
 
 

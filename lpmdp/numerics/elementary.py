@@ -14,7 +14,7 @@ from lpmdp.numerics.jit import kernel
 _LOG_2 = 0.6931471803691238, 1.9082149292705877e-10  # in two parts; the first times an exponent is exact
 _ROUNDER = 1.5 * 2**52  # adding it leaves the nearest integer in a float's last bits
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
+_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / k for k in range(21, 1, -2))
 
 
@@ -23,7 +23,7 @@ def exp(x: float) -> float:
     """2^k e^r, with |r| ≤ log(2)/2."""
     rounded = np.float64(x * (1 / math.log(2)) + _ROUNDER)
     k = rounded - _ROUNDER
-    r, total = (x - k * _LOG_2[0]) - k * _LOG_2[1], 0.0
+    r, total = (x - k * _LOG_2[0]) - k * _LOG_2[1], 1 / 6227020800  # 1/13!
     for coefficient in _EXP_SERIES:
         total = total * r + coefficient
     power = np.int64((rounded.view(np.int64) + 1023) << 52).view(np.float64)

@@ -17,6 +17,7 @@ from lpmdp.model.checks import checked_rate
 from lpmdp.model.samples import checked_draws, draw, generator
 from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import Floats, dense
+from lpmdp.numerics.lazy import loaded
 from lpmdp.solvers.minimum import Minimum, checked_bound, checked_terms, checked_weights, default_bound
 
 SAMPLERS = ("exponentiated-gradient", "best-response")
@@ -62,58 +63,48 @@ def learner_direction(terms: Terms, theta: ArrayLike, draws: int = 1, *, seed: A
 def _play(
     terms: Terms, theta: Floats, steps: int, share: float, rate: float | None, bound: float, seed: Any
 ) -> tuple[Floats, Floats]:
-    from lpmdp.solvers.game_kernel import Board, play
-
-    uniforms = generator(seed).random((steps, 5))
-    starts, used = draw(terms.initial, uniforms[:, 4]), np.isfinite(terms.log_weights)
+    kernels, layout = loaded("lpmdp.solvers.game_kernel"), loaded("lpmdp.solvers.game_layout")
+    uniforms, used = generator(seed).random((steps, 5)), np.isfinite(terms.log_weights)
     moves = terms.successors if sparse.issparse(terms.successors) else sparse.csr_array(terms.successors)
-    moves = moves if used.all() else moves[used]
-    targets, taken, offsets, log_policy = moves.indices, terms.taken[used], terms.offsets, terms.log_policy
-    owners = offsets.searchsorted(taken, side="right") - 1
-    columns, watched, scored = np.zeros((0, 0)), len(offsets) - 1, 0
-    if terms.features is not None:
-        # Only the states that a round reads are kept: the successors, the others in a term, then the starts.
-        role = np.full(len(terms.initial), 3, np.int8)
-        role[starts], role[owners], role[targets] = 2, 1, 0
-        order, (watched, read, kept) = (
-            role.argsort(kind="stable"),
-            np.bincount(role, minlength=3)[:3].cumsum(),
-        )
-        listed, place = order[:kept], np.empty(len(role), np.int64)
-        place[listed] = np.arange(kept)
-        starts, targets = place[starts], place[targets]
-        firsts, taken = offsets[listed], taken - offsets[owners]
-        counts = offsets[listed + 1] - firsts
-        offsets = np.append(0, counts.cumsum())
-        rows = np.repeat(firsts - offsets[:-1], counts) + np.arange(offsets[-1])
+    moves, Phi, log_policy = moves if used.all() else moves[used], terms.features, terms.log_policy.copy()
+    indices = terms.offsets, moves.indices, terms.taken[used], draw(terms.initial, uniforms[:, 4])
+    offsets, targets, taken, starts = (part.astype(np.uint32) for part in indices)
+    if Phi is None:
+        columns, watched, scored = np.zeros((0, 0)), len(offsets) - 1, 0
+        owners = (offsets.searchsorted(taken, side="right") - 1).astype(np.uint32)
+    else:
+        rows, offsets, watched, scored = layout.renumber(offsets, targets, taken, starts)
         if len(rows) * len(theta) > _MAX_CELLS:
             raise TooLarge(f"The game holds its features in full, up to {_MAX_CELLS:,} numbers. Use Newton.")
-        taken = taken + offsets[place[owners]]
-        columns, log_policy = _aligned(dense(terms.features[rows]).T), log_policy[rows]
-        scored = int(offsets[read])
+        owners, log_policy = taken[:0], log_policy.take(rows)
+        if not isinstance(Phi, np.ndarray):
+            Phi, rows = dense(Phi[rows]), np.arange(len(rows), dtype=np.int32)
+        columns = layout.columns_of(np.ascontiguousarray(Phi, float), rows)
     if rate is None:
-        scales = np.ones(len(theta)) if terms.features is None else np.abs(columns).max(axis=1).clip(1e-150)
+        scales = np.ones(len(theta)) if Phi is None else np.abs(columns).max(axis=1).clip(1e-150)
         rates, squares = _reach(terms, columns, scales, len(log_policy)) / scales, scales**2
     else:
         rates, squares = np.full(len(theta), rate), np.ones(len(theta))
-    board = Board(
+    board = kernels.Board(
         terms.log_weights[used],
         terms.rewards[used],
         moves.indptr.astype(np.uint32),
-        targets.astype(np.uint32),
+        targets,
         moves.data.copy(),
-        taken.astype(np.uint32),
-        owners.astype(np.uint32),
+        taken,
+        owners,
         columns,
-        offsets.astype(np.uint32),
-        log_policy.copy(),
-        int(watched),
+        offsets,
+        log_policy,
+        watched,
         scored,
         float(terms.discount),
         float(terms.eta),
         float(terms.alpha),
     )
-    return play(board, theta.copy(), starts, uniforms, share, rates, squares, rate is None, float(bound))
+    return kernels.play(
+        board, theta.copy(), starts, uniforms, share, rates, squares, rate is None, float(bound)
+    )
 
 
 def _reach(terms: Terms, columns: Floats, scales: Floats, choices: int) -> float:
@@ -123,13 +114,3 @@ def _reach(terms: Terms, columns: Floats, scales: Floats, choices: int) -> float
     if terms.features is not None:
         reach /= np.sqrt(((columns / scales[:, None]) ** 2).sum() / choices) or 1.0
     return reach
-
-
-def _aligned(matrix: Floats) -> Floats:
-    """A copy padded with zeros, so that each row starts a cache line, which halves the time to read it."""
-    rows, width = len(matrix), -(-matrix.shape[1] // 8) * 8
-    room = np.zeros(rows * width + 8)
-    skip = -room.ctypes.data % 64 // 8
-    padded = room[skip : skip + rows * width].reshape(rows, width)
-    padded[:, : matrix.shape[1]] = matrix
-    return padded

@@ -1,7 +1,7 @@
 """The rounds of the two-player game, compiled."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,10 +9,13 @@ from lpmdp.numerics.arrays import Floats, Ints
 from lpmdp.numerics.draws import pick
 from lpmdp.numerics.elementary import exp, log
 from lpmdp.numerics.jit import kernel, u64
+from lpmdp.numerics.products import largest_size
+from lpmdp.solvers.game_layout import aligned
 
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}  # lets loops vectorise, and keeps −∞ meaningful
-_BLOCK = 32
-_SAFE = 30.0  # |αQ| up to which a soft maximum needs no shift
+_RUN = 32  # terms
+_PERIOD = 32  # rounds between two exact scorings. In between, Q follows θ by features in single precision.
+_SAFE = 300.0  # |αQ| up to which a soft maximum needs no shift
 
 
 class Board(NamedTuple):
@@ -36,13 +39,13 @@ class Board(NamedTuple):
 
 
 @kernel(fastmath=_REORDER, forceinline=True)
-def _score(columns: Floats, theta: Floats, q: Floats, start: int, stop: int, backwards: bool) -> None:
-    """Q = Φθ for some choices, four features at a time. Turning round finds the last ones still in cache."""
+def _score(columns: Any, theta: Floats, q: Floats, start: int, stop: int, afresh: bool, back: bool) -> None:
+    """Q += Φθ for some choices, four features at a time. Going ``back`` finds the last ones in the cache."""
     size, groups, one = u64(len(theta)), u64((len(theta) + 3) // 4), u64(1)
-    for i in range(u64(start), u64(stop)):
+    for i in range(u64(start), u64(stop if afresh else start)):
         q[i] = 0.0
     for group in range(groups):
-        a = u64(4) * (groups - one - group if backwards else group)
+        a = u64(4) * (groups - one - group if back else group)
         b, c, d = min(a + one, size - one), min(a + u64(2), size - one), min(a + u64(3), size - one)
         of_a, of_b, of_c, of_d = theta[a], theta[b] * (b > a), theta[c] * (c > b), theta[d] * (d > c)
         for i in range(u64(start), u64(stop)):
@@ -57,16 +60,16 @@ def _soften(
     offsets, log_policy, alpha, one = board.offsets, board.log_policy, board.alpha, u64(1)
     low, high, large = u64(offsets[start]), u64(offsets[stop]), False
     for i in range(low, high):
-        pi[i] = log_policy[i] + alpha * q[i]
+        pi[i] = exp(log_policy[i] + alpha * q[i])
         large |= alpha * abs(q[i]) > _SAFE
     for x in range(u64(start), u64(stop)):
         values[x] = 0.0
     for x in range(u64(start), u64(stop if large else start)):
-        values[x] = pi[offsets[x] : offsets[x + one]].max()
+        values[x] = -np.inf
         for i in range(offsets[x], offsets[x + one]):
-            pi[i] -= values[x]
-    for i in range(low, high):
-        pi[i] = exp(pi[i])
+            values[x] = max(values[x], log_policy[i] + alpha * q[i])
+        for i in range(offsets[x], offsets[x + one]):
+            pi[i] = exp(log_policy[i] + alpha * q[i] - values[x])
     for x in range(u64(start), u64(stop)):
         total, end = 0.0, u64(offsets[x + one])
         while low != end:
@@ -78,7 +81,7 @@ def _soften(
 
 @kernel(fastmath=_REORDER, forceinline=True)
 def _respond(
-    board: Board, q: Floats, values: Floats, share: float, log_z: Floats, z: Floats, blocks: Floats
+    board: Board, q: Floats, values: Floats, share: float, log_z: Floats, z: Floats, runs: Floats
 ) -> float:
     """The sampler moves log z a ``share`` of the way to its best response. Returns Σz."""
     entries, targets, chances, taken = board.entries, board.targets, board.chances, board.taken
@@ -92,24 +95,24 @@ def _respond(
     for n in range(len(z)):
         log_z[n] += share * (board.log_weights[n] + board.eta * (board.rewards[n] + z[n]) - log_z[n])
         z[n] = exp(log_z[n])
-    total = _sum_blocks(z, blocks)
-    if not 1e-30 < total < 1e30:
+    total = _sum_runs(z, runs)
+    if not 1e-200 < total < 1e200:
         top = log_z.max()
         for n in range(len(z)):
             z[n] = exp(log_z[n] - top)
-        total = _sum_blocks(z, blocks)
+        total = _sum_runs(z, runs)
     return total
 
 
 @kernel(fastmath=_REORDER, forceinline=True)
-def _sum_blocks(z: Floats, blocks: Floats) -> float:
-    """The sums of z by blocks, which let a draw skip most of it, and its total."""
+def _sum_runs(z: Floats, runs: Floats) -> float:
+    """The sums of z by runs, which let a draw skip most of it, and its total."""
     total = 0.0
-    for k in range(u64(len(blocks))):
+    for k in range(u64(len(runs))):
         mass = 0.0
-        for n in range(k * u64(_BLOCK), min((k + u64(1)) * u64(_BLOCK), u64(len(z)))):
+        for n in range(k * u64(_RUN), min((k + u64(1)) * u64(_RUN), u64(len(z)))):
             mass += z[n]
-        blocks[k], total = mass, total + mass
+        runs[k], total = mass, total + mass
     return total
 
 
@@ -128,27 +131,39 @@ def play(
     """Play a round for each start state x̄. Returns the averaged θ and the sum of the learner's directions."""
     offsets, log_policy, columns = board.offsets, board.log_policy, board.columns
     tabular, gamma, rounds, first = len(columns) == 0, board.discount, len(starts), np.int64(0)
-    q = theta if tabular else np.zeros(len(log_policy))
-    pi, totals, values = np.zeros(len(q)), np.zeros(len(offsets) - 1), np.zeros(len(offsets) - 1)
-    log_z, z = board.log_weights.copy(), np.zeros(len(board.taken))
+    by_choice, by_term, terms = aligned(2, len(log_policy)), aligned(2, len(board.taken)), len(board.taken)
+    q, pi, log_z, z = theta if tabular else by_choice[0], by_choice[1], by_term[0, :terms], by_term[1, :terms]
+    totals, values = np.zeros(len(offsets) - 1), np.zeros(len(offsets) - 1)
+    for n in range(terms):
+        log_z[n] = board.log_weights[n]
     average, direction, total = theta.copy(), np.zeros(len(theta)), np.zeros(len(theta))
-    blocks = np.empty(-(-len(z) // _BLOCK))
+    rough, moves, scored = np.empty(columns.shape, np.float32), np.zeros(len(theta)), board.scored
+    period, scored = _PERIOD, min(-(-scored // _RUN) * _RUN, len(q))
+    for j in range(len(columns)):
+        for i in range(columns.shape[1]):
+            rough[j, i] = columns[j, i]
+        period = period if 1e-30 < largest_size(columns[j]) < 1e30 else 1
+    runs = np.empty(-(-len(z) // _RUN))
     for t in range(rounds):
-        start = starts[t]
+        start = np.int64(starts[t])
         if not tabular:
-            _score(columns, theta, q, first, board.scored, t % 2 == 1)
-            if offsets[start] >= board.scored:
-                _score(columns, theta, q, np.int64(offsets[start]), np.int64(offsets[start + 1]), t % 2 == 1)
+            back = t % 2 == 1
+            if t % period:
+                _score(rough, moves, q, first, scored, False, back)
+            else:
+                _score(columns, theta, q, first, scored, True, back)
+            if offsets[start + 1] > scored:
+                _score(columns, theta, q, np.int64(offsets[start]), np.int64(offsets[start + 1]), True, back)
         if t == 0 or not tabular:
             _soften(board, q, pi, totals, values, first, board.watched)
             if start >= board.watched:
                 _soften(board, q, pi, totals, values, start, start + 1)
 
-        level = _respond(board, q, values, share, log_z, z, blocks) * uniforms[t, 0]
-        block = pick(blocks, first, len(blocks), level)
-        for k in range(block):
-            level -= blocks[k]
-        n = pick(z, block * _BLOCK, min((block + 1) * _BLOCK, len(z)), level)
+        level = _respond(board, q, values, share, log_z, z, runs) * uniforms[t, 0]
+        run = pick(runs, first, len(runs), level)
+        for k in range(run):
+            level -= runs[k]
+        n = pick(z, run * _RUN, min((run + 1) * _RUN, len(z)), level)
         entry = pick(
             board.chances, np.int64(board.entries[n]), np.int64(board.entries[n + 1]), uniforms[t, 1]
         )
@@ -179,7 +194,7 @@ def play(
                 moved = min(max(theta[k] - step, -bound), bound)
                 average[k] += lasting * (moved - theta[k])
                 total[k] += direction[k]
-                theta[k], direction[k] = moved, 0.0
+                moves[k], theta[k], direction[k] = moved - theta[k], moved, 0.0
         if tabular:
             for state in (x, np.int64(board.owners[n]), start):
                 _soften(board, q, pi, totals, values, state, state + 1)
