@@ -18,7 +18,9 @@ from lpmdp.instances.draws import Draws
 from lpmdp.instances.sources import Seeded
 from lpmdp.model.checks import checked_count
 from lpmdp.model.mdp import MDP
+from lpmdp.solvers.rehearsal import PARTS
 
+_MANY = 30  # stretches from which a sweep is taken to need every kernel
 _STRETCH = 25  # instances in one task
 _SHRINKING = 300  # trials
 
@@ -76,6 +78,8 @@ def verify(
     waiting = [task for task in tasks if (task[1], task[3]) not in done]
     with Workers(jobs, scheduler) as workers, file:
         progress(len(tasks) - len(waiting), len(tasks))
+        if len(waiting) >= _MANY and scheduler is None and workers.count > 1:
+            list(workers.run(_rehearse, [(waiting[0][0], part) for part in range(len(PARTS))]))
         outputs = workers.run(_stretch, waiting, here=len(waiting) <= 1 and scheduler is None)
         for count, (key, tally) in enumerate(outputs, len(tasks) - len(waiting) + 1):
             done[key] = tally
@@ -90,6 +94,10 @@ def verify(
         total.result(claim, seed, model is not None) for total, claim in zip(totals, claims, strict=True)
     ]
     return [unless_false_in_general(result) for result in results]
+
+
+def _rehearse(_: Claim, part: int) -> None:
+    PARTS[part]()
 
 
 def unless_false_in_general(result: Result) -> Result:

@@ -10,8 +10,7 @@ _AHEAD = 2048  # bytes
 _LARGE = 500_000  # numbers, up to which the array is worth keeping too
 
 
-@intrinsic
-def stream(typing: Any, array: Any, index: Any) -> Any:
+def _stream(typing: Any, array: Any, index: Any) -> Any:
     """Fetch what lies some way past ``array[index]``, and mark it as not worth keeping.
 
     This is LLVM's prefetch, which changes no result and never faults, even past the array's end.
@@ -29,3 +28,6 @@ def stream(typing: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.uint64), generate
+
+
+stream: Any = intrinsic(_stream)

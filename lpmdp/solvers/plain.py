@@ -21,6 +21,7 @@ _MAX_CELLS = 200_000_000
 _WEAK = 1e-6  # curvature, as a share of the most there could be, below which rounding moves the answer
 
 
+@np.errstate(all="ignore")  # a trial point may overflow, and is then rejected
 def solve_plainly(problem: Regularised, tolerance: float, bounder: Bounder) -> Solution | None:
     """The optimum of a problem with features and no constraints, or None if in doubt."""
     Phi: Matrix = problem.basis

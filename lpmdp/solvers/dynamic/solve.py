@@ -1,14 +1,12 @@
 """Runs a method of dynamic programming, and makes a solution of its result."""
 
-from collections.abc import Callable
-from functools import cache
-
 import numpy as np
 
 from lpmdp.errors import InvalidProblem, NotConverged
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, Problem
 from lpmdp.model.solution import Bounder, Solution
+from lpmdp.numerics.lazy import loaded
 from lpmdp.solvers.dynamic.policy_iteration import policy_iteration
 from lpmdp.solvers.dynamic.result import TOLERANCE, Result
 from lpmdp.solvers.dynamic.value_iteration import value_iteration
@@ -61,18 +59,14 @@ def solve_dynamic(
     return solution
 
 
-@cache
-def _automatic() -> Callable[[MDP, float | None], Result]:
-    """Loads numba on first use. An import statement in each solve would show in the time of a small one."""
-    from lpmdp.solvers.dynamic.automatic import solve_automatically
-
-    return solve_automatically
+def _automatic(mdp: MDP, tolerance: float | None) -> Result:
+    return loaded("lpmdp.solvers.dynamic.automatic").solve_automatically(mdp, tolerance)
 
 
 def _run(mdp: MDP, method: str, tolerance: float | None) -> Result:
     if mdp.criterion == "discounted":
         if method == "auto":
-            return _automatic()(mdp, tolerance)
+            return _automatic(mdp, tolerance)
         return (
             policy_iteration(mdp)
             if method == "policy-iteration"
@@ -83,4 +77,4 @@ def _run(mdp: MDP, method: str, tolerance: float | None) -> Result:
     from lpmdp.solvers.dynamic.multichain import multichain_iteration
 
     # A poor policy can take ages to leave a state, and its bias is then past the reach of floats.
-    return multichain_iteration(mdp, _automatic()(mdp.replace(discount=1 - 1e-6), 1e-8).choice)
+    return multichain_iteration(mdp, _automatic(mdp.replace(discount=1 - 1e-6), 1e-8).choice)
