@@ -1,57 +1,79 @@
-"""A basis of a matrix's columns, up to constants, that is triangular along a given order of its rows."""
+"""A basis of a matrix's columns, up to constants, in which what heavy rows do not feel is 0 there.
+
+It comes from elimination that pivots on the largest entry times its row's mass. Going by mass alone would
+pivot on the small differences between neighbouring rows, and lose the later columns in rounding error.
+"""
+
+import math
 
 import numba
 import numpy as np
+from scipy import linalg
 
-from lpmdp.numerics.arrays import Floats, Ints
-from lpmdp.numerics.jit import INTS, kernel
+from lpmdp.numerics.arrays import Bools, Floats
+from lpmdp.numerics.jit import FLOATS, kernel
 
 _NEGLIGIBLE = 2e-13  # of the terms that an entry was computed from: what is left of it is rounding error
 
 
-def echelon(matrix: Floats, order: Ints) -> tuple[Floats, Floats]:
-    """``(matrix − its first row in order) @ T`` and T. Each column starts later than the one before.
+def independent_columns(matrix: Floats) -> Bools:
+    """Columns that span the others and no constant, to 1e-13 of their size: features that are meant to be
+    dependent are so only to rounding error, which no weights should exploit."""
+    columns = matrix / np.abs(matrix).max(axis=0).clip(1e-300)
+    centred = (columns - columns.mean(axis=0)) / np.linalg.norm(columns, axis=0).clip(1)
+    triangle, order = linalg.qr(centred, mode="r", pivoting=True)
+    kept = np.zeros(len(order), bool)
+    kept[order[: (np.abs(triangle.diagonal()) > 1e-13).sum()]] = True
+    return kept
 
-    Dependent columns are dropped, as judged on the rows in ``order``.
-    """
+
+def echelon(matrix: Floats, log_masses: Floats) -> tuple[Floats, Floats]:
+    """``(matrix − its heaviest row) @ T`` and T. Columns dependent where there is mass are dropped."""
     rows, size = matrix.shape
     work = np.vstack([matrix, np.eye(size)])  # the identity rides below, to become T
-    work /= np.abs(matrix[order]).max(axis=0, initial=1e-150)
-    magnitude = np.abs(work)
-    first = work[order[:1]].sum(axis=0)
+    work /= np.abs(matrix[np.isfinite(log_masses)]).max(axis=0, initial=1e-150)
+    magnitude, first = np.abs(work), work[log_masses.argmax()].copy()
     work[:rows] -= first
     magnitude[:rows] += np.abs(first)
-    rank = _eliminate(work, magnitude, order.astype(np.int32))
+    rank = _eliminate(work, magnitude, log_masses)
     return work[:rows, :rank], work[rows:, :rank]
 
 
-@kernel(takes=(numba.float64[:, ::1], numba.float64[:, ::1], INTS))
-def _eliminate(work: Floats, magnitude: Floats, order: Ints) -> int:
+@kernel(takes=(numba.float64[:, ::1], numba.float64[:, ::1], FLOATS))
+def _eliminate(work: Floats, magnitude: Floats, log_masses: Floats) -> int:
     rows, size = work.shape
     factors, doubts = np.empty(size), np.empty(size)
-    rank = 0
-    for i in order:
-        pivot = size
-        for j in range(rank, size):
-            if abs(work[i, j]) <= _NEGLIGIBLE * magnitude[i, j]:
-                work[i, j] = magnitude[i, j] = 0.0
-            elif pivot == size or abs(work[i, j]) > abs(work[i, pivot]):
-                pivot = j
+    for rank in range(size):
+        i, pivot, best = 0, size, -np.inf
+        for k in range(len(log_masses)):
+            column, largest = size, 0.0
+            for j in range(rank, size):
+                if abs(work[k, j]) > max(largest, _NEGLIGIBLE * magnitude[k, j]):
+                    column, largest = j, abs(work[k, j])
+            if column < size and log_masses[k] + math.log(largest) > best:
+                i, pivot, best = k, column, log_masses[k] + math.log(largest)
         if pivot == size:
-            continue
+            return rank
         for k in range(rows):
             work[k, rank], work[k, pivot] = work[k, pivot], work[k, rank]
             magnitude[k, rank], magnitude[k, pivot] = magnitude[k, pivot], magnitude[k, rank]
         for j in range(rank + 1, size):
-            factors[j], doubts[j] = work[i, j] / work[i, rank], magnitude[i, j] / abs(work[i, rank])
+            real = abs(work[i, j]) > _NEGLIGIBLE * magnitude[i, j]
+            factors[j], doubts[j] = (
+                real * work[i, j] / work[i, rank],
+                real * magnitude[i, j] / abs(work[i, rank]),
+            )
         for k in range(rows):
             lead, lead_magnitude = work[k, rank], magnitude[k, rank]
-            if lead != 0:
+            # Only in a much heavier row would rounding error drown this column's equation.
+            heavier = k < len(log_masses) and log_masses[k] > log_masses[i] + 3
+            if heavier and abs(lead) <= _NEGLIGIBLE * lead_magnitude:
+                work[k, rank] = 0.0
+            elif lead != 0:
                 for j in range(rank + 1, size):
                     work[k, j] -= lead * factors[j]
                     carried = max(lead_magnitude * abs(factors[j]), abs(lead) * doubts[j])
                     magnitude[k, j] = max(magnitude[k, j], carried)
         for j in range(rank + 1, size):
             work[i, j] = 0.0
-        rank += 1
-    return rank
+    return size

@@ -49,7 +49,7 @@ def _solve(side: str, engine: Engine, rescaled: bool, problem: Problem) -> Point
     merged = side == "primal" and engine is HASTY and presolve.applies(problem)
     build = presolve.merged_primal if merged else build
     s = replace(s, r=(s.r - centre) / unit, normalised=s.normalised or (mdp.discount < 1 and rescaled))
-    s, feature_scales, cost_scales = _in_units(s, unit, nonneg=rescaled)
+    s, feature_scales, cost_scales = _in_units(s, unit, nonneg=engine is not HASTY)
     with compiled(build, s, engine.name) as program:
         run(program.weighted, engine)
         if program.weighted.status not in cp.settings.SOLUTION_PRESENT:

@@ -6,9 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from lpmdp.model.problems import Problem
+from lpmdp.model import structure
+from lpmdp.model.flow import inflow
+from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import Floats, dense
+from lpmdp.numerics.arrays import Bools, Floats, dense
 from lpmdp.programs.point import Point, column_scales
 from lpmdp.routes.bounds import first_good
 from lpmdp.solvers.highs import highs_point
@@ -51,9 +53,9 @@ def whitened(problem: P) -> tuple[P, Floats, Floats]:
     As Σμ = 1, a constant added to a feature changes nothing. A solver's tolerance would let it ignore the
     small difference between two nearly equal features.
     """
-    mdp, basis = problem.mdp, dense(problem.basis)
-    scales = column_scales(basis)
-    means = basis.mean(axis=0)
+    mdp, felt = problem.mdp, _rows_with_mass(problem)
+    basis = dense(problem.basis)[felt]
+    scales, means = column_scales(basis), basis.mean(axis=0)
     _, strengths, directions = np.linalg.svd(
         (basis - means) / scales / np.sqrt(len(basis)), full_matrices=False
     )
@@ -61,18 +63,32 @@ def whitened(problem: P) -> tuple[P, Floats, Floats]:
     to_theta = (
         directions[kept].T / strengths[kept] / scales[:, None] if kept.any() else np.zeros((len(scales), 1))
     )
-    features = (basis - means) @ to_theta
+    features = np.zeros((len(felt), to_theta.shape[1]))
+    features[felt] = (basis - means) @ to_theta
     if problem.q_form:
         features = mdp.to_table(features).reshape(-1, features.shape[1])
     return problem.replace(features=features), to_theta, means
 
 
+def _rows_with_mass(problem: Problem) -> Bools:
+    """The rows of the features that enter a constraint. Two features may be nearly equal on those alone."""
+    mdp = problem.mdp
+    if not isinstance(problem, Regularised):
+        return np.ones(mdp.n_pairs if problem.q_form else mdp.n_states, bool)
+    taken = np.isfinite(problem.log_ref_occupancy)
+    entered = inflow(mdp, 1.0 * taken) > 0
+    if problem.q_form:
+        return taken | (entered[mdp.pair_state] & np.isfinite(problem.log_ref_policy))
+    return entered | structure.states_of(mdp, taken)
+
+
 def _solved_whitened(way: Callable[[Problem], Point], problem: Problem) -> Point:
     equivalent, to_theta, means = whitened(problem)
     point = way(equivalent)
-    assert point.theta is not None
+    assert point.theta is not None and problem.basis is not None
     theta = to_theta @ point.theta
-    shift = means @ theta
-    return point._replace(
-        theta=theta, values=point.values + shift, q=None if point.q is None else point.q + shift
-    )
+    felt, shift, scores = _rows_with_mass(problem), means @ theta, problem.basis @ theta
+    if problem.q_form:
+        q = None if point.q is None else np.where(felt, point.q + shift, scores)
+        return point._replace(theta=theta, values=point.values + shift, q=q)
+    return point._replace(theta=theta, values=np.where(felt, point.values + shift, scores))

@@ -19,8 +19,8 @@ from lpmdp.model.flow import bellman_error
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.model.solution import Bounder, Solution
-from lpmdp.model.terms import exact_terms
-from lpmdp.numerics.arrays import Bools, Floats, Ints, span
+from lpmdp.model.terms import Terms, exact_terms
+from lpmdp.numerics.arrays import EPS, Bools, Floats, Ints, span
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
 from lpmdp.solvers.interior import interior_point
 from lpmdp.solvers.newton import Move, P, follow
@@ -198,4 +198,18 @@ def _solve_featured(
     loss, log_mu = Loss(terms, point.theta), _filled(point.log_mu, used, -np.inf)
     record: dict[str, Any] = {"iterations": point.steps, "residual": point.residual, "shadow_prices": prices}
     solution = featured_solution(problem, "newton", loss, log_mu, point.log_pi, point.value, **record)
-    return solution, failure or point.doubt()
+    return solution, failure or point.doubt() or _drifted(solution, terms, tolerance)
+
+
+def _drifted(solution: Solution, terms: Terms, tolerance: float) -> str | None:
+    """The masses were moved by increments. Why they are not those of θ, if they should be and are not."""
+    problem, log_mu, Phi, theta = solution.problem, solution.log_occupancy, terms.features, solution.theta
+    assert Phi is not None and theta is not None
+    pairs = [(log_mu, terms.log_weights), *[(solution.log_policy, terms.log_policy)] * problem.q_form]
+    if any((np.isfinite(found) != np.isfinite(given)).any() for found, given in pairs):
+        return None  # the dual is not attained
+    loss = Loss(replace(terms, rewards=problem.priced_rewards(solution.shadow_prices)), theta)
+    size = (abs(Phi) @ np.abs(theta)).max() + np.abs(loss.terms.rewards).max()
+    if np.abs(loss.mu - np.exp(log_mu)).max() <= max(1e-6, 1e3 * tolerance) + 100 * EPS * terms.eta * size:
+        return None
+    return "Where the mass lies, the features are too nearly dependent for floats. Use fewer, or local ones."

@@ -20,7 +20,7 @@ from lpmdp.model.problems import Regularised
 from lpmdp.model.solution import Solution
 from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import EPS, NO_FLOATS, Floats, Ints, Matrix, dense
-from lpmdp.numerics.echelon import echelon
+from lpmdp.numerics.echelon import echelon, independent_columns
 from lpmdp.numerics.linear import solve_dense
 from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, tilt
 from lpmdp.solvers.newton import STICKY, Move, finest_tolerance, follow, ridge
@@ -44,7 +44,14 @@ class Layout:
         self.origin, self.target, moves = _find(terms.successors)
         self.log_moves = log(terms.discount * moves)
         self.start = (1 - terms.discount) * terms.initial
-        self.tolerance = tolerance
+        self.tolerance, self.independent = tolerance, self.features
+        if terms.features is not None:
+            entered = (self.start > 0) | (
+                np.bincount(self.target, moves * terms.discount, len(self.start)) > 0
+            )
+            with_mass = entered[terms.owners] & np.isfinite(terms.log_policy)
+            with_mass[terms.taken] = True
+            self.independent = self.features * independent_columns(self.features[with_mass])
 
 
 class FeaturePoint:
@@ -70,9 +77,7 @@ class FeaturePoint:
         self._inflow_shares = np.exp(arriving - finite_or_zero(entering)[layout.target])
         self._taken_shares = np.exp(log_mu - self.log_taken[self.terms.taken])
 
-        mass = np.maximum(self.log_d, self.log_taken)
-        order = np.argsort(-mass)[: np.isfinite(mass).sum()]
-        self.basis, self.to_theta = echelon(layout.features, order)
+        self.basis, self.to_theta = echelon(layout.independent, np.maximum(self.log_d, self.log_taken))
         log_basis, positive = log(np.abs(self.basis)), self.basis > 0
         by_d, by_mu = log_basis + self.log_d[:, None], log_basis + self.log_taken[:, None]
         left, left_shares = _log_sums(np.where(positive, by_d, by_mu))
@@ -152,7 +157,11 @@ class FeaturePoint:
         return (owed + self._solve(-self.imbalance - self._response(*owed[:2])))._replace(pays=True)
 
     def doubt(self) -> str | None:
-        """Why this balanced point cannot be trusted, if rounding in its equations could move its masses."""
+        """Why this balanced point cannot be trusted, if a feature was lost or rounding could move it."""
+        d, mu, Phi = np.exp(self.log_d), np.exp(self.log_taken), self.layout.features
+        allowed = max(1e-9, 1e3 * self.tolerance) * ((d + mu) @ np.abs(Phi)) + 1e-12 * np.abs(Phi).max(axis=0)
+        if (np.abs((d - mu) @ Phi) > allowed).any():
+            return "The features are too nearly dependent for floats. Make them orthogonal, or drop some."
         if 1 - self.terms.discount > STICKY:
             return None
         rounding = EPS * (1 + np.abs(self._levels))

@@ -14,7 +14,7 @@ from lpmdp.errors import NotConverged
 from lpmdp.instances import families
 from lpmdp.losses.logistic import logistic_bellman_error
 from lpmdp.model import features
-from lpmdp.model.flow import backup
+from lpmdp.model.flow import backup, inflow, outflow
 from lpmdp.model.problems import QREPS, REPS, Regularised
 from lpmdp.numerics.logspace import log, log_sum
 from lpmdp.routes.general import whitened
@@ -146,10 +146,13 @@ def trust_region_ignores_scale(problem: REPS) -> Iterator[Relation]:
     region = programs.variants.trust_region(problem, radius).solve()
     eta = 1 / float(region.multipliers["radius"])
     penalised = solve(problem.replace(eta=eta))
-    yield _has_value(region, penalised.objective + radius / eta, "same value as the penalty")
-    doubt = np.sqrt(2 * eta * (region.error + CONIC))
+    # The solver prices its unmet flow at its own multipliers, which may be far smaller than the true ones.
+    mu = region["occupancy"]
+    unmet = abs(float(penalised.values @ (outflow(problem.mdp, mu) - inflow(problem.mdp, mu))))
+    yield _has_value(region, penalised.objective + radius / eta, "same value as the penalty", unmet)
+    doubt = np.sqrt(2 * eta * (region.error + unmet + CONIC))
     yield agree(
-        region["occupancy"],
+        mu,
         np.exp(penalised.log_occupancy),
         "same occupancy",
         scale=1.0,

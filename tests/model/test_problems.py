@@ -45,3 +45,18 @@ def test_a_multichain_model_is_refused_by_name():
         lpmdp.REPS(cases.small_model("multichain_gain"))
     with pytest.raises(lpmdp.UnsupportedChain, match="reference is multichain"):
         lpmdp.QREPS(lpmdp.models.two_state_deterministic(), ref_policy=np.eye(2))
+
+
+def test_features_are_copied_unless_they_are_read_only():
+    mdp, given = lpmdp.models.garnet(400, 2), lpmdp.features.random(400, 100)
+    problem = lpmdp.REPS(mdp, features=given)
+    view = given[:]
+    view.flags.writeable = False
+    assert given.flags.writeable
+    assert np.array_equal(problem.features, given)
+    assert not np.shares_memory(problem.features, given)
+    assert not np.shares_memory(lpmdp.REPS(mdp, features=view).features, given)
+    assert problem.replace(eta=2).features is problem.features
+    given[-1, -1] = np.nan
+    with pytest.raises(lpmdp.InvalidProblem, match="Entry 39999"):
+        lpmdp.REPS(mdp, features=given)

@@ -10,6 +10,7 @@ from scipy import sparse
 
 import lpmdp
 from lpmdp import families, models
+from lpmdp.programs import presolve, reuse, scaled
 from lpmdp.routes.crosscheck import ROUTES
 from lpmdp.solvers import highs, mixtures
 from tests import cases
@@ -155,6 +156,34 @@ def test_a_reused_program_gives_what_a_fresh_one_does(route):
     for problem, *found in zip(problems, first, again, strict=True):
         own = lpmdp.solve(problem).objective
         assert found == pytest.approx([own, own], rel=1e-6, abs=1e-6 * problem.mdp.reward_scale)
+
+
+@pytest.mark.parametrize("kind", [lpmdp.LP, lpmdp.QREPS])
+@pytest.mark.parametrize("route", ["primal", "dual"])
+def test_a_program_first_built_on_zeros_takes_other_numbers(monkeypatch, kind, route):
+    monkeypatch.setattr(reuse, "_programs", type(reuse._programs)())
+    for mdp in models.garnet(4, 2, 1).replace(rewards=np.eye(4, 2)), models.garnet(4, 2, 4):
+        own = lpmdp.solve(kind(mdp)).objective
+        assert lpmdp.solve(kind(mdp), route).objective == pytest.approx(own, abs=1e-6)
+    assert len(reuse._programs) == 1  # so both were solved by one program, at the first attempt
+
+
+@pytest.mark.parametrize("case", ["plain", "average", "budget", "off-policy"])
+def test_the_primal_with_d_merged_into_mu(monkeypatch, case):
+    rng = np.random.default_rng(0)
+    mdp = models.garnet(40, 4, **{"criterion": "average"} if case == "average" else {})
+    options = {
+        "budget": {"constraints": [(rng.random((40, 4)), 0.45)]},
+        "off-policy": {"ref_occupancy": rng.random((40, 4)), "ref_policy": rng.dirichlet(np.ones(4), 40)},
+    }
+    problem, ways = lpmdp.QREPS(mdp, 3, 2, **options.get(case, {})), scaled.ways_to_solve
+    monkeypatch.setattr(scaled, "ways_to_solve", lambda *given: ways(*given)[:1])
+    merged, own = lpmdp.solve(problem, "primal"), lpmdp.solve(problem)
+    assert presolve.applies(problem)
+    assert merged.objective == pytest.approx(own.objective, abs=1e-6)
+    assert merged.q_values - merged.values[:, None] == pytest.approx(
+        own.q_values - own.values[:, None], abs=1e-3
+    )
 
 
 def test_a_problem_too_large_for_cvxpy_names_the_route_to_use():

@@ -124,6 +124,24 @@ def test_the_game_keeps_to_its_box_its_seed_and_its_step():
     assert one_round == pytest.approx(-0.25 * lpmdp.learner_direction(terms, np.zeros(15)))
 
 
+@pytest.mark.parametrize(("size", "step"), [(1, 0.05), (1, 500), (1e-35, 0.05)])
+@pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
+def test_the_game_with_a_feature_for_each_pair_is_the_tabular_game(kind, size, step):
+    mdp = lpmdp.models.garnet(40, 3)
+    tabular = lpmdp.QREPS(mdp, 2, 2)
+    samples = lpmdp.sample_transitions(mdp, tabular.ref_occupancy, 45)
+
+    def played(problem, unit):
+        terms = lpmdp.losses.empirical_terms(problem, samples)
+        return unit * lpmdp.play_game(terms, 200, learner_step=step / unit**2, bound=1e6 / unit).theta
+
+    expected = played(tabular, 1)
+    assert np.isfinite(expected).all()
+    assert played(tabular.replace(features=kind(size * np.eye(120))), size) == pytest.approx(
+        expected, abs=1e-9
+    )
+
+
 def test_the_game_serves_a_reference_with_zeros():
     problem = lpmdp.QREPS(models.garnet(3, 3), 3.0, 3.0, ref_policy=[[0.5, 0.5, 0]] * 3)
     found = lpmdp.play_game(losses.limit_terms(problem), 50_000)

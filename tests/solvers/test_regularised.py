@@ -7,7 +7,7 @@ import lpmdp
 from lpmdp.model.flow import log_inflow
 from lpmdp.model.policies import log_occupancy
 from lpmdp.numerics.logspace import segment_log_sum
-from lpmdp.solvers import flow_system, newton, plain, sticky
+from lpmdp.solvers import featured, flow_system, newton, plain, sticky
 from lpmdp.solvers.descent import tabular
 from lpmdp.solvers.regularised import solve_regularised
 from tests import cases
@@ -166,3 +166,45 @@ def test_a_solve_that_stalls_raises_with_what_it_had(monkeypatch):
     with pytest.raises(lpmdp.NotConverged, match="stalled") as failure:
         solve_regularised(cases.rare_states())
     assert failure.value.partial.policy.shape == (60, 2)
+
+
+def smooth(kind, rows, size):
+    x = np.linspace(0, 1, rows)[:, None]
+    return {
+        "powers": x ** np.arange(size),
+        "cosines": np.cos(np.pi * x * np.arange(size)),
+        "hats": np.maximum(
+            0, 1 - abs(x - np.linspace(0, 1, size)) * (size - 1)
+        ),  # sum to 1, but for rounding
+    }[kind]
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize(("kind", "size"), [("powers", 9), ("cosines", 8), ("hats", 6)])
+@pytest.mark.parametrize("mdp", [models.gridworld(17, initial=None), models.forest(300), models.queue(40)])
+def test_smooth_features_are_not_lost_among_neighbouring_pairs(kind, size, mdp):
+    problem = lpmdp.QREPS(mdp, 5, 2, smooth(kind, mdp.n_pairs, size))
+    solution = solve_regularised(problem)
+    loss = lpmdp.logistic_bellman_error(problem, solution.theta)
+    assert np.abs(loss.gradient).max() < 1e-9
+    assert loss.value == pytest.approx(solution.objective, abs=1e-9)
+
+
+@pytest.mark.usefixtures("in_log_space")
+def test_a_lost_feature_is_noticed(monkeypatch):
+    monkeypatch.setattr(featured, "independent_columns", lambda matrix: np.arange(matrix.shape[1]) > 1)
+    with pytest.raises(lpmdp.NotConverged, match="too nearly dependent"):
+        solve_regularised(lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)))
+
+
+@pytest.mark.usefixtures("in_log_space")
+def test_weights_that_do_not_give_the_masses_are_noticed(monkeypatch):
+    exact = featured.echelon
+
+    def with_wrong_weights(*given):
+        basis, to_theta = exact(*given)
+        return basis, 1.01 * to_theta
+
+    monkeypatch.setattr(featured, "echelon", with_wrong_weights)
+    with pytest.raises(lpmdp.NotConverged, match="Where the mass lies"):
+        solve_regularised(lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)))

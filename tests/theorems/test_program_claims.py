@@ -110,3 +110,12 @@ def test_nearly_equal_features_fake_no_refutation():
     mdp = lpmdp.MDP([[[0, 1], [1, 0]], [[1, 0], [1, 0]]], [[0, 0], [0, 1]], 0.25, [1, 0])
     problem = lpmdp.REPS(mdp, features=[[1, 1 - 3.1e-7], [1, 1 - 2.9e-7]])
     assert all(lpmdp.catalogue()["variant.trust-region"](problem))
+
+
+def test_features_that_are_nearly_equal_only_where_there_is_mass():
+    moves = np.eye(4)[[[3, 3], [3, 2], [2, 1], [1, 1]]]  # state 0 is never entered
+    mdp = lpmdp.MDP(moves, [[0, 0], [-1, 1], [0, 0], [0, 0]], 0.3, [0, 1, 0, 0])
+    problem = lpmdp.REPS(mdp, features=[[0, 5], [1, 1], [0, 1e-8], [0, 0]])
+    assert all(lpmdp.catalogue()["variant.trust-region"](problem))
+    tabular = lpmdp.solve(lpmdp.REPS(mdp)).objective
+    assert lpmdp.solve(problem, "primal", tolerance=1e-5).objective == pytest.approx(tabular, abs=1e-5)
