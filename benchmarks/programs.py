@@ -26,7 +26,8 @@ _PROGRAMS = (
 def routes(options):
     table = Comparison("The CVXPY routes", "Program", "States", "Models")
     for program in _PROGRAMS:
-        for states, count, target in options.pick([(4, 2, 1.5)], [(5, 20, 1.5), (50, 1, 1), (200, 1, 1)]):
+        # Clarabel's number of steps varies by half from one model to the next, so no case is a single model.
+        for states, count, target in options.pick([(4, 2, 1.5)], [(5, 20, 1.5), (50, 3, 1), (200, 3, 1)]):
             _compare(table, *program, states, count, target)
 
 

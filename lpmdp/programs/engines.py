@@ -34,7 +34,9 @@ BY_POLICIES = {
     "primal": _highs(presolve="off", simplex_strategy=4),
     "dual": _highs(presolve="off", simplex_scale_strategy=0, simplex_dual_edge_weight_strategy=1),  # Devex
 }
-HASTY = _clarabel(5e-9, iterative_refinement_enable=False, linesearch_backtrack_step=0.9)
+HASTY = _clarabel(
+    5e-9, iterative_refinement_enable=False, linesearch_backtrack_step=0.95, max_step_fraction=0.95
+)
 # The usual regularisation, 1e-8, hides rarely visited states. Less of it takes more iterations.
 _PATIENT = {"min_switch_step_length": 1e-3, "max_step_fraction": 0.9}
 CONIC = (

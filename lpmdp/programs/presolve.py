@@ -14,7 +14,6 @@ from lpmdp.programs.program import Program
 from lpmdp.programs.symbols import Symbols
 
 _SMALL = 100  # pairs up to which the program is solved as it is written
-_WEIGHT = 100  # on the objective, which brings the multipliers nearer 1
 
 
 def applies(problem: Problem) -> bool:
@@ -31,7 +30,7 @@ def merged_primal(s: Symbols) -> Program:
     entropies = of_mu * cp.sum(cp.entr(nu)) - (of_mu + of_pi) * cp.sum(cp.rel_entr(mu, s.E @ nu))
     constraints = flow_constraints(s, mu / zoom) | {"marginal": nu == s.E.T @ mu}
     return Program(
-        cp.Maximize((paid + entropies) / zoom), constraints, {"occupancy": mu / zoom}, unit=1 / _WEIGHT
+        cp.Maximize((paid + entropies) / zoom), constraints, {"occupancy": mu / zoom}, unit=1 / zoom
     )
 
 
