@@ -78,7 +78,10 @@ def _characters(chunk: Column) -> bytes:
 
 def _translated(cells: Column, old: bytes, new: bytes) -> Column:
     def translate(chunk: Column) -> Column:
-        characters = pa.py_buffer(_characters(chunk).translate(bytes.maketrans(old, new)))
+        given = codes = np.frombuffer(chunk.buffers()[2] or b"", np.uint8)
+        for before, after in zip(old, new, strict=True):  # several times faster than bytes.translate
+            codes = codes + (given == before).view(np.uint8) * np.uint8((after - before) % 256)
+        characters = pa.py_buffer(codes)
         return pa.Array.from_buffers(
             chunk.type, len(chunk), [*chunk.buffers()[:2], characters], offset=chunk.offset
         )
@@ -94,6 +97,9 @@ def read_amounts(
     text = cells if mark == "." else _translated(cells, b".,", b"?." if mark else b"??")
     values, lengths = _plain_floats(text), np.asarray(pc.binary_length(text))
     may_underflow = (values == 0) & (lengths > 5)
+    if may_underflow.any():  # most such cells are zeros, printed to several places
+        rest = pc.ascii_ltrim(text.filter(may_underflow), "0.")
+        may_underflow[may_underflow] = np.asarray(pc.binary_length(rest)) > 0
     unusual = percent | ~np.isfinite(values) | may_underflow | (lengths > numbers.LONGEST_PLAIN)
     if not unusual.any():
         return values, text
