@@ -19,10 +19,10 @@ def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = N
 
     Args:
         method: "auto" is our own solver: dynamic programming for a plain LP, HiGHS for one with features or
-            constraints, and Newton's method for REPS and Q-REPS. "primal" and "dual" go through CVXPY.
+            constraints, and L-BFGS or Newton for REPS and Q-REPS. "primal" and "dual" go through CVXPY.
             "value-iteration" and "policy-iteration" are the textbook methods for a plain LP.
         tolerance: the error allowed, as a share of max |V*| in dynamic programming, and of the objective's
-            scale in HiGHS and CVXPY. In Newton's method it is each state's or feature's imbalance, as a
+            scale in HiGHS and CVXPY. For REPS and Q-REPS it is each state's or feature's imbalance, as a
             share of its own mass. The default there is rounding error.
 
     Raises:

@@ -1,1 +1,1 @@
-"""Dynamic programming, Newton, the outer iteration and the two-player game."""
+"""Dynamic programming, descent, Newton, the outer iteration and the two-player game."""

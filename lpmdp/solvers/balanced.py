@@ -22,6 +22,7 @@ from lpmdp.model.solution import Bounder, Solution
 from lpmdp.model.terms import Terms, exact_terms
 from lpmdp.numerics.arrays import EPS, Bools, Floats, Ints, span
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
+from lpmdp.solvers.featured_solution import featured_solution
 from lpmdp.solvers.interior import interior_point
 from lpmdp.solvers.newton import Move, P, follow
 from lpmdp.solvers.sticky import flow_systems, misplaced_mass
@@ -177,7 +178,7 @@ def _filled(values: Floats, where: Bools, otherwise: float) -> Floats:
 def _solve_featured(
     problem: Regularised, log_mu: Floats, log_start: Floats, tolerance: float
 ) -> tuple[Solution, str | None]:
-    from lpmdp.solvers.featured import FeaturePoint, featured_solution
+    from lpmdp.solvers.featured import FeaturePoint
 
     mdp, terms, used = problem.mdp, exact_terms(problem), np.isfinite(log_mu)
     rewards, log_ratios = mdp.rewards, None

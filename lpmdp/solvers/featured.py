@@ -7,19 +7,14 @@ equation with only those pairs in it.
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from lpmdp.errors import NotConverged, TooLarge
 from lpmdp.losses.logistic import Loss
-from lpmdp.model import policies
-from lpmdp.model.flow import log_inflow
-from lpmdp.model.problems import Regularised
-from lpmdp.model.solution import Solution
 from lpmdp.model.terms import Terms
-from lpmdp.numerics.arrays import EPS, NO_FLOATS, Floats, Ints, Matrix, dense
+from lpmdp.numerics.arrays import EPS, Floats, Ints, Matrix, dense
 from lpmdp.numerics.echelon import echelon, independent_columns
 from lpmdp.numerics.linear import solve_dense
 from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, tilt
@@ -225,28 +220,3 @@ def balance_terms(terms: Terms) -> Loss:
         if not point.residual < 1e-9:
             raise NotConverged("The weights of this loss are not a flow, so it may have no minimum.")
         return Loss(terms, follow(point, point.drift(kept["rewards"])).theta)
-
-
-def featured_solution(
-    problem: Regularised,
-    method: str,
-    point: Any,
-    log_mu: Floats,
-    log_policy: Floats,
-    objective: float,
-    log_d: Floats | None = None,
-    **record: Any,
-) -> Solution:
-    """``point`` has θ, and the ``q`` and ``values`` that go with it."""
-    mdp = problem.mdp
-    if problem.q_form:
-        log_d = log_inflow(mdp, log_mu)[mdp.pair_state] + log_policy if log_d is None else log_d
-        record |= {"q": point.q, "log_d": log_d}
-    else:
-        log_policy = policies.log_conditional(mdp, log_mu, problem.log_ref_policy)
-    if mdp.discount == 1:
-        spent = record.get("shadow_prices", NO_FLOATS) @ problem.budgets
-        record["gains"] = np.full(mdp.n_states, objective - spent)
-    return Solution(
-        problem, method, objective, point.values, log_policy, log_mu=log_mu, theta=point.theta, **record
-    )

@@ -6,15 +6,8 @@ import numpy as np
 
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.jit import kernel
+from lpmdp.numerics.products import dot
 from lpmdp.solvers.flow_kernels import response, split_errors
-
-
-@kernel(fastmath={"reassoc", "contract"})
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for x in range(len(a)):
-        total += a[x] * b[x]
-    return total
 
 
 @kernel
@@ -22,7 +15,7 @@ def _product(
     graph: Any, shares: Any, pi: Floats, nu: Floats, eta: float, beta: float, values: Floats
 ) -> Floats:
     means, rest = split_errors(*graph, pi, pi[:0], values)
-    mean, pinned = _dot(nu, means), eta * _dot(nu, values)
+    mean, pinned = dot(nu, means), eta * dot(nu, values)
     for x in range(len(nu)):
         means[x] -= mean
     change = response(graph[0], graph[1], graph[2], *shares, eta, means, beta, rest)
@@ -45,23 +38,23 @@ def bicgstab(
 ) -> tuple[Floats, bool]:
     """The solution, and whether its residual fell to ``accuracy`` times ``right`` within ``limit`` steps."""
     solution, r, p = np.zeros(len(right)), right.copy(), right.copy()
-    rho = _dot(r, r)
+    rho = dot(r, r)
     goal = accuracy**2 * rho
     for _ in range(limit if rho > 0 else 0):
         along = _product(graph, shares, pi, nu, eta, beta, p)
-        alpha = rho / _dot(right, along)
+        alpha = rho / dot(right, along)
         for x in range(len(r)):
             solution[x], r[x] = solution[x] + alpha * p[x], r[x] - alpha * along[x]
-        if not _dot(r, r) > goal:
+        if not dot(r, r) > goal:
             break
         across = _product(graph, shares, pi, nu, eta, beta, r)
-        omega = _dot(across, r) / _dot(across, across)
+        omega = dot(across, r) / dot(across, across)
         for x in range(len(r)):
             solution[x], r[x] = solution[x] + omega * r[x], r[x] - omega * across[x]
-        if not _dot(r, r) > goal:
+        if not dot(r, r) > goal:
             break
-        last, rho = rho, _dot(right, r)
+        last, rho = rho, dot(right, r)
         kept = rho / last * alpha / omega
         for x in range(len(r)):
             p[x] = r[x] + kept * (p[x] - omega * along[x])
-    return solution, _dot(r, r) <= goal
+    return solution, dot(r, r) <= goal

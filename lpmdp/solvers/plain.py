@@ -4,6 +4,8 @@ L-BFGS goes first, and Newton's method serves features that are ill-conditioned.
 cannot vouch for its answer state by state, and ``featured`` takes over.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -13,7 +15,7 @@ from lpmdp.model.solution import Bounder, Solution
 from lpmdp.model.terms import Terms, exact_terms
 from lpmdp.numerics.arrays import EPS, Floats, Matrix, dense, span
 from lpmdp.solvers.descent.featured import Found, descend_featured
-from lpmdp.solvers.featured import featured_solution
+from lpmdp.solvers.featured_solution import featured_solution
 from lpmdp.solvers.newton import STICKY
 
 _FEW = 64  # features up to which looking for a near dependence costs less than the descent
@@ -26,34 +28,22 @@ def solve_plainly(problem: Regularised, tolerance: float, bounder: Bounder) -> S
     """The optimum of a problem with features and no constraints, or None if in doubt."""
     Phi: Matrix = problem.basis
     theta = np.zeros(Phi.shape[1])
+    record: dict[str, Any]
     if 1 - problem.mdp.discount >= STICKY:
         found, decided = _by_descent(problem, tolerance)
         if decided:
-            answer = found.log_mu, found.log_policy, found.objective, found.log_d
-            return featured_solution(
-                problem,
-                "descent",
-                found,
-                *answer,
-                iterations=found.steps,
-                residual=found.residual,
-                bounder=bounder,
-            )
+            objective = found.objective
+            if problem.eta * abs(objective) < 1e-5:  # a sum of masses near 1 has too few of its digits
+                objective = Loss(exact_terms(problem), found.theta).value
+            answer = found, found.log_mu, found.log_policy, objective, found.log_d
+            record = {"iterations": found.steps, "residual": found.residual, "bounder": bounder}
+            return featured_solution(problem, "descent", *answer, **record)
         theta = found.theta if found.residual < 1e-3 else theta
     if (minimum := _by_newton(exact_terms(problem), theta, tolerance)) is None:
         return None
     loss, steps, residual = minimum
-    return featured_solution(
-        problem,
-        "newton",
-        loss,
-        loss.log_mu,
-        loss.log_policy,
-        loss.value,
-        iterations=steps,
-        residual=residual,
-        bounder=bounder,
-    )
+    record = {"iterations": steps, "residual": residual, "bounder": bounder}
+    return featured_solution(problem, "newton", loss, loss.log_mu, loss.log_policy, loss.value, **record)
 
 
 def _by_descent(problem: Regularised, tolerance: float) -> tuple[Found, bool]:

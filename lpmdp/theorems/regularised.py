@@ -45,7 +45,7 @@ def _duality(problem: Regularised) -> Iterator[Relation]:
     if problem.on_policy:  # otherwise the minimum may lie at infinity
         G = logistic_bellman_error(problem, weights(own))
         scale = problem.mdp.reward_scale + 1e-5 * np.abs(G.q).max()
-        yield equal(G.value, own.objective, scale=scale, label="the closed form at Newton's θ")
+        yield equal(G.value, own.objective, scale=scale, label="the closed form at our solver's θ")
 
 
 @conic_claim(

@@ -47,10 +47,11 @@ def test_tabular_descent_agrees_state_by_state(monkeypatch, mdp, kind):
     assert quick.q_values == pytest.approx(careful.q_values, abs=1e-8)
 
 
-def test_a_tiny_objective_keeps_its_digits():
+@pytest.mark.parametrize("basis", [None, [[0], [1]]])
+def test_a_tiny_objective_keeps_its_digits(basis):
     # A reward that is met once in 1e12 steps: to first order, it is worth its tilted share of that mass.
     mdp = lpmdp.MDP([[[1, 0], [1, 0]], [[0, 1], [0, 1]]], [[0, 0], [0, 1]], 0.5, [1 - 1e-12, 1e-12])
-    solution = lpmdp.solve(lpmdp.REPS(mdp, 2))
+    solution = lpmdp.solve(lpmdp.REPS(mdp, 2, basis))
     assert solution.method == "descent"
     assert solution.objective == pytest.approx(1e-12 * np.log((1 + np.e**2) / 2) / 2, rel=1e-9, abs=0)
 

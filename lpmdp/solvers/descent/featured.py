@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from lpmdp.model.problems import Regularised
+from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.numerics.arrays import Floats, Ints
 from lpmdp.numerics.elementary import exp, log, take_logs
 from lpmdp.numerics.jit import FLOAT, FLOATS, INT, INTS, kernel, u32
@@ -18,6 +18,7 @@ from lpmdp.numerics.products import (
     PACKED,
     Packed,
     dot,
+    largest_size,
     multiply,
     multiply_left,
     packed,
@@ -79,12 +80,8 @@ def descend_featured(problem: Regularised, tolerance: float, budget: int) -> Fou
     mdp, basis = problem.mdp, problem.basis
     assert basis is not None
     model = mdp.pair_offsets, mdp.pair_state, *mdp.successors[:3], mdp.discount, mdp.initial, mdp.rewards
-    references = (
-        problem.log_ref_occupancy,
-        problem.log_ref_policy,
-        problem.eta,
-        getattr(problem, "alpha", 0.0),
-    )
+    rates = problem.eta, problem.alpha if isinstance(problem, QREPS) else 0.0
+    references = problem.log_ref_occupancy, problem.log_ref_policy, *rates
     coarse = room_for_copy(basis)
     return Found._make(_solve(*model, *references, *packed(basis), coarse, basis.shape[1], tolerance, budget))
 
@@ -142,8 +139,8 @@ def _move(state: _State, step: Floats, out: Floats) -> tuple[float, float]:
     model, Phi, coarse, tolerance, by_weight, by_choice, by_state, by_pair, record = state
     theta, peaks, q, excess, change = by_weight[0], by_weight[4], by_choice[0], by_choice[1], by_choice[3]
     last, expected, trusted, blur = record[0], record[1], record[2], record[3]
-    by_copy = len(coarse) > 0 and blur < _BLUR and last < np.inf
-    exact = not (by_copy and expected > trusted)
+    by_copy = len(coarse) > 0 and blur < _BLUR and last < np.inf  # the gradient is moved, not recomputed
+    exact = not (by_copy and expected > trusted)  # Q is recomputed from Φ itself
     for j in range(len(step)):
         theta[j] += step[j]
     if not exact:
@@ -151,7 +148,7 @@ def _move(state: _State, step: Floats, out: Floats) -> tuple[float, float]:
     elif by_copy:  # one reading gives the new Q and the last gradient, whose change comes from the copy
         multiply_both_ways(Phi[2], theta, q, excess, by_weight[1])
         by_weight[2].fill(0.0)
-        add_left_product(by_choice[2], coarse, peaks, by_weight[2], exact)
+        add_left_product(by_choice[2], coarse, peaks, by_weight[2], sizes=exact)
     elif blur < np.inf:  # at first, Q is 0
         multiply(Phi, theta, q)
     for i in range(len(q) * by_copy):
@@ -160,7 +157,7 @@ def _move(state: _State, step: Floats, out: Floats) -> tuple[float, float]:
     for i in range(len(q) * by_copy):
         change[i] += excess[i]
     if by_copy:
-        add_left_product(change, coarse, peaks, by_weight[1], not by_copy)
+        add_left_product(change, coarse, peaks, by_weight[1], sizes=not by_copy)
     else:
         weigh(Phi, excess, by_choice[2], by_weight[1:])
     if blur == np.inf and len(coarse):
@@ -235,10 +232,8 @@ def _solve(
     for i in range(n if alpha else 0):
         log_pi[i] = log_ref_pi[i] + alpha * (q[i] - values[u32(owner[i])])
         log_d[i] = log_inflow[u32(owner[i])] + log_pi[i]
-    theta, gradient, scales, objective = (
-        by_weight[0],
-        by_weight[1],
-        np.sqrt(by_weight[3]),
-        (value + top) / eta,
-    )
+    if not max(abs(log_total), alpha * largest_size(values)) < 400:  # a sum may have lost terms to underflow
+        residual = np.inf
+    theta, gradient, scales = by_weight[0], by_weight[1], np.sqrt(by_weight[3])
+    objective = (value + top) / eta
     return theta, objective, steps - 1, residual, gradient, scales, q, mass, values, log_pi, by_pair[0], log_d

@@ -30,7 +30,7 @@ def descent(move: Callable[..., tuple[float, float]], precondition: Callable[...
         work, kept = np.zeros((4 + 2 * memory, size)), np.empty((2, memory))
         step, gradient, earlier, whole = work[0], work[1], work[2], work[3]
         steps, changes, curvatures, weights = work[4 : 4 + memory], work[4 + memory :], kept[0], kept[1]
-        floor, slope, allowed, rate, stretch = np.inf, 0.0, np.inf, 1.0, 1.0
+        floor, slope, allowed, rate, stretch, further = np.inf, 0.0, np.inf, 1.0, 1.0, 0.0
         count = stored = failures = 0
         while True:
             value, residual = move(state, step, gradient)
@@ -54,8 +54,9 @@ def descent(move: Callable[..., tuple[float, float]], precondition: Callable[...
                 continue
             # Going on from the best point of the line, whose gradient is interpolated, needs no evaluation
             # there, and makes the steps those of conjugate gradients.
+            sound = curvature > 0 and (linear or further == 0)  # or else the last interpolation misled
             further, k = best - 1 if linear else 0.0, stored % max(memory, 1)
-            if memory and curvature > 0:
+            if memory and sound:
                 for i in range(size):
                     steps[k, i], step[i] = whole[i], gradient[i] - earlier[i]
                     changes[k, i], gradient[i] = step[i], gradient[i] + further * step[i]

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp.model.flow import bellman_error
-from lpmdp.model.problems import Regularised
+from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.model.solution import Bounder, Solution
 from lpmdp.numerics.arrays import EPS, Floats, Ints
 from lpmdp.numerics.bands import narrow_band, solve_band
@@ -59,7 +59,7 @@ class _State(NamedTuple):
 
 def descend_tabular(problem: Regularised, tolerance: float, bounder: Bounder) -> Solution | None:
     """The optimum of a discounted problem without constraints, or None if in doubt."""
-    mdp, eta, alpha = problem.mdp, problem.eta, problem.alpha if problem.q_form else math.inf  # type: ignore[attr-defined]
+    mdp, eta, alpha = problem.mdp, problem.eta, problem.alpha if isinstance(problem, QREPS) else math.inf
     model = mdp.pair_offsets, mdp.pair_state, *mdp.successors[:3], mdp.discount, mdp.initial, mdp.rewards
     objective, noise, values, log_policy, advantages, log_mu, steps, residual = _solve(
         *model, problem.log_ref_occupancy, problem.log_ref_policy, eta, alpha, tolerance
@@ -80,9 +80,8 @@ def _small_objective(problem: Regularised, beta: float, values: Floats) -> float
     """G(V) to its own last digits, which a sum of masses near 1 does not have. The reference is on-policy."""
     mdp, eta = problem.mdp, problem.eta
     gains = tilt(problem.log_ref_policy, beta * bellman_error(mdp, values), mdp.pair_offsets)[1] / beta
-    log_mean = tilt(problem.log_ref_occupancy, eta * gains.take(mdp.pair_state), np.array([0, mdp.n_pairs]))[
-        1
-    ]
+    whole = np.array([0, mdp.n_pairs])
+    log_mean = tilt(problem.log_ref_occupancy, eta * gains.take(mdp.pair_state), whole)[1]
     return float(log_mean[0] / eta + (1 - mdp.discount) * mdp.initial.dot(values))
 
 
@@ -104,7 +103,7 @@ def _move(state: _State, step: Floats, gradient: Floats) -> tuple[float, float]:
     exponentiate(nu)
     total = total_of(nu)
     log_total = math.log(total)
-    levels[0], levels[1] = levels[0] + level, log_total / kappa if abs(log_total) < 10 else 0.0
+    levels[0], levels[1] = levels[0] + level, log_total / kappa if abs(log_total) < 200 else 0.0
     for x in range(len(u)):
         nu[x] *= 1 / total
         spare[x] = nu[x] / spare[x]
@@ -115,10 +114,10 @@ def _move(state: _State, step: Floats, gradient: Floats) -> tuple[float, float]:
         gradient[x], spare[x] = inflow[x] - nu[x], inflow[x] / nu[x]
     take_logs(spare)
     for x in range(len(u)):
-        log_nu[x] -= log_total
+        least, log_nu[x] = min(log_nu[x], log_nu[x] - log_total), log_nu[x] - log_total
         # The logarithmic mean of the inflow and the mass, which divides the gradient into log(inflow/ν).
         inflow[x] = gradient[x] / spare[x] if abs(spare[x]) > 1e-3 else nu[x]
-        spare[x] = spare[x] / (1 - log_nu[x]) if log_nu[x] > -600 else np.inf
+        spare[x] = spare[x] / (1 - log_nu[x]) if least > -600 else np.inf  # near underflow
         gradient[x] = 0.0 if abs(spare[x]) < 2 * EPS else gradient[x]  # correcting rounding would add to it
     return levels[0] + log_total / kappa + dot(start, u), largest_size(spare)
 
