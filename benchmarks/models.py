@@ -15,19 +15,19 @@ def garnet(states, discount):
 
 
 def grid(states, discount):
-    return models.gridworld(round(math.sqrt(states)), discount=discount, initial=None)
+    return models.gridworld(round(math.sqrt(states)), discount=discount)
 
 
 def queue(states, discount):
-    return models.queue(states, discount=discount, initial=None)
+    return models.queue(states, discount=discount)
 
 
 def chain(states, discount):
-    return models.chain(states, discount=discount, initial=None)
+    return models.chain(states, discount=discount)
 
 
 def riverswim(states, discount):
-    return models.riverswim(states, discount=discount, initial=None)
+    return models.riverswim(states, discount=discount)
 
 
 def dense(states, discount):
@@ -107,6 +107,17 @@ def shuffled(build):
 
     build_shuffled.__name__ = f"shuffled_{build.__name__}"
     return build_shuffled
+
+
+def spread(build):
+    """The same models, started anywhere. From one end, a long one's reward is all but never reached."""
+
+    def build_spread(states, discount):
+        mdp = build(states, discount)
+        return mdp.replace(initial=np.full(mdp.n_states, 1 / mdp.n_states))
+
+    build_spread.__name__ = f"spread_{build.__name__}"
+    return build_spread
 
 
 def _from_moves(moves, discount):

@@ -31,7 +31,7 @@ def featured(options):
         sizes = options.pick([(20, 5)], [(100, 10), (100, 50), (1000, 100), (1000, 500)], [(10_000, 100)])
         for states, size in sizes:
             _step(table, options, kind, models.garnet, states, size, 20, 3)
-        for build in models.chain, models.grid:
+        for build in models.chain, models.grid, models.spread(models.chain), models.spread(models.grid):
             for states in options.pick([16], [100, 1000], [10_000]):
                 _step(table, options, kind, build, states, None, 20, 3)
 
@@ -63,7 +63,12 @@ def _posed(kind, build, states, size):
     return (
         pose,
         step,
-        ("Q-REPS" if q_form else "REPS", build.__name__, f"{mdp.n_states:,}", size or "tabular"),
+        (
+            "Q-REPS" if q_form else "REPS",
+            build.__name__.replace("_", " "),
+            f"{mdp.n_states:,}",
+            size or "tabular",
+        ),
     )
 
 
@@ -131,7 +136,7 @@ def _race(table, options, case, ours, run, error, targets, accuracies=(THEIRS, T
     for methods, target in zip((cones, smooth), targets, strict=True):
         if target:
             entries = [Entry(name, partial(partial, run, method), error) for name, method in methods.items()]
-            limit = min(timing.seconds * target * (1.5 if timing.seconds > 0.05 else 5), options.patience)
+            limit = min(timing.seconds * target * (2 if timing.seconds > 0.05 else 5), options.patience)
             table.compare(case, timing, fastest(entries, accuracies[1], limit), target, accuracies[0])
 
 

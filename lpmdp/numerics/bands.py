@@ -30,8 +30,8 @@ def narrow_band(pairs: Ints, P: Packed) -> tuple[bool, int, int]:
 
 
 @kernel(fastmath={"contract"})
-def solve_band(band: Floats, vector: Floats) -> None:
-    """vector ← H⁻¹ vector by Cholesky's method, which uses the band up. Its row x holds H[x, x:]."""
+def factor_band(band: Floats) -> None:
+    """Cholesky's method in place, for a band whose row x holds H[x, x:]. Pivots are kept as reciprocals."""
     size, width, one = u64(band.shape[0]), u64(band.shape[1]), u64(1)
     for x in range(size):
         reach, pivot = min(width, size - x), 1 / band[x, 0]
@@ -40,8 +40,17 @@ def solve_band(band: Floats, vector: Floats) -> None:
             if share != 0:
                 for j in range(reach - i):
                     band[x + i, j] -= share * band[x, i + j]
-                vector[x + i] -= share * vector[x]
         band[x, 0] = pivot
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def solve_band(band: Floats, vector: Floats) -> None:
+    """vector ← H⁻¹ vector, after ``factor_band``."""
+    size, width, one = u64(band.shape[0]), u64(band.shape[1]), u64(1)
+    for x in range(size):
+        share = vector[x] * band[x, 0]
+        for i in range(one, min(width, size - x)):
+            vector[x + i] -= share * band[x, i]
     for back in range(size):
         x = size - one - back
         total = vector[x]

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import linalg, sparse
 
 from lpmdp.numerics import products
-from lpmdp.numerics.bands import solve_band
+from lpmdp.numerics.bands import factor_band, solve_band
 from lpmdp.numerics.elementary import exponentiate, take_logs
 
 
@@ -39,7 +39,18 @@ def test_the_largest_size_passes_nan_on():
     assert np.isnan(products.largest_size(np.array([1.0, np.nan, np.inf])))
 
 
+def test_a_wide_band_against_lapack():
+    rng = np.random.default_rng(0)
+    band, vector = rng.normal(size=(40, 11)) + 30 * (np.arange(11) == 0), rng.normal(size=40)
+    band[np.arange(40)[:, None] + np.arange(11) >= 40] = 0
+    expected = linalg.solveh_banded(band.T, vector, lower=True)
+    factor_band(band)
+    solve_band(band, vector)
+    assert vector == pytest.approx(expected, abs=1e-14)
+
+
 def test_a_banded_solve():
     vector = np.array([0.0, 0, 0, 5])  # the second difference of 1, 2, 3, 4 between two zeros
-    solve_band(np.tile([2.0, -1], (4, 1)), vector)
+    factor_band(band := np.tile([2.0, -1], (4, 1)))
+    solve_band(band, vector)
     assert vector == pytest.approx([1, 2, 3, 4])

@@ -31,6 +31,7 @@ def both_ways(monkeypatch, problem):
         models.garnet(300),
         models.garnet(30, 3, 30),
         models.gridworld(14),
+        models.gridworld(20),
         models.riverswim(80),
         models.chain(400),
     ],

@@ -17,8 +17,8 @@ from lpmdp.model.flow import bellman_error
 from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.model.solution import Bounder, Solution
 from lpmdp.numerics.arrays import EPS, Floats, Ints
-from lpmdp.numerics.bands import narrow_band, solve_band
-from lpmdp.numerics.elementary import exponentiate, take_logs
+from lpmdp.numerics.bands import factor_band, narrow_band, solve_band
+from lpmdp.numerics.elementary import exp, exponentiate, take_logs
 from lpmdp.numerics.jit import FLOAT, FLOATS, INTS, kernel, u32
 from lpmdp.numerics.logspace import tilt
 from lpmdp.numerics.products import (
@@ -36,6 +36,7 @@ from lpmdp.solvers.descent.lbfgs import descent
 from lpmdp.solvers.descent.scope import suits_floats
 
 _SMALL = 100  # states up to which Newton's method is tried on any graph, after L-BFGS
+_WIDE, _STALE = 30, 0.4  # a band this wide is kept until the log masses have moved this far
 _LONGEST = 200.0  # the most that one Newton step changes ηV by
 
 
@@ -53,7 +54,7 @@ class _State(NamedTuple):
     log_nu: Floats
     inflow: Floats
     spare: Floats
-    levels: Floats  # what has been taken off log w, and what is still to be
+    levels: Floats  # what has been taken off log w, what is still to be, and how far the band is out of date
     band: Floats  # empty unless the step is Newton's
 
 
@@ -87,12 +88,16 @@ def _small_objective(problem: Regularised, beta: float, values: Floats) -> float
 
 @kernel(fastmath={"contract"})
 def _move(state: _State, step: Floats, gradient: Floats) -> tuple[float, float]:
-    pairs, owner, P, gamma, start, kappa, u, log_w, mu, nu, log_nu, inflow, spare, levels, _ = state
+    pairs, owner, P, gamma, start, kappa, u, log_w, mu, nu, log_nu, inflow, spare, levels, band = state
     multiply(P, step, mu)
     level = levels[1]
     for i in range(len(mu)):
-        mu[i] = log_w[i] = log_w[i] + (gamma * mu[i] - step[u32(owner[i])] - level)
-    exponentiate(mu)
+        mu[i] = gamma * mu[i] - step[u32(owner[i])]
+    if band.shape[1] >= _WIDE and len(band):
+        levels[2] += kappa * largest_size(mu)
+    for i in range(len(mu)):
+        log_w[i] += mu[i] - level
+        mu[i] = exp(log_w[i])
     sum_segments(mu, pairs, spare)
     for x in range(len(u)):
         u[x] += step[x]
@@ -129,7 +134,10 @@ def _precondition(state: _State, vector: Floats) -> None:
         for x in range(len(vector)):
             vector[x] /= 1.3 * kappa * masses[x]
         return
-    fill_hessian(state.pairs, state.P, state.gamma, kappa, state.mu, state.band)
+    if state.band.shape[1] < _WIDE or not state.levels[2] < _STALE:
+        fill_hessian(state.pairs, state.P, state.gamma, kappa, state.mu, state.band)
+        factor_band(state.band)
+        state.levels[2] = 0.0
     solve_band(state.band, vector)
     mean = dot(state.nu, vector)  # the band leaves out that ν is normalised, which only adds a constant
     for x in range(len(vector)):
@@ -164,7 +172,7 @@ def _solve(
     values, log_w, mu, q = np.empty(size), np.empty(len(owner)), np.empty(len(owner)), np.empty(len(owner))
     start, nu, log_nu, inflow, spare = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
     narrow, _, width = narrow_band(pairs, P)
-    steps, value, residual, levels = 0, 0.0, np.inf, np.zeros(2)
+    steps, value, residual, levels = 0, 0.0, np.inf, np.zeros(3)
     attempts = (
         1 + (narrow or size <= _SMALL) if suits_floats(rewards, log_ref_mu, log_ref_pi, eta, beta) else 0
     )
@@ -175,7 +183,7 @@ def _solve(
             top = log_w[i] if log_w[i] > top else top
         for x in range(size):
             start[x], values[x] = (1 - gamma) * initial[x], 0.0
-        levels[0], levels[1], band = 0.0, top, np.empty((size * newton, width + 1))
+        levels[0], levels[1], levels[2], band = 0.0, top, np.inf, np.empty((size * newton, width + 1))
         state = _State(
             pairs, owner, P, gamma, start, kappa, values, log_w, mu, nu, log_nu, inflow, spare, levels, band
         )
