@@ -203,7 +203,7 @@ def _solve_featured(
 
 
 def _drifted(solution: Solution, terms: Terms, tolerance: float) -> str | None:
-    """The masses were moved by increments. Why they are not those of θ, if they should be and are not."""
+    """The masses were moved by increments. Why θ does not give them, if it should."""
     problem, log_mu, Phi, theta = solution.problem, solution.log_occupancy, terms.features, solution.theta
     assert Phi is not None and theta is not None
     pairs = [(log_mu, terms.log_weights), *[(solution.log_policy, terms.log_policy)] * problem.q_form]
@@ -211,6 +211,10 @@ def _drifted(solution: Solution, terms: Terms, tolerance: float) -> str | None:
         return None  # the dual is not attained
     loss = Loss(replace(terms, rewards=problem.priced_rewards(solution.shadow_prices)), theta)
     size = (abs(Phi) @ np.abs(theta)).max() + np.abs(loss.terms.rewards).max()
-    if np.abs(loss.mu - np.exp(log_mu)).max() <= max(1e-6, 1e3 * tolerance) + 100 * EPS * terms.eta * size:
+    gap = abs(loss.value + solution.shadow_prices @ problem.budgets - solution.objective)
+    scale = max(problem.mdp.reward_scale, abs(solution.objective))
+    # At extreme rates rounding can part either the masses or the objectives, but not both.
+    same_masses = np.abs(loss.mu - np.exp(log_mu)).max() <= max(1e-6, 1e3 * tolerance)
+    if same_masses or gap <= max(1e-7, tolerance) * scale + 100 * EPS * size:
         return None
     return "Where the mass lies, the features are too nearly dependent for floats. Use fewer, or local ones."
