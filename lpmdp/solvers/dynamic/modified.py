@@ -18,7 +18,7 @@ _SLOW, _GRACE = 0.9, 25  # give up once the span is behind this rate of mixing b
 _REDUCTION = 0.5  # of the span between two improvements, or the share of the policy that changed if less
 _LONG = 32  # entries from which a row is worth vector instructions, and too long to copy
 _BATCH = 512  # pairs listed at a time
-_SHARED = 2_000_000  # non-zeros from which a sweep outlasts the start of a thread by far
+_SHARED = 20_000_000  # non-zeros from which two threads make up for sweeps that are not in place
 
 
 def modified_policy_iteration(rows: Rows, discount: float, tolerance: float) -> Result:
