@@ -12,9 +12,7 @@ from lpmdp.losses.sampled import empirical_terms
 
 DISCOUNT, RATE = 0.99, 5.0
 OURS, THEIRS = 1e-8, 1e-6  # the errors allowed at our default tolerance, and in a race
-_BALANCE = (
-    5e-7  # of each state's or feature's own mass, which keeps the gradient as small as L-BFGS-B leaves it
-)
+_BALANCE = 5e-7  # our tolerance in a race, which keeps the gradient as small as L-BFGS-B leaves it
 _HEADINGS = "Problem", "Model", "States", "Features"
 _STEPS = 10
 

@@ -9,14 +9,13 @@ from functools import cached_property
 
 import numpy as np
 from flint import arb_mat
-from scipy import linalg
 
 from lpmdp.certify.balls import Balls
 from lpmdp.errors import TooLarge
 from lpmdp.numerics.arrays import Bools, Floats, Matrix, dense
+from lpmdp.numerics.rank import independent_columns
 
 MAX_CELLS = 20_000_000
-_DEPENDENT = 1e-13
 
 
 class Features:
@@ -32,16 +31,7 @@ class Features:
                 f"{MAX_CELLS:,}. Use lpmdp.solve(problem).bounds, which are computed in floats."
             )
         self._all, self._rows = dense(basis), rows
-        columns = self._all[rows]
-        self._units = np.abs(columns).max(axis=0).clip(1e-300)
-        columns = columns / self._units
-        lengths = np.linalg.norm(columns, axis=0).clip(1)
-        self._q, r, order = linalg.qr(
-            (columns - columns.mean(axis=0)) / lengths, mode="economic", pivoting=True
-        )
-        rank = int((np.abs(r.diagonal()) > _DEPENDENT).sum())
-        self._q, self._r, self._units = self._q[:, :rank], r[:rank, :rank], self._units * lengths
-        self.kept, self.dependent = order[:rank], np.sort(order[rank:])
+        self.kept, self.dependent, self._q, self._r, self._units = independent_columns(self._all[rows])
         self.columns = self._all[:, self.kept]
 
     def fit(self, vector: Floats) -> tuple[Floats, float]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from lpmdp.model.problems import QREPS, Regularised
-from lpmdp.numerics.arrays import Floats, Ints, Matrix
+from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,23 @@ class Terms:
     def arrivals(self) -> Matrix:
         """``successors``, transposed."""
         return self.successors.T
+
+    @cached_property
+    def entered(self) -> Bools:
+        """The states that the start, or a term with weight, leads to."""
+        arriving = self.arrivals @ (1.0 * np.isfinite(self.log_weights))
+        return (self.discount * arriving > 0) | ((1 - self.discount) * self.initial > 0)
+
+    @cached_property
+    def offered(self) -> Bools:
+        """The choices where d can have mass."""
+        return self.entered[self.owners] & np.isfinite(self.log_policy)
+
+    @cached_property
+    def with_mass(self) -> Bools:
+        """The choices where d or μ can have mass: the rows of the features that enter a constraint."""
+        taken = np.bincount(self.taken, np.isfinite(self.log_weights), len(self.log_policy))
+        return self.offered | (taken > 0)
 
     @property
     def size(self) -> int:

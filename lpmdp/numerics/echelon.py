@@ -8,23 +8,11 @@ import math
 
 import numba
 import numpy as np
-from scipy import linalg
 
-from lpmdp.numerics.arrays import Bools, Floats
+from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.jit import FLOATS, kernel
 
 _NEGLIGIBLE = 2e-13  # of the terms that an entry was computed from: what is left of it is rounding error
-
-
-def independent_columns(matrix: Floats) -> Bools:
-    """Columns that span the others and no constant, to 1e-13 of their size: features that are meant to be
-    dependent are so only to rounding error, which no weights should exploit."""
-    columns = matrix / np.abs(matrix).max(axis=0).clip(1e-300)
-    centred = (columns - columns.mean(axis=0)) / np.linalg.norm(columns, axis=0).clip(1)
-    triangle, order = linalg.qr(centred, mode="r", pivoting=True)
-    kept = np.zeros(len(order), bool)
-    kept[order[: (np.abs(triangle.diagonal()) > 1e-13).sum()]] = True
-    return kept
 
 
 def echelon(matrix: Floats, log_masses: Floats) -> tuple[Floats, Floats]:

@@ -6,10 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from lpmdp.model import structure
-from lpmdp.model.flow import inflow
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.solution import Solution
+from lpmdp.model.terms import exact_terms
 from lpmdp.numerics.arrays import Bools, Floats, dense
 from lpmdp.programs.point import Point, column_scales
 from lpmdp.routes.bounds import first_good
@@ -72,14 +71,9 @@ def whitened(problem: P) -> tuple[P, Floats, Floats]:
 
 def _rows_with_mass(problem: Problem) -> Bools:
     """The rows of the features that enter a constraint. Two features may be nearly equal on those alone."""
-    mdp = problem.mdp
-    if not isinstance(problem, Regularised):
-        return np.ones(mdp.n_pairs if problem.q_form else mdp.n_states, bool)
-    taken = np.isfinite(problem.log_ref_occupancy)
-    entered = inflow(mdp, 1.0 * taken) > 0
-    if problem.q_form:
-        return taken | (entered[mdp.pair_state] & np.isfinite(problem.log_ref_policy))
-    return entered | structure.states_of(mdp, taken)
+    if isinstance(problem, Regularised):
+        return exact_terms(problem).with_mass
+    return np.ones(problem.mdp.n_pairs if problem.q_form else problem.mdp.n_states, bool)
 
 
 def _solved_whitened(way: Callable[[Problem], Point], problem: Problem) -> Point:

@@ -17,9 +17,7 @@ def has_minimum(terms: Terms) -> bool:
     used = np.isfinite(terms.log_weights)
     moves, taken = terms.discount * sparse.csr_array(terms.successors)[used], terms.taken[used]
     start = (1 - terms.discount) * terms.initial
-    owner = terms.owners
-    entered = (moves.sum(axis=0) > 0) | (start > 0)
-    offered = entered[owner] & np.isfinite(terms.log_policy)
+    owner, entered, offered = terms.owners, terms.entered, terms.offered
     if terms.features is not None:
         return _balances(terms, used, offered)
     if not np.array_equal(np.bincount(taken, minlength=len(owner)) > 0, offered):

@@ -19,7 +19,7 @@ from lpmdp.model.flow import bellman_error
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.model.solution import Bounder, Solution
-from lpmdp.model.terms import Terms, exact_terms
+from lpmdp.model.terms import exact_terms
 from lpmdp.numerics.arrays import EPS, Bools, Floats, Ints, span
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
 from lpmdp.solvers.featured_solution import featured_solution
@@ -196,21 +196,21 @@ def _solve_featured(
     drift = point.drift(start.rewards, log_ratios if problem.q_form else None)
     point, prices, failure = _optimum(problem, point, drift, used)
 
-    loss, log_mu = Loss(terms, point.theta), _filled(point.log_mu, used, -np.inf)
+    loss = Loss(replace(terms, rewards=problem.priced_rewards(prices)), point.theta)
+    log_mu = _filled(point.log_mu, used, -np.inf)
     record: dict[str, Any] = {"iterations": point.steps, "residual": point.residual, "shadow_prices": prices}
     solution = featured_solution(problem, "newton", loss, log_mu, point.log_pi, point.value, **record)
-    return solution, failure or point.doubt() or _drifted(solution, terms, tolerance)
+    return solution, failure or point.doubt() or _drifted(solution, loss, tolerance)
 
 
-def _drifted(solution: Solution, terms: Terms, tolerance: float) -> str | None:
+def _drifted(solution: Solution, loss: Loss, tolerance: float) -> str | None:
     """The masses were moved by increments. Why θ does not give them, if it should."""
-    problem, log_mu, Phi, theta = solution.problem, solution.log_occupancy, terms.features, solution.theta
-    assert Phi is not None and theta is not None
+    problem, log_mu, terms = solution.problem, solution.log_occupancy, loss.terms
+    assert terms.features is not None
     pairs = [(log_mu, terms.log_weights), *[(solution.log_policy, terms.log_policy)] * problem.q_form]
     if any((np.isfinite(found) != np.isfinite(given)).any() for found, given in pairs):
         return None  # the dual is not attained
-    loss = Loss(replace(terms, rewards=problem.priced_rewards(solution.shadow_prices)), theta)
-    size = (abs(Phi) @ np.abs(theta)).max() + np.abs(loss.terms.rewards).max()
+    size = (abs(terms.features) @ np.abs(loss.theta)).max() + np.abs(terms.rewards).max()
     gap = abs(loss.value + solution.shadow_prices @ problem.budgets - solution.objective)
     scale = max(problem.mdp.reward_scale, abs(solution.objective))
     # At extreme rates rounding can part either the masses or the objectives, but not both.

@@ -15,9 +15,10 @@ from lpmdp.errors import NotConverged, TooLarge
 from lpmdp.losses.logistic import Loss
 from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import EPS, Floats, Ints, Matrix, dense
-from lpmdp.numerics.echelon import echelon, independent_columns
+from lpmdp.numerics.echelon import echelon
 from lpmdp.numerics.linear import solve_dense
 from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, tilt
+from lpmdp.numerics.rank import independent_columns
 from lpmdp.solvers.newton import STICKY, Move, finest_tolerance, follow, ridge
 
 _MAX_CELLS = 50_000_000
@@ -41,12 +42,9 @@ class Layout:
         self.start = (1 - terms.discount) * terms.initial
         self.tolerance, self.independent = tolerance, self.features
         if terms.features is not None:
-            entered = (self.start > 0) | (
-                np.bincount(self.target, moves * terms.discount, len(self.start)) > 0
-            )
-            with_mass = entered[terms.owners] & np.isfinite(terms.log_policy)
-            with_mass[terms.taken] = True
-            self.independent = self.features * independent_columns(self.features[with_mass])
+            dependent = independent_columns(self.features[terms.with_mass]).dependent
+            self.independent = self.features.copy()
+            self.independent[:, dependent] = 0.0
 
 
 class FeaturePoint:

@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -192,7 +193,7 @@ def test_smooth_features_are_not_lost_among_neighbouring_pairs(kind, size, mdp):
 
 @pytest.mark.usefixtures("in_log_space")
 def test_a_lost_feature_is_noticed(monkeypatch):
-    monkeypatch.setattr(featured, "independent_columns", lambda matrix: np.arange(matrix.shape[1]) > 1)
+    monkeypatch.setattr(featured, "independent_columns", lambda matrix: SimpleNamespace(dependent=[0, 1]))
     with pytest.raises(lpmdp.NotConverged, match="too nearly dependent"):
         solve_regularised(lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)))
 

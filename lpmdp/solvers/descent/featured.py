@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from lpmdp.model.problems import QREPS, Regularised
+from lpmdp.model.problems import Regularised
 from lpmdp.numerics.arrays import Floats, Ints
 from lpmdp.numerics.elementary import exp, log, take_logs
-from lpmdp.numerics.jit import FLOAT, FLOATS, INT, INTS, kernel, u32
+from lpmdp.numerics.jit import FLOAT, INT, kernel, u32
 from lpmdp.numerics.products import (
     PACKED,
     Packed,
@@ -29,7 +29,7 @@ from lpmdp.numerics.products import (
 from lpmdp.solvers.descent.coarse import LEVELS, add_left_product, add_product, copy_coarsely, room_for_copy
 from lpmdp.solvers.descent.columns import multiply_both_ways, weigh
 from lpmdp.solvers.descent.lbfgs import descent
-from lpmdp.solvers.descent.scope import suits_floats
+from lpmdp.solvers.descent.scope import GIVEN, Given, given_of, suits_floats
 
 _BLUR = 0.01  # the copy's rounding, as a share of a feature's typical size, past which it is no use
 
@@ -77,13 +77,10 @@ class _State(NamedTuple):
 
 def descend_featured(problem: Regularised, tolerance: float, budget: int) -> Found:
     """For a discounted problem without constraints. The residual is infinite if floats do not suit it."""
-    mdp, basis = problem.mdp, problem.basis
+    basis = problem.basis
     assert basis is not None
-    model = mdp.pair_offsets, mdp.pair_state, *mdp.successors[:3], mdp.discount, mdp.initial, mdp.rewards
-    rates = problem.eta, problem.alpha if isinstance(problem, QREPS) else 0.0
-    references = problem.log_ref_occupancy, problem.log_ref_policy, *rates
-    coarse = room_for_copy(basis)
-    return Found._make(_solve(*model, *references, *packed(basis), coarse, basis.shape[1], tolerance, budget))
+    features = packed(basis), room_for_copy(basis), basis.shape[1]
+    return Found._make(_solve(given_of(problem), *features, tolerance, budget))
 
 
 @kernel(fastmath={"contract"})
@@ -181,31 +178,14 @@ def _precondition(state: _State, vector: Floats) -> None:
 
 
 _descend = descent(_move, _precondition)
-_MODEL = INTS, INTS, INTS, INTS, FLOATS, FLOAT, FLOATS, FLOATS
 
 
-@kernel(takes=(*_MODEL, FLOATS, FLOATS, FLOAT, FLOAT, *PACKED, numba.int16[:, ::1], INT, FLOAT, INT))
+@kernel(takes=(GIVEN, PACKED, numba.int16[:, ::1], INT, FLOAT, INT))
 def _solve(
-    pairs: Ints,
-    owner: Ints,
-    entries: Ints,
-    to: Ints,
-    p: Floats,
-    gamma: float,
-    initial: Floats,
-    rewards: Floats,
-    log_ref_mu: Floats,
-    log_ref_pi: Floats,
-    eta: float,
-    alpha: float,
-    offsets: Ints,
-    columns: Ints,
-    numbers: Floats,
-    coarse: Any,
-    size: int,
-    tolerance: float,
-    budget: int,
+    given: Given, Phi: Packed, coarse: Any, size: int, tolerance: float, budget: int
 ) -> tuple[Any, ...]:
+    pairs, owner, P, gamma, initial, rewards, log_ref_mu, log_ref_pi, eta, alpha = given
+    gentlest, alpha = min(eta, alpha), alpha if alpha < np.inf else 0.0
     S, n = len(initial), len(owner)
     start, log_w, top = np.empty(S), np.empty(n), -np.inf
     for x in range(S):
@@ -217,11 +197,10 @@ def _solve(
         log_w[i] -= top
     by_weight, by_choice = np.zeros((5, size)), np.zeros((4, n if alpha else S))
     by_state, by_pair, record = np.zeros((3, S)), np.zeros((2, n)), np.full(4, np.inf)
-    model = _Model(pairs, owner, (entries, to, p), gamma, start, eta, alpha, log_ref_pi, log_w)
-    Phi = offsets, columns, numbers
+    model = _Model(pairs, owner, P, gamma, start, eta, alpha, log_ref_pi, log_w)
     state = _State(model, Phi, coarse, tolerance, by_weight, by_choice, by_state, by_pair, record)
     steps, value, residual = 1, 0.0, np.inf
-    if suits_floats(rewards, log_ref_mu, log_ref_pi, eta, min(eta, alpha) if alpha else eta):
+    if suits_floats(rewards, log_ref_mu, log_ref_pi, eta, gentlest):
         steps, value, residual = _descend(state, size, tolerance, 8, budget)
     q, log_d, mass, log_pi = by_choice[0], by_choice[1], by_choice[2], by_choice[3]
     values, log_inflow = by_state[0], by_state[1]

@@ -1,10 +1,25 @@
-"""Which problems plain floats can resolve."""
+"""What a descent is given of a problem, and which problems plain floats can resolve."""
 
+import math
+from typing import Any, TypeAlias
+
+import numba
 import numpy as np
 
+from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.numerics.arrays import Floats
-from lpmdp.numerics.jit import kernel
-from lpmdp.numerics.products import largest_size
+from lpmdp.numerics.jit import FLOAT, FLOATS, INTS, kernel
+from lpmdp.numerics.products import PACKED, largest_size
+
+Given: TypeAlias = tuple[Any, ...]
+GIVEN = numba.types.Tuple((INTS, INTS, PACKED, FLOAT, FLOATS, FLOATS, FLOATS, FLOATS, FLOAT, FLOAT))
+
+
+def given_of(problem: Regularised) -> Given:
+    """The pairs' offsets and states, P, γ, ν₀, r, log μ_ref, log π_ref, η, and α, which is ∞ for REPS."""
+    mdp, alpha = problem.mdp, problem.alpha if isinstance(problem, QREPS) else math.inf
+    model = mdp.pair_offsets, mdp.pair_state, mdp.successors[:3], mdp.discount, mdp.initial, mdp.rewards
+    return *model, problem.log_ref_occupancy, problem.log_ref_policy, problem.eta, alpha
 
 
 @kernel

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp.model.flow import bellman_error
-from lpmdp.model.problems import QREPS, Regularised
+from lpmdp.model.problems import Regularised
 from lpmdp.model.solution import Bounder, Solution
 from lpmdp.numerics.arrays import EPS, Floats, Ints
 from lpmdp.numerics.bands import factor_band, narrow_band, solve_band
 from lpmdp.numerics.elementary import exp, exponentiate, take_logs
-from lpmdp.numerics.jit import FLOAT, FLOATS, INTS, kernel, u32
+from lpmdp.numerics.jit import FLOAT, kernel, u32
 from lpmdp.numerics.logspace import tilt
 from lpmdp.numerics.products import (
     Packed,
@@ -33,7 +33,7 @@ from lpmdp.numerics.products import (
 )
 from lpmdp.solvers.descent.hessian import fill_hessian
 from lpmdp.solvers.descent.lbfgs import descent
-from lpmdp.solvers.descent.scope import suits_floats
+from lpmdp.solvers.descent.scope import GIVEN, Given, given_of, suits_floats
 
 _SMALL = 100  # states up to which Newton's method is tried on any graph, after L-BFGS
 _WIDE, _STALE = 30, 0.4  # a band this wide is kept until the log masses have moved this far
@@ -60,17 +60,14 @@ class _State(NamedTuple):
 
 def descend_tabular(problem: Regularised, tolerance: float, bounder: Bounder) -> Solution | None:
     """The optimum of a discounted problem without constraints, or None if in doubt."""
-    mdp, eta, alpha = problem.mdp, problem.eta, problem.alpha if isinstance(problem, QREPS) else math.inf
-    model = mdp.pair_offsets, mdp.pair_state, *mdp.successors[:3], mdp.discount, mdp.initial, mdp.rewards
-    objective, noise, values, log_policy, advantages, log_mu, steps, residual = _solve(
-        *model, problem.log_ref_occupancy, problem.log_ref_policy, eta, alpha, tolerance
-    )
+    mdp, given = problem.mdp, given_of(problem)
+    objective, noise, values, log_policy, advantages, log_mu, steps, residual = _solve(given, tolerance)
     if not residual <= tolerance:
         return None
     if abs(objective) < 1e10 * noise:
         if not problem.on_policy:
             return None
-        objective = _small_objective(problem, 1 / (1 / eta + 1 / alpha), values)
+        objective = _small_objective(problem, 1 / (1 / problem.eta + 1 / given[-1]), values)
     values += objective / (1 - mdp.discount) - mdp.initial.dot(values)  # so that Σ μ_ref e^{ηΔ} = 1
     q = values.take(mdp.pair_state) + advantages if problem.q_form else None
     record: dict[str, Any] = {"iterations": steps, "residual": residual, "bounder": bounder}
@@ -150,24 +147,11 @@ def _precondition(state: _State, vector: Floats) -> None:
 _descend = descent(_move, _precondition)
 
 
-@kernel(takes=(INTS, INTS, INTS, INTS, FLOATS, FLOAT, FLOATS, FLOATS, FLOATS, FLOATS, FLOAT, FLOAT, FLOAT))
-def _solve(
-    pairs: Ints,
-    owner: Ints,
-    entries: Ints,
-    to: Ints,
-    p: Floats,
-    gamma: float,
-    initial: Floats,
-    rewards: Floats,
-    log_ref_mu: Floats,
-    log_ref_pi: Floats,
-    eta: float,
-    alpha: float,
-    tolerance: float,
-) -> tuple[Any, ...]:
+@kernel(takes=(GIVEN, FLOAT))
+def _solve(given: Given, tolerance: float) -> tuple[Any, ...]:
     """The objective and its rounding error, V, log π, Q − V, log μ, the steps and the residual."""
-    size, P, beta = len(initial), (entries, to, p), 1 / (1 / eta + 1 / alpha)
+    pairs, owner, P, gamma, initial, rewards, log_ref_mu, log_ref_pi, eta, alpha = given
+    size, beta = len(initial), 1 / (1 / eta + 1 / alpha)
     kappa, vectors = eta / beta, np.empty((5, size))
     values, log_w, mu, q = np.empty(size), np.empty(len(owner)), np.empty(len(owner)), np.empty(len(owner))
     start, nu, log_nu, inflow, spare = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
