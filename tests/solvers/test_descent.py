@@ -18,7 +18,7 @@ def both_ways(monkeypatch, problem):
     monkeypatch.setattr(plain, "solve_plainly", lambda *_: None)
     careful = lpmdp.solve(problem)
     assert quick.residual != careful.residual
-    assert quick.objective == pytest.approx(careful.objective, rel=1e-12, abs=1e-13)
+    assert quick.objective == pytest.approx(careful.objective, abs=1e-13)
     assert quick.log_mu == pytest.approx(careful.log_mu, rel=1e-10, abs=1e-9)
     assert quick.log_policy == pytest.approx(careful.log_policy, abs=1e-9)
     return quick, careful
@@ -46,6 +46,16 @@ def test_tabular_descent_agrees_state_by_state(monkeypatch, mdp, kind):
     assert quick.method == "descent"
     assert quick.values == pytest.approx(careful.values, abs=1e-8)
     assert quick.q_values == pytest.approx(careful.q_values, abs=1e-8)
+
+
+def test_a_queue_agrees_and_falls_back_where_descent_gives_up(monkeypatch):
+    problem = lpmdp.QREPS(models.queue(80), 3, 2)
+    tilts = np.random.default_rng(1).uniform(0.5, 2, problem.mdp.available.shape)
+    off_policy = problem.replace(ref_occupancy=problem.ref_occupancy * tilts)
+    found = lpmdp.solve(off_policy)
+    assert found.method == "newton"
+    assert np.abs(lpmdp.logistic_bellman_error(off_policy, found.q_values).gradient).max() < 1e-12
+    assert both_ways(monkeypatch, problem)[0].method == "descent"
 
 
 @pytest.mark.parametrize("basis", [None, [[0], [1]]])
@@ -77,7 +87,7 @@ def test_descent_with_features_agrees_state_by_state(monkeypatch, name, q_form):
     quick, careful = both_ways(monkeypatch, problem)
     assert quick.method == "descent"
     if q_form:
-        assert quick.log_d == pytest.approx(careful.log_d, abs=1e-9)
+        assert quick.log_d == pytest.approx(careful.log_d, abs=1e-10)
 
 
 @pytest.mark.parametrize("tails", ["normal", "heavy", "any scale"])

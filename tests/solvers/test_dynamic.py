@@ -98,6 +98,7 @@ LARGER = {
         "Gauss-Seidel",
     ),
     "grid with a goal": (lambda g: with_absorbing_goal(models.gridworld(25, discount=g)), "Gauss-Seidel"),
+    "small rough grid": (lambda g: with_random_rewards(models.gridworld(25, discount=g)), "elimination"),
     "rough grid": (lambda g: with_random_rewards(models.gridworld(45, discount=g)), "Gauss-Seidel"),
     "deterministic": (lambda g: models.garnet(400, 3, 1, discount=g), "Gauss-Seidel"),
     "dense and slow": (dense_and_slow, "policy iteration"),

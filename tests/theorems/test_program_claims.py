@@ -117,5 +117,7 @@ def test_features_that_are_nearly_equal_only_where_there_is_mass():
     mdp = lpmdp.MDP(moves, [[0, 0], [-1, 1], [0, 0], [0, 0]], 0.3, [0, 1, 0, 0])
     problem = lpmdp.REPS(mdp, features=[[0, 5], [1, 1], [0, 1e-8], [0, 0]])
     assert all(lpmdp.catalogue()["variant.trust-region"](problem))
+    nearer = problem.replace(features=[[0, 5], [1, 1], [0, 1e-9], [0, 0]])
+    assert all(lpmdp.catalogue()["variant.trust-region"](nearer))
     tabular = lpmdp.solve(lpmdp.REPS(mdp)).objective
     assert lpmdp.solve(problem, "primal", tolerance=1e-5).objective == pytest.approx(tabular, abs=1e-5)
