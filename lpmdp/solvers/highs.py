@@ -35,9 +35,7 @@ def highs_point(problem: Problem, careful: bool = False) -> Point:
     A, b, feature_scales, cost_scales = _affordable_form(problem, multichain)
     centre, unit = float(np.median(mdp.rewards)), span(mdp.rewards) or 1.0
     gains = np.append((mdp.rewards - centre) / unit, np.zeros(A.shape[1] - n))
-    # Σμ = 1 implies one row of a tabular flow, and is the better of the two to keep when γ is near 1.
-    first = int(basis is None and not multichain)
-    x, y = maximise(gains, A[first:], b[first:], np.ones(len(gains), bool), careful)
+    x, y = maximise(gains, A, b, np.ones(len(gains), bool), careful)
     mu, second, prices = x[:n], x[n : len(x) - k], (unit * y[len(y) - k :] / cost_scales).clip(0)
     if basis is None:
         return _tabular_point(problem, mu, prices, second if multichain else None)
@@ -63,7 +61,10 @@ def _affordable_form(problem: Problem, multichain: bool) -> StandardForm:
             f"{problem!r} is too large for HiGHS: a factorisation would take about {work:.0e} operations, "
             f"and the limit is {_MAX_WORK:.0e}. Use a discount, no features and at most 8 constraints."
         )
-    return standard_form(problem, multichain)
+    form = standard_form(problem, multichain)
+    # Σμ = 1 implies one row of a tabular flow. When γ is near 1, rounding in P makes the two disagree.
+    first = int(problem.basis is None and not multichain)
+    return form._replace(matrix=form.matrix[first:], right=form.right[first:])
 
 
 def require_feasible(problem: Problem) -> None:

@@ -209,3 +209,10 @@ def test_weights_that_do_not_give_the_masses_are_noticed(monkeypatch):
     monkeypatch.setattr(featured, "echelon", with_wrong_weights)
     with pytest.raises(lpmdp.NotConverged, match="Where the mass lies"):
         solve_regularised(lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)))
+
+
+def test_a_row_that_misses_one_in_its_last_digit_makes_no_budget_infeasible():
+    mdp = lpmdp.MDP([[[1.0], [1 - 2.0**-53]]], [[1, 0]], 0.9999999)
+    budgets = [([[0.0192, 0.0129]], 0.0181), ([[0.0028, 0.0173]], 0.0055)]
+    solution = solve_regularised(lpmdp.REPS(mdp, 18, constraints=budgets))
+    assert solution.occupancy[0, 0] == pytest.approx((0.0181 - 0.0129) / (0.0192 - 0.0129), abs=1e-9)
