@@ -23,7 +23,7 @@ from lpmdp.certify.solution import certify_infeasible
 from lpmdp.model.problems import Problem, Regularised
 
 INSTANCES, TOLERANCE, GROSS = 10_000, 1e-6, 1e-3
-FIRST = 30_000  # the solver was debugged on the instances before this one, so they would flatter it
+FIRST = 90_000  # the solver was debugged on the instances before this one, so they would flatter it
 OURS = "lpmdp"
 VERDICTS = {
     "right": BLUE,
