@@ -11,10 +11,10 @@ from pathlib import Path
 
 import click
 
-from lpmdp.claims.checkpoint import fingerprint
-from lpmdp.claims.claim import Claim
-from lpmdp.claims.result import Report, Result, Verdict
-from lpmdp.claims.search import SECONDS, falsify
+from lpmdp.claims.search.falsify import SECONDS, falsify
+from lpmdp.claims.search.result import Report, Result, Verdict
+from lpmdp.claims.statements.claim import Claim
+from lpmdp.claims.storage.checkpoint import fingerprint
 from lpmdp.cli.main import Exit
 from lpmdp.cli.outputs import check_outputs, write
 from lpmdp.cli.running import (

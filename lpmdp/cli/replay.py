@@ -2,7 +2,7 @@
 
 import click
 
-from lpmdp.claims.result import Verdict
+from lpmdp.claims.search.result import Verdict
 from lpmdp.cli.main import Exit
 from lpmdp.cli.running import print_result, show_option
 from lpmdp.theorems.lookup import find, replay

@@ -10,7 +10,7 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from lpmdp.claims.result import Result, Verdict
+from lpmdp.claims.search.result import Result, Verdict
 from lpmdp.cli.inputs import Command
 from lpmdp.cli.main import Exit
 from lpmdp.model.checks import printable

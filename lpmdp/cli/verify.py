@@ -7,10 +7,10 @@ from dataclasses import replace
 import click
 from rich.console import Console
 
-from lpmdp.claims.checkpoint import fingerprint
-from lpmdp.claims.result import Report
-from lpmdp.claims.saved import relative
-from lpmdp.claims.sweep import verify
+from lpmdp.claims.search.result import Report
+from lpmdp.claims.search.verify import verify
+from lpmdp.claims.storage.checkpoint import fingerprint
+from lpmdp.claims.storage.saved import relative
 from lpmdp.cli.inputs import MODEL_HELP, model_options, read_model
 from lpmdp.cli.outputs import check_outputs, write
 from lpmdp.cli.running import OUTPUT, exit_status, progress_bar, resumable, run_options

@@ -13,7 +13,7 @@ from lpmdp.losses.sampled import (
     simulator_terms,
 )
 from lpmdp.losses.squared import SquaredLoss, squared_bellman_error, squared_estimate
-from lpmdp.model.terms import exact_terms
+from lpmdp.model.loss_terms import exact_terms
 
 __all__ = [
     "Loss",

@@ -7,7 +7,7 @@ from lpmdp.errors import InvalidProblem
 from lpmdp.losses.sampled import equal_shares
 from lpmdp.model import checks
 from lpmdp.model.checks import checked_rate
-from lpmdp.model.terms import Terms
+from lpmdp.model.loss_terms import Terms
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import log, segment_log_sum, spread
 

@@ -12,8 +12,8 @@ from scipy import sparse
 
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import checks
+from lpmdp.model.loss_terms import Terms, exact_terms
 from lpmdp.model.problems import Regularised
-from lpmdp.model.terms import Terms, exact_terms
 from lpmdp.numerics.arrays import Floats, Frozen, Matrix, dense
 from lpmdp.numerics.logspace import tilt
 

@@ -15,9 +15,9 @@ from scipy import sparse
 
 from lpmdp.errors import InvalidProblem
 from lpmdp.losses.logistic import Loss, checked_theta
+from lpmdp.model.loss_terms import Terms, exact_terms
 from lpmdp.model.problems import Regularised
 from lpmdp.model.samples import Samples, checked_draws, follow, generator
-from lpmdp.model.terms import Terms, exact_terms
 from lpmdp.numerics.arrays import Floats, Ints, Matrix
 
 

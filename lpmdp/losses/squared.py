@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from lpmdp.losses.logistic import checked_theta
 from lpmdp.losses.sampled import empirical_terms, limit_terms
+from lpmdp.model.loss_terms import Terms, exact_terms
 from lpmdp.model.problems import Regularised
 from lpmdp.model.samples import Samples
-from lpmdp.model.terms import Terms, exact_terms
 from lpmdp.numerics.arrays import Floats, Frozen
 from lpmdp.numerics.logspace import spread
 

@@ -7,9 +7,9 @@ from typing import Any
 import cvxpy as cp
 
 from lpmdp.errors import InvalidProblem
+from lpmdp.model.point import is_multichain
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
 from lpmdp.programs import linear, regularised
-from lpmdp.programs.point import is_multichain
 from lpmdp.programs.program import Program
 from lpmdp.programs.size import require_affordable
 from lpmdp.programs.symbols import Symbols, symbols_of

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from lpmdp.model.terms import Terms
+from lpmdp.model.loss_terms import Terms
 from lpmdp.programs.program import Program
 from lpmdp.programs.symbols import Reference
 

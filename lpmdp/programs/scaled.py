@@ -9,12 +9,12 @@ import cvxpy as cp
 import numpy as np
 
 from lpmdp.errors import NotConverged
+from lpmdp.model.point import Point, column_scales, typical_reward
 from lpmdp.model.problems import QREPS, Problem, Regularised
 from lpmdp.numerics.arrays import Floats
 from lpmdp.programs import presolve
 from lpmdp.programs.build import prepare
 from lpmdp.programs.engines import BY_POLICIES, CROSSOVER, HASTY, LARGE, SCS, Engine, engines, run
-from lpmdp.programs.point import Point, column_scales, typical_reward
 from lpmdp.programs.program import Program
 from lpmdp.programs.reuse import compiled
 from lpmdp.programs.symbols import Symbols

@@ -9,9 +9,9 @@ from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
-from lpmdp.claims import saved
-from lpmdp.claims.claim import Claim
-from lpmdp.claims.result import Report, Result, Verdict, versions
+from lpmdp.claims.search.result import Report, Result, Verdict, versions
+from lpmdp.claims.statements.claim import Claim
+from lpmdp.claims.storage import saved
 from lpmdp.reporting.text import terminal
 
 FORMAT = 1

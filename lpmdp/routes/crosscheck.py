@@ -10,9 +10,9 @@ import numpy as np
 from lpmdp.errors import NotConverged, TooLarge
 from lpmdp.model.display import html_table
 from lpmdp.model.flow import inflow, outflow
+from lpmdp.model.point import column_scales
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.programs.point import column_scales
 from lpmdp.routes.bounds import objective_scale
 from lpmdp.routes.solve import solve
 

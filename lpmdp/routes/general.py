@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from lpmdp.model.loss_terms import exact_terms
+from lpmdp.model.point import Point, column_scales
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.solution import Solution
-from lpmdp.model.terms import exact_terms
 from lpmdp.numerics.arrays import Bools, Floats, dense
-from lpmdp.programs.point import Point, column_scales
-from lpmdp.routes.bounds import first_good
-from lpmdp.solvers.highs import highs_point
+from lpmdp.routes.attempts import first_good
+from lpmdp.solvers.linear.highs import highs_point
 
 P = TypeVar("P", bound=Problem)
 Attempts = Iterator[tuple[str, Callable[[], Point]]]

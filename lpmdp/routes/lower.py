@@ -9,14 +9,14 @@ from scipy import sparse
 
 from lpmdp.model import policies, structure
 from lpmdp.model.flow import inflow, outflow
+from lpmdp.model.point import Frequencies, typical_reward
 from lpmdp.model.problems import QREPS, Problem, Regularised
 from lpmdp.model.solution import Solution
+from lpmdp.model.standard_form import standard_form
 from lpmdp.numerics.arrays import EPS, Floats, Matrix, dense
 from lpmdp.numerics.linear import solve_factored
 from lpmdp.numerics.logspace import finite_or_zero, log
-from lpmdp.programs.point import Frequencies, typical_reward
 from lpmdp.routes.upper import priced_errors, supports
-from lpmdp.solvers.standard_form import standard_form
 
 _FEASIBLE = 2e-14  # the residual of an equation whose entries are near 1
 _TINY = -600.0  # the logarithm of a mass that changes no sum

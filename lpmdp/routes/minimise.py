@@ -2,9 +2,9 @@
 
 from lpmdp.errors import InvalidProblem
 from lpmdp.losses.logistic import Loss
-from lpmdp.model.terms import Terms
-from lpmdp.solvers.bounded import newton, over_box
-from lpmdp.solvers.minimum import Minimum, checked_bound, checked_terms
+from lpmdp.model.loss_terms import Terms
+from lpmdp.solvers.sampled.barrier import newton, over_box
+from lpmdp.solvers.sampled.minimum import Minimum, checked_bound, checked_terms
 
 
 def minimise(loss: Terms | Loss, method: str = "newton", *, bound: float | None = None) -> Minimum:

@@ -9,7 +9,7 @@ from lpmdp.routes.general import solve_by_cvxpy, solve_by_highs
 from lpmdp.routes.watch import noted
 from lpmdp.solvers import dynamic
 from lpmdp.solvers.dynamic import solve_dynamic
-from lpmdp.solvers.regularised import solve_regularised
+from lpmdp.solvers.regularised.solve import solve_regularised
 
 METHODS = (*dynamic.METHODS, "primal", "dual")
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from lpmdp.model import policies, structure
 from lpmdp.model.flow import bellman_error
+from lpmdp.model.interior_point import interior_point
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS, Problem, Regularised
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import EPS, Bools, Floats, Ints
 from lpmdp.numerics.logspace import finite_or_zero, tilt
-from lpmdp.solvers.interior import interior_point
 
 _SAME_GAIN = 1e-12  # of the largest gain or reward: closer gains differ by rounding alone
 

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from lpmdp.errors import InvalidProblem
 from lpmdp.losses import sampled
 from lpmdp.losses.logistic import Loss, logistic_bellman_error
+from lpmdp.model.loss_terms import Terms, exact_terms
 from lpmdp.model.problems import Regularised
 from lpmdp.model.samples import Samples, checked_draws, generator, sample_trajectory, sample_transitions
 from lpmdp.model.solution import Solution
-from lpmdp.model.terms import Terms, exact_terms
-from lpmdp.solvers.bounded import newton
-from lpmdp.solvers.game import play_game
-from lpmdp.solvers.minimum import Minimum, checked_bound
-from lpmdp.solvers.regularised import solve_regularised
+from lpmdp.solvers.regularised.solve import solve_regularised
+from lpmdp.solvers.sampled.barrier import newton
+from lpmdp.solvers.sampled.game import play_game
+from lpmdp.solvers.sampled.minimum import Minimum, checked_bound
 from lpmdp.solvers.steps import Run, Step, theta_of
 
 REFERENCES = ("on-policy", "mirror")

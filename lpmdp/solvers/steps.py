@@ -21,8 +21,8 @@ from lpmdp.model.samples import Samples
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import Floats, Frozen, span
 from lpmdp.numerics.linear import solve_factored
-from lpmdp.solvers.minimum import Minimum
-from lpmdp.solvers.regularised import solve_regularised
+from lpmdp.solvers.regularised.solve import solve_regularised
+from lpmdp.solvers.sampled.minimum import Minimum
 
 _BACKLOG = 5_000_000  # pairs and samples that a run keeps in case a later step is asked for its bound
 
@@ -39,7 +39,7 @@ class Run:
     def optimum(self) -> Solution:
         program = LP(self.problem.mdp, constraints=self.problem.constraints)
         if program.constraints:
-            from lpmdp.solvers.highs import solve_highs
+            from lpmdp.solvers.linear.highs import solve_highs
 
             return solve_highs(program)
         from lpmdp.solvers.dynamic.solve import solve_dynamic

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from lpmdp.claims.code import python_code
+from lpmdp.claims.storage.code import python_code
 from lpmdp.instances.draws import Draws
 from lpmdp.instances.family import Family
 from lpmdp.instances.sources import Seeded

@@ -10,10 +10,10 @@ from scipy.special import logsumexp, softmax
 
 from lpmdp.errors import LpmdpError
 from lpmdp.losses.logistic import Loss
+from lpmdp.model.loss_terms import Terms
 from lpmdp.model.policies import log_conditional
 from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.model.solution import Solution
-from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import Floats
 from lpmdp.routes.solve import solve
 from lpmdp.testing.findings import NO_FACTOR, WRONG_AXIS

@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 from functools import cache
 
-from lpmdp.claims.claim import Claim
+from lpmdp.claims.statements.claim import Claim
 
 _TOPICS = ("lp", "qlp", "reps", "qreps", "lbe", "sbe", "bias", "game", "propagation", "factored", "variant")
 

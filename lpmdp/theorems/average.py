@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from lpmdp.claims.claim import claim
-from lpmdp.claims.relations import Relation, at_most
+from lpmdp.claims.statements.claim import claim
+from lpmdp.claims.statements.relations import Relation, at_most
 from lpmdp.errors import UnsupportedChain
 from lpmdp.instances import families
 from lpmdp.model.mdp import MDP

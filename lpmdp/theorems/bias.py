@@ -5,8 +5,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from lpmdp.claims.claim import Enclosure, claim
-from lpmdp.claims.relations import Relation, at_most
+from lpmdp.claims.statements.claim import Enclosure, claim
+from lpmdp.claims.statements.relations import Relation, at_most
 from lpmdp.instances import families
 from lpmdp.instances.cases import LossPoint
 from lpmdp.losses import empirical_loss, limit_loss, limit_terms, logistic_bellman_error
@@ -14,9 +14,9 @@ from lpmdp.model.flow import outflow
 from lpmdp.model.problems import QREPS
 from lpmdp.model.samples import sample_transitions
 from lpmdp.numerics.arrays import Floats
-from lpmdp.solvers.bounded import newton
-from lpmdp.solvers.minimum import Minimum
-from lpmdp.solvers.regularised import solve_regularised
+from lpmdp.solvers.regularised.solve import solve_regularised
+from lpmdp.solvers.sampled.barrier import newton
+from lpmdp.solvers.sampled.minimum import Minimum
 from lpmdp.solvers.steps import theta_of
 from lpmdp.theorems import witnesses
 from lpmdp.theorems.inexact import require_few_transitions

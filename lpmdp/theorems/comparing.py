@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.claims.relations import Relation, equal
+from lpmdp.claims.statements.relations import Relation, equal
 from lpmdp.errors import NotConverged, TooLarge
+from lpmdp.model.point import gauged
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.solution import Solution
-from lpmdp.programs.point import gauged
 from lpmdp.programs.size import factorisation_work
 from lpmdp.routes.general import solve_by_cvxpy
 

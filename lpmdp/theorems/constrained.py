@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lpmdp.claims.claim import claim
-from lpmdp.claims.relations import Relation, at_most
+from lpmdp.claims.statements.claim import claim
+from lpmdp.claims.statements.relations import Relation, at_most
 from lpmdp.instances import families
+from lpmdp.model.point import is_multichain
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
-from lpmdp.programs.point import is_multichain
 from lpmdp.routes.solve import solve
-from lpmdp.solvers.highs import highs_point
+from lpmdp.solvers.linear.highs import highs_point
 from lpmdp.theorems.comparing import CONIC_PAIRS, affordable, gap, routes_agree
 
 _CHANGES = (-1 / 128, 1 / 16)  # of a budget. The family leaves at least 1/64 to spare.

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from lpmdp.claims.claim import claim
-from lpmdp.claims.relations import Relation, equal
+from lpmdp.claims.statements.claim import claim
+from lpmdp.claims.statements.relations import Relation, equal
 from lpmdp.instances import families
 from lpmdp.model.features import is_factored
 from lpmdp.model.flow import backup, inflow, outflow
 from lpmdp.model.mdp import MDP
+from lpmdp.model.point import is_multichain
 from lpmdp.model.problems import LP, QLP, QREPS
 from lpmdp.numerics.arrays import dense
-from lpmdp.programs.point import is_multichain
 from lpmdp.routes.solve import solve
 from lpmdp.theorems.comparing import LINEAR, same_objective
 

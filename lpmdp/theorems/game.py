@@ -6,17 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from lpmdp import programs
-from lpmdp.claims.claim import claim
-from lpmdp.claims.relations import Relation, at_most, equal
+from lpmdp.claims.statements.claim import claim
+from lpmdp.claims.statements.relations import Relation, at_most, equal
 from lpmdp.instances import families
 from lpmdp.instances.cases import LossPoint
 from lpmdp.losses import Loss, empirical_terms
+from lpmdp.model.loss_terms import Terms
 from lpmdp.model.problems import QREPS
 from lpmdp.model.samples import Samples, sample_transitions
-from lpmdp.model.terms import Terms
 from lpmdp.numerics.arrays import dense, span
-from lpmdp.solvers.bounded import newton
-from lpmdp.solvers.game import SAMPLERS, learner_direction, play_game
+from lpmdp.solvers.sampled.barrier import newton
+from lpmdp.solvers.sampled.game import SAMPLERS, learner_direction, play_game
 from lpmdp.theorems import witnesses
 from lpmdp.theorems.bias import DELTA, SEEDS
 from lpmdp.theorems.loss_shape import points

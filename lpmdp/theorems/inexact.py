@@ -15,7 +15,7 @@ from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import log_sum
 from lpmdp.solvers.dynamic import solve_dynamic
 from lpmdp.solvers.iteration import iterate
-from lpmdp.solvers.regularised import solve_regularised
+from lpmdp.solvers.regularised.solve import solve_regularised
 from lpmdp.solvers.steps import Step, theta_of
 
 ERRORS = ("lazy", "offsets", "gaussian", "early stopping", "limit loss", "finite samples", "none")

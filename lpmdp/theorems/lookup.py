@@ -7,11 +7,11 @@ import functools
 from dataclasses import replace
 from pathlib import Path
 
-from lpmdp.claims import saved
-from lpmdp.claims.claim import Claim
 from lpmdp.claims.loading import load_file, load_named
-from lpmdp.claims.result import Result
-from lpmdp.claims.tally import Tally
+from lpmdp.claims.search.result import Result
+from lpmdp.claims.search.tally import Tally
+from lpmdp.claims.statements.claim import Claim
+from lpmdp.claims.storage import saved
 from lpmdp.errors import InvalidProblem
 from lpmdp.formats.files import PathLike
 from lpmdp.instances.cases import model_of

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from lpmdp.claims.claim import Enclosure, claim
-from lpmdp.claims.relations import Relation, at_most, equal
+from lpmdp.claims.statements.claim import Enclosure, claim
+from lpmdp.claims.statements.relations import Relation, at_most, equal
 from lpmdp.instances import families
 from lpmdp.instances.cases import LossPoint
 from lpmdp.losses import logistic_bellman_error, squared_bellman_error, squared_estimate
 from lpmdp.model.divergences import conditional_entropy, relative_entropy
 from lpmdp.numerics.arrays import Floats
-from lpmdp.solvers.regularised import solve_regularised
+from lpmdp.solvers.regularised.solve import solve_regularised
 from lpmdp.theorems import witnesses
 from lpmdp.theorems.moments import ROUNDING, cubic_term, magnitude, next_step_variance, small_rates, variance
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lpmdp.claims.claim import claim
-from lpmdp.claims.relations import Relation, at_most, equal
+from lpmdp.claims.statements.claim import claim
+from lpmdp.claims.statements.relations import Relation, at_most, equal
 from lpmdp.errors import NotConverged
 from lpmdp.instances import families
 from lpmdp.instances.cases import PolicyPoint

@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lpmdp.claims.claim import Enclosure, claim
-from lpmdp.claims.relations import Relation, assume, at_most, equal
+from lpmdp.claims.statements.claim import Enclosure, claim
+from lpmdp.claims.statements.relations import Relation, assume, at_most, equal
 from lpmdp.errors import NotConverged
 from lpmdp.instances import families
 from lpmdp.instances.cases import Case, LossPoint, Run

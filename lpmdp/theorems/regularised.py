@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.claims.claim import claim
-from lpmdp.claims.relations import Relation, at_most, equal
+from lpmdp.claims.statements.claim import claim
+from lpmdp.claims.statements.relations import Relation, at_most, equal
 from lpmdp.instances import families
 from lpmdp.losses.logistic import logistic_bellman_error
 from lpmdp.model.flow import bellman_error, inflow, outflow

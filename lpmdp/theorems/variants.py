@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from lpmdp import programs
-from lpmdp.claims.claim import claim
-from lpmdp.claims.relations import Relation, assume, at_most, equal
+from lpmdp.claims.statements.claim import claim
+from lpmdp.claims.statements.relations import Relation, assume, at_most, equal
 from lpmdp.errors import NotConverged
 from lpmdp.instances import families
 from lpmdp.losses.logistic import logistic_bellman_error

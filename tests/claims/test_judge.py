@@ -7,8 +7,8 @@ import pytest
 
 import lpmdp
 from lpmdp import at_most, claim, equal, families
-from lpmdp.claims.relations import assume
-from lpmdp.claims.sweep import verify_claim
+from lpmdp.claims.search.verify import verify_claim
+from lpmdp.claims.statements.relations import assume
 
 MODELS = families.mdps()
 

@@ -8,8 +8,8 @@ import pytest
 
 import lpmdp
 from lpmdp import at_most, claim, families
-from lpmdp.claims import saved
-from lpmdp.claims.counterexample import Counterexample
+from lpmdp.claims.storage import saved
+from lpmdp.claims.storage.counterexample import Counterexample
 from lpmdp.instances.cases import Case, model_of
 from lpmdp.instances.sources import Seeded
 from lpmdp.theorems import catalogue

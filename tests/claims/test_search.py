@@ -8,9 +8,10 @@ import pytest
 import lpmdp
 from benchmarks.conjectures import TIGHT, step_gain, value_span
 from lpmdp import at_most, claim, falsify, families
-from lpmdp.claims import episodes, search
-from lpmdp.claims.result import Report
-from lpmdp.claims.sweep import verify
+from lpmdp.claims.search import episodes
+from lpmdp.claims.search import falsify as search
+from lpmdp.claims.search.result import Report
+from lpmdp.claims.search.verify import verify
 from lpmdp.instances.cases import model_of
 from lpmdp.reporting.verdicts import to_json
 

@@ -52,7 +52,7 @@ def test_assumptions_hold_on_samples_and_on_their_simpler_neighbours(name):
 
 @pytest.mark.parametrize("name", MAKERS)
 def test_kept_draws_build_the_same_instance(name):
-    from lpmdp.claims.saved import case_document
+    from lpmdp.claims.storage.saved import case_document
 
     family = MAKERS[name](transition_rewards=True)
     for seed in range(20):

@@ -6,7 +6,7 @@ import pytest
 
 import lpmdp
 from lpmdp import models, programs
-from lpmdp.model.terms import exact_terms
+from lpmdp.model.loss_terms import exact_terms
 from tests import cases
 
 BANDIT = lpmdp.MDP([[[1], [1]]], [[1, 0]], 0.5)

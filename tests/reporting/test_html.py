@@ -7,8 +7,8 @@ from click.testing import CliRunner
 from playwright.sync_api import sync_playwright
 
 import lpmdp
-from lpmdp.claims.result import Report
-from lpmdp.claims.sweep import verify
+from lpmdp.claims.search.result import Report
+from lpmdp.claims.search.verify import verify
 from lpmdp.cli.main import main
 from lpmdp.reporting.html import to_html, write_html
 from lpmdp.reporting.html.formulas import Typesetter

@@ -12,7 +12,8 @@ import lpmdp
 from lpmdp import families, models
 from lpmdp.programs import presolve, reuse, scaled
 from lpmdp.routes.crosscheck import ROUTES
-from lpmdp.solvers import highs, mixtures
+from lpmdp.solvers.linear import dantzig_wolfe as mixtures
+from lpmdp.solvers.linear import highs
 from tests import cases
 
 routes = pytest.mark.parametrize("route", ROUTES)

@@ -6,8 +6,8 @@ from scipy import sparse
 
 import lpmdp
 from lpmdp import features, models
-from lpmdp.solvers import plain
-from lpmdp.solvers.descent import tabular
+from lpmdp.solvers.regularised import feature_newton as plain
+from lpmdp.solvers.regularised.descent import tabular
 
 RNG = np.random.default_rng(0)
 

@@ -8,9 +8,13 @@ import lpmdp
 from lpmdp.model.flow import log_inflow
 from lpmdp.model.policies import log_occupancy
 from lpmdp.numerics.logspace import segment_log_sum
-from lpmdp.solvers import featured, flow_system, newton, plain, sticky
-from lpmdp.solvers.descent import tabular
-from lpmdp.solvers.regularised import solve_regularised
+from lpmdp.solvers.regularised import continuation as newton
+from lpmdp.solvers.regularised import feature_balance as featured
+from lpmdp.solvers.regularised import feature_newton as plain
+from lpmdp.solvers.regularised import flow_system
+from lpmdp.solvers.regularised import nearly_decomposable as sticky
+from lpmdp.solvers.regularised.descent import tabular
+from lpmdp.solvers.regularised.solve import solve_regularised
 from tests import cases
 
 models = lpmdp.models

@@ -7,7 +7,7 @@ import pytest
 
 import lpmdp
 from lpmdp import programs
-from lpmdp.claims import sweep
+from lpmdp.claims.search import verify as sweep
 from lpmdp.model import flow, policies
 from lpmdp.theorems import average, catalogue, comparing, constrained, factored, lp, regularised, variants
 

@@ -8,7 +8,7 @@ import pytest
 
 import lpmdp
 from lpmdp.certify.runs import concentrability
-from lpmdp.claims.sweep import verify_claim
+from lpmdp.claims.search.verify import verify_claim
 from lpmdp.instances.cases import Case, LossPoint, NotApplicable, Run
 from lpmdp.theorems import catalogue, witnesses
 from lpmdp.theorems.inexact import ERRORS, marginal_ratio, run_with, shortened, talks_bound

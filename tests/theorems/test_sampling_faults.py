@@ -7,8 +7,8 @@ import pytest
 
 import lpmdp
 from lpmdp import losses, programs
-from lpmdp.claims.sweep import verify_claim
-from lpmdp.solvers.minimum import Minimum
+from lpmdp.claims.search.verify import verify_claim
+from lpmdp.solvers.sampled.minimum import Minimum
 from lpmdp.theorems import bias, catalogue, game, inexact, loss_shape, moments, propagation
 
 

@@ -9,9 +9,9 @@ import matplotlib.style
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from lpmdp.claims import display
-from lpmdp.claims.counterexample import Counterexample
-from lpmdp.claims.result import Report, versions
+from lpmdp.claims.search.result import Report, versions
+from lpmdp.claims.storage import display
+from lpmdp.claims.storage.counterexample import Counterexample
 from lpmdp.errors import TooLarge
 from lpmdp.formats.files import PathLike, write_atomically
 from lpmdp.instances.cases import model_of

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from lpmdp.claims.result import Result
+from lpmdp.claims.search.result import Result
 from lpmdp.numerics.arrays import Floats
 
 _EXTREME = 1e150  # its square is still a float

@@ -1,0 +1,1 @@
+"""Deciding whether a violation is real or only numerical error."""

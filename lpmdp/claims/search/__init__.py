@@ -1,0 +1,1 @@
+"""Running claims on many instances, climbing towards a violation and shrinking it."""

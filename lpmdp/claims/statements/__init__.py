@@ -1,0 +1,1 @@
+"""What a claim is: its function, its relations and the possible verdicts."""

@@ -1,0 +1,1 @@
+"""Counterexamples and checkpoints, as files and as text."""

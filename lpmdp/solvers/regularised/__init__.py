@@ -1,0 +1,1 @@
+"""REPS and Q-REPS, solved on their closed-form duals."""

@@ -1,0 +1,1 @@
+"""Minimisers of the sampled losses, and the two-player game."""
