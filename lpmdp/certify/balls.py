@@ -11,8 +11,9 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
+from lpmdp.arithmetic.precision import working_precision
 from lpmdp.certify.intervals import Interval
 from lpmdp.certify.rational import rational, to_fraction
 from lpmdp.numerics.arrays import Bools, Floats, Ints
@@ -36,7 +37,7 @@ midpoints = _each(arb.mid)
 def precision(*sizes: Any, extra: int = 0) -> Any:
     """A context with the bits to take e^(x·y) and still keep 200, for any x and y among ``sizes``."""
     largest = max((np.abs(x[np.isfinite(x)]).max(initial=1) for x in map(np.atleast_1d, sizes)), default=1)
-    return ctx.workprec(256 + extra + 2 * max(0, math.frexp(largest)[1] - 28))
+    return working_precision(256 + extra + 2 * max(0, math.frexp(largest)[1] - 28))
 
 
 def nonzero(vector: Balls) -> Bools:

@@ -1,5 +1,6 @@
 import dataclasses
 import decimal
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from fractions import Fraction
 from types import SimpleNamespace
@@ -224,3 +225,11 @@ def test_printing_rounds_outwards_in_the_users_sign():
     certificate = certified(lpmdp.LP(mdp))
     for shown in (repr(certificate), certificate._repr_html_()):
         assert "least cost in [0.33333333333333333, 0.33333333333333334]" in shown
+
+
+def test_threads_do_not_reset_each_others_precision():
+    problem = lpmdp.QREPS(lpmdp.models.riverswim(12, discount=0.95), 20, 20)
+    answer = lpmdp.solve(problem)
+    with ThreadPoolExecutor(2) as pool:
+        widths = set(pool.map(lambda _: lpmdp.certify_solution(problem, answer).width, range(60)))
+    assert widths == {lpmdp.certify_solution(problem, answer).width}

@@ -1,0 +1,1 @@
+"""Floats, rationals, balls and symbols."""
