@@ -1,5 +1,6 @@
 """The running totals of a stretch of trials. Stretches add up, so workers and checkpoints deal in them."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +16,6 @@ from lpmdp.instances.cases import Case, model_of
 
 _MAX_PAIRS = 500
 _MAX_KEPT = 2000  # transitions of a tightest instance, or a large model would fill every checkpoint
-_MAX_DOUBTFUL = 0.25  # the share of inconclusive trials past which the verdict is inconclusive too
 
 
 @dataclass
@@ -74,7 +74,9 @@ class Tally:
         elif not instances:
             verdict = Verdict.NOT_APPLICABLE if skipped else Verdict.INCONCLUSIVE
             reason = self.reasons.get(Verdict.NOT_APPLICABLE, "no trial was made")
-        elif self.error is not None or doubtful > _MAX_DOUBTFUL * instances:
+        elif self.error is not None or doubtful > min(
+            math.ceil(claim.inconclusive * instances), instances / 2
+        ):
             verdict = Verdict.INCONCLUSIVE
         else:
             verdict = Verdict.HELD

@@ -1,6 +1,8 @@
 """The two sides of a claim on one instance, and how well they are known."""
 
 from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from lpmdp.errors import InvalidProblem
 from lpmdp.instances.cases import NotApplicable
 
 TOLERANCE = 1e-9
+_PLAIN = (float, int, bool, np.float64, Fraction, Decimal, type(None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +96,11 @@ def assume(condition: Any, reason: str = "an assumption fails") -> None:
 def _relation(
     left: Any, right: Any, equality: bool, scale: Any, tolerance: float | None, doubt: Any, label: str
 ) -> Relation:
-    left, right, doubt = _numbers(left, "left"), _numbers(right, "right"), _numbers(doubt, "doubt")
+    if _is_exact(left) or _is_exact(right):  # the sides are kept as they are, and need no allowance
+        left, right = np.broadcast_arrays(np.asarray(left, object), np.asarray(right, object))
+        return Relation(left, right, equality, label=label)
+    left, right = _numbers(left, "left"), _numbers(right, "right")
+    scale, doubt = (None, 0.0) if _is_exact(scale) or _is_exact(doubt) else (scale, _numbers(doubt, "doubt"))
     scale = None if scale is None else abs(_numbers(scale, "scale"))
     if tolerance is not None and not 0 <= tolerance < np.inf:
         raise InvalidProblem(f"tolerance is {tolerance}. It must be finite and not negative.")
@@ -112,3 +119,11 @@ def _numbers(given: Any, name: str) -> Any:
         raise InvalidProblem(f"{name} is None. It must be a number or an array of numbers.")
     array = np.array(given, float)
     return array if array.ndim else float(array)
+
+
+def _is_exact(given: Any) -> bool:
+    """Whether it holds a ball, a symbol or another number that turning it into a float would spoil."""
+    if given is None or isinstance(given, float | int):
+        return False
+    array = np.asarray(given)
+    return array.dtype == object and not all(type(x) in _PLAIN for x in array.flat)
