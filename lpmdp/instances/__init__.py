@@ -2,4 +2,4 @@
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submodules=["families", "models"])
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submodules=["draws", "families", "models"])

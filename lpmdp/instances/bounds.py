@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from lpmdp.errors import InvalidProblem
+from lpmdp.instances.ergodicity import is_ergodic
 from lpmdp.model import structure
 from lpmdp.model.checks import checked_count
 from lpmdp.model.mdp import MDP
 
 Range = tuple[float, float]
-_FLAGS = ("deterministic", "communicating", "reachable")
+_FLAGS = ("deterministic", "communicating", "ergodic", "reachable")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,7 @@ class Bounds:
 
     - ``discount``, ``rewards``: ranges
     - ``deterministic``; ``communicating``; ``reachable``, meaning every state from the start
+    - ``ergodic``: the chain of every policy is irreducible and aperiodic
 
     ``criterion`` is "discounted", "average" or "both".
     """
@@ -49,6 +51,7 @@ class Bounds:
     rewards: Range | None = None
     deterministic: bool = False
     communicating: bool = False
+    ergodic: bool = False
     reachable: bool = False
 
     @classmethod
@@ -73,6 +76,10 @@ class Bounds:
             checked_range(scale, "Each of reward_scales", 1e-100, 1e100)
         if bounds.criterion not in ("discounted", "average", "both"):
             raise InvalidProblem(f'criterion is {bounds.criterion!r}. Use "discounted", "average" or "both".')
+        if bounds.ergodic and bounds.deterministic:
+            raise InvalidProblem(
+                "Only a single state is both ergodic and deterministic. Drop one of the two."
+            )
         return bounds
 
     @property
@@ -100,6 +107,8 @@ class Bounds:
             return "needs a deterministic model"
         if self.communicating and np.any(structure.end_components(mdp)[0]):
             return "needs a communicating model"
+        if self.ergodic and not is_ergodic(mdp.transitions, mdp.pair_offsets):
+            return "needs an ergodic model, where every policy's chain is irreducible and aperiodic"
         if self.reachable and not structure.reachable(mdp).all():
             return "needs every state to be reachable"
         return None

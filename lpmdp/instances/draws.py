@@ -1,103 +1,117 @@
-"""The named quantities that an instance is built from.
+"""Quantities that a claim holds for all of, as the ``parameters`` of any family.
 
-A recipe asks for each by name. It is fresh from a source, unless a search or the shrinker has given a value,
-which is then brought within its bounds. So whatever they try is a member of the family.
+``families.mdps(parameters={"V": draws.values()})`` gives a claim the keyword ``V``. It is sampled,
+searched and shrunk together with the model.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+import math
+from typing import Any
 
-import numpy as np
+from lpmdp.errors import InvalidProblem
+from lpmdp.instances import parameters
+from lpmdp.instances.bounds import checked_range
+from lpmdp.instances.parameters import Parameter
+from lpmdp.instances.recipes import PAIR
+from lpmdp.instances.record import Draw, Draws, values_of  # noqa: F401
+from lpmdp.model.checks import checked_count
 
-from lpmdp.instances import patterns
-from lpmdp.instances.sources import Source
-from lpmdp.numerics.arrays import EPS, Bools, Floats
-
-T = TypeVar("T")
-Kind = Literal["size", "option", "flags", "count", "linear", "log", "discount", "rows"]
-_NUMBERS = {"log": patterns.magnitude, "discount": patterns.discount}
-
-
-class Draw(NamedTuple):
-    """One quantity. Each axis of a table bears the name of the size that it runs over."""
-
-    kind: Kind
-    value: Any
-    low: float
-    high: float
-    axes: tuple[str, ...] = ()
-
-
-class Draws:
-    """Hands out quantities to a recipe, and keeps them in ``made``."""
-
-    def __init__(self, source: Source, given: Mapping[str, Any] | None = None) -> None:
-        self.source, self._given = source, given or {}
-        self.made: dict[str, Draw] = {}
-
-    def size(self, name: str, low: int, high: int) -> int:
-        count = self._given.get(name)
-        if count is None:
-            count = low if low == high else patterns.size(self.source, low, high)
-        return self._keep(name, Draw("size", min(max(count, low), high), low, high))
-
-    def option(self, name: str, options: Sequence[T]) -> T:
-        """One of ``options``, which has the simplest first. Repeat one to make it likelier."""
-        index, last = self._given.get(name), len(options) - 1
-        if index is None:
-            index = last and self.source.integer(0, last)
-        return options[self._keep(name, Draw("option", min(index, last), 0, last))]
-
-    def number(self, name: str, low: float, high: float, kind: Kind = "linear") -> float:
-        value = self._given.get(name)
-        if value is None:
-            value = low if low == high else _NUMBERS.get(kind, patterns.number)(self.source, low, high)
-        value = round(value) if kind == "count" else value
-        return self._keep(name, Draw(kind, float(min(max(value, low), high)), low, high))
-
-    def table(self, name: str, axes: tuple[str, ...], low: float, high: float) -> Floats:
-        def fresh(source: Source, shape: patterns.Shape) -> Floats:
-            return patterns.table(source, shape, 0.0 if low < 0 < high and source.flag(0.5) else low, high)
-
-        values = np.minimum(np.maximum(self._array(name, axes, fresh), low), high)
-        return self._keep(name, Draw("linear", values, low, high, axes))
-
-    def flags(self, name: str, axes: tuple[str, ...]) -> Bools:
-        return self._keep(name, Draw("flags", self._array(name, axes, patterns.flags), 0, 1, axes)) > 0
-
-    def rows(self, name: str, axes: tuple[str, ...], fresh: Callable[..., Floats] = patterns.rows) -> Floats:
-        """Distributions along the last axis."""
-        return self._keep(name, Draw("rows", normalised(self._array(name, axes, fresh)), 0, 1, axes))
-
-    def positive_rows(self, name: str, axes: tuple[str, ...], least: float) -> Floats:
-        """Distributions in which no mass is below ``least`` times the largest."""
-        weights = self._array(name, axes, lambda source, shape: patterns.policy(source, shape, least))
-        weights = np.maximum(weights, least * weights.max(axis=-1, keepdims=True))
-        return self._keep(name, Draw("rows", normalised(weights), least, 1, axes))
-
-    def _array(self, name: str, axes: tuple[str, ...], fresh: Callable[..., Floats]) -> Floats:
-        shape, given = tuple(self.made[axis].value for axis in axes), self._given.get(name)
-        if given is not None and given.shape == shape:
-            return given
-        values = np.array(fresh(self.source, shape), float)
-        if given is not None and given.ndim == len(shape):  # a size has changed: keep what still fits
-            common = tuple(map(slice, map(min, given.shape, shape)))
-            values[common] = given[common]
-        return values
-
-    def _keep(self, name: str, draw: Draw) -> Any:
-        self.made[name] = draw
-        return draw.value
+__all__ = [
+    "distribution",
+    "features",
+    "model",
+    "nearby_model",
+    "policy",
+    "rate",
+    "sequence",
+    "table",
+    "values",
+]
 
 
-def values_of(made: Mapping[str, Draw]) -> dict[str, Any]:
-    """What to give ``Draws`` to build the same instance again."""
-    return {name: draw.value for name, draw in made.items()}
+def values(low: float | None = None, high: float | None = None) -> Parameter:
+    """A vector [S], such as a value function. Without bounds it ranges from well below the size of the
+    rewards to twice the size of the largest value. With both bounds it has no unit, as a cost or a mass."""
+    return parameters.Table(("state",), *_ends(low, high))
 
 
-def normalised(weights: Floats) -> Floats:
-    """Rows that sum to 1. An empty row becomes uniform, and one that is right keeps its last bits."""
-    sums = weights.sum(axis=-1, keepdims=True)
-    if not sums.all():
-        return normalised(weights + (sums == 0))
-    return weights / np.where(np.abs(sums - 1) > 2 * EPS, sums, 1.0)
+def table(low: float | None = None, high: float | None = None) -> Parameter:
+    """A table [S, A], such as a Q-function or a second reward, of the same sizes as ``values``."""
+    return parameters.Table(PAIR, *_ends(low, high))
+
+
+def policy(*, positive: bool = False, deterministic: bool = False) -> Parameter:
+    """A policy [S, A]. A ``positive`` one gives every available action some probability."""
+    if positive and deterministic:
+        raise InvalidProblem("A policy cannot be both positive and deterministic. Choose one.")
+    return parameters.Policy(positive, deterministic)
+
+
+def distribution(*, positive: bool = False) -> Parameter:
+    """A distribution [S] over the states."""
+    return parameters.Distribution(positive)
+
+
+def features(max_features: int = 4, *, pairs: bool = False, constant: bool = False) -> Parameter:
+    """Linearly independent features [S, m] with entries in [−1, 1], or [S·A, m] with ``pairs``.
+
+    With ``constant`` the first feature is 1 everywhere.
+    """
+    return parameters.Features(
+        PAIR if pairs else ("state",), checked_count(max_features, "max_features"), constant
+    )
+
+
+def rate(low: float = 0.01, high: float = 100.0) -> Parameter:
+    """A step size or inverse temperature, such as η: a number in [low, high] over the size of the rewards."""
+    return parameters.Rate(*checked_range((low, high), "(low, high)", 1e-100, 1e100))
+
+
+def model(*, same_transitions: bool = False, same_rewards: bool = False) -> Parameter:
+    """A second MDP of the same shape, discount and start, under the family's assumptions, often nearby."""
+    return parameters.SecondModel(same_transitions, same_rewards)
+
+
+def nearby_model(
+    distance: float = 0.25, *, same_transitions: bool = False, same_rewards: bool = False
+) -> Parameter:
+    """A second MDP that mixes the first with a share of another, at most ``distance``.
+
+    Each row of its transitions is therefore within ``distance`` of the first model's in total variation.
+    """
+    return parameters.SecondModel(
+        same_transitions, same_rewards, checked_range(distance, "distance", 1e-100, 1)[1]
+    )
+
+
+def sequence(draw: Any, length: int | tuple[int, int] | range) -> Parameter:
+    """Several values of one kind, along a first axis; models come as a tuple.
+
+    ``length`` is a number, or a range ``(shortest, longest)``.
+    """
+    if isinstance(length, range) and length:
+        length = min(length), max(length)
+    shortest, longest = (checked_count(n, "length") for n in _pair(length))
+    checked_range((shortest, longest), "length", 1, 10_000)
+    return parameters.Repeated(as_parameter(draw, "The item of a sequence"), shortest, longest)
+
+
+def as_parameter(given: Any, name: str) -> Parameter:
+    """A draw as it is, a tuple ``(low, high)`` as a real number, and a list or a ``range`` as options."""
+    if isinstance(given, Parameter):
+        return given
+    if callable(given):
+        raise InvalidProblem(f"{name} is a function. Call it, with brackets, as in draws.values().")
+    if not isinstance(given, range | list):
+        return parameters.Number(*checked_range(given, name))
+    if not given or not all(isinstance(x, str | int | float | None) for x in given[:1000]):
+        raise InvalidProblem(f"{name} needs options that are numbers or text.")
+    return parameters.Choice(given)
+
+
+def _pair(length: Any) -> Any:
+    return length if isinstance(length, tuple | list) and len(length) == 2 else (length, length)
+
+
+def _ends(low: float | None, high: float | None) -> tuple[float, float]:
+    ends = (-math.inf if low is None else low, math.inf if high is None else high)
+    return checked_range(ends, "(low, high)", -math.inf, math.inf)

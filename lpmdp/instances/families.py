@@ -14,8 +14,8 @@ from lpmdp.errors import InvalidProblem
 from lpmdp.instances import recipes
 from lpmdp.instances.bounds import Bounds, Range, checked_range
 from lpmdp.instances.cases import Case, LossPoint, PolicyPoint, Run
-from lpmdp.instances.draws import Draws
 from lpmdp.instances.family import Family, Parameters, Recipe
+from lpmdp.instances.record import Draws
 from lpmdp.model.checks import checked_count
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem

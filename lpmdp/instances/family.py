@@ -1,13 +1,16 @@
 """A family of instances: a recipe, its bounds, and the parameters that go with it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lpmdp.errors import InvalidProblem
-from lpmdp.instances.bounds import Bounds, checked_range
-from lpmdp.instances.cases import Case, NotApplicable
-from lpmdp.instances.draws import Draws
+from lpmdp.instances import recipes
+from lpmdp.instances.bounds import Bounds
+from lpmdp.instances.cases import Case, NotApplicable, model_of
+from lpmdp.instances.draws import as_parameter
+from lpmdp.instances.parameters import Context, Parameter
+from lpmdp.instances.record import Draws
 from lpmdp.instances.sources import Seeded, Source
 from lpmdp.model.mdp import MDP
 
@@ -22,12 +25,14 @@ class Family:
     name: str
     recipe: Recipe
     bounds: Bounds
-    parameters: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
     model: MDP | None = None
 
     def build(self, draws: Draws) -> Case:
         instance, given = self.recipe(draws, self.bounds, self.model)
-        drawn = {name: _parameter(draws, name, values) for name, values in self.parameters.items()}
+        scale = recipes.reward_scale(draws, self.bounds, self.model)
+        context = Context(draws, model_of(instance), self.bounds, scale)
+        drawn = {name: kind.draw(context, f"parameter {name}") for name, kind in self.parameters.items()}
         return Case(instance, {**given, **drawn})
 
     def draw(self, source: Source) -> Case:
@@ -38,13 +43,9 @@ class Family:
         return [self.draw(Seeded([seed, index])).instance for index in range(count)]
 
     def with_parameters(self, **parameters: Any) -> "Family":
-        """Add keywords for the claim: a tuple ``(low, high)`` of reals, a ``range``, or a list of options."""
-        for name, values in parameters.items():
-            if not isinstance(values, range | list):
-                parameters[name] = checked_range(values, f"The parameter {name}")
-            elif not values or not all(isinstance(x, str | int | float | None) for x in values[:1000]):
-                raise InvalidProblem(f"The parameter {name} needs options that are numbers or text.")
-        return replace(self, parameters={**self.parameters, **parameters})
+        """Add keywords for the claim: ``lpmdp.draws``, tuples ``(low, high)``, ranges or lists of options."""
+        added = {name: as_parameter(given, f"The parameter {name}") for name, given in parameters.items()}
+        return replace(self, parameters={**self.parameters, **added})
 
     def around(self, model: MDP) -> "Family":
         """The instances on one model. Raises ``NotApplicable`` if it fails an assumption."""
@@ -67,11 +68,3 @@ class Family:
         criterion = {"average": ["average reward"], "both": ["both criteria"]}.get(bounds.criterion, [])
         where = sizes if self.model is None else f"on {self.model!r}"
         return ", ".join([self.name, where, *criterion, *bounds.assumptions.values()])
-
-
-def _parameter(draws: Draws, name: str, values: Sequence[Any]) -> Any:
-    key = f"parameter {name}"
-    if isinstance(values, tuple):
-        low, high = values
-        return draws.number(key, low, high, "log" if 0 < 100 * low <= high else "linear")
-    return draws.option(key, values)

@@ -1,6 +1,6 @@
 """Models, features and problems, each built from named draws and valid whatever those are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +9,10 @@ from lpmdp.errors import UnsupportedChain
 from lpmdp.instances import patterns
 from lpmdp.instances.bounds import Bounds, Range
 from lpmdp.instances.cases import NotApplicable
-from lpmdp.instances.draws import Draws, normalised
+from lpmdp.instances.ergodicity import is_ergodic
+from lpmdp.instances.record import Draws, normalised
 from lpmdp.model import policies
+from lpmdp.model.entries import Entries
 from lpmdp.model.features import aggregated
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS, Problem, Regularised
@@ -41,28 +43,23 @@ def model(
     if criterion == "discounted":
         least, most = bounds.discount or (0, bounds.max_discount)
         discount = draws.number("discount", least, most, "discount")
-    linked = bounds.communicating or (unichain and criterion == "average")
+    if unichain and criterion == "average":
+        bounds = replace(bounds, communicating=True)
 
     available = np.ones((S, A), bool)
     if bounds.masks is not False:
         available = ~draws.flags("unavailable", PAIR)
-        available[:, 0] |= linked or ~available.any(axis=1)
+        available[:, 0] |= bounds.communicating or ~available.any(axis=1)
     low, high = bounds.rewards or (-1.0, 1.0)
-    scale, factor = max(abs(low), abs(high)) or 1.0, 1.0
-    if bounds.rewards is None:
-        scales = bounds.reward_scales
-        scale = factor = draws.option("reward scale", scales[:1] * (2 * len(scales)) + scales[1:])
+    scale = reward_scale(draws, bounds, own)
+    factor = 1.0 if bounds.rewards else scale
 
     Phi = None
     if max_factors:
-        Phi, P = _factored(draws, bounds.deterministic, linked, available, max_factors)
+        Phi, P = _factored(draws, bounds, available, max_factors)
         r = np.clip(Phi @ draws.table("reward weights", ("feature",), low, high), low, high)
     else:
-        P = draws.rows("transitions", (*PAIR, "state"), patterns.transitions)
-        P = _surest(P) if bounds.deterministic else P
-        if linked and not _communicates(P, available):
-            P = P.copy()
-            P[:, 0] = _cycle(S) if bounds.deterministic else (P[:, 0] + _cycle(S)) / 2
+        P = transitions(draws, bounds, available)
         by_move = bounds.transition_rewards and draws.option("rewards by transition", (False, False, True))
         r = draws.table("rewards", (*PAIR, "state") if by_move else PAIR, low, high)
 
@@ -75,15 +72,54 @@ def model(
     return Model(mdp, scale, None if Phi is None else Phi.reshape(S * A, -1))
 
 
-def _factored(draws: Draws, sure: bool, linked: bool, available: Bools, most: int) -> tuple[Floats, Floats]:
+def like(mdp: MDP, entries: Entries, **changes: Any) -> MDP:
+    """A model of other transitions, with the shape, labels and objective of ``mdp``."""
+    kept = {
+        name: getattr(mdp, name)
+        for name in ("state_labels", "action_labels", "criterion", "initial", "costs")
+    }
+    kept["discount"] = mdp.discount if mdp.discount < 1 else None
+    return MDP.from_entries(entries, (mdp.n_states, mdp.n_actions), **kept | changes)
+
+
+def reward_scale(draws: Draws, bounds: Bounds, own: MDP | None) -> float:
+    """A bound on the size of the rewards, which other quantities are drawn in proportion to."""
+    if own is not None:
+        return own.reward_scale
+    if bounds.rewards:
+        return max(map(abs, bounds.rewards)) or 1.0
+    scales = bounds.reward_scales
+    return draws.option("reward scale", scales[:1] * (2 * len(scales)) + scales[1:])
+
+
+def time_scale(mdp: MDP) -> float:
+    """About how many steps' rewards a value adds up."""
+    return 1 / (1 - mdp.discount) if mdp.discount < 1 else float(mdp.n_states)
+
+
+def transitions(draws: Draws, bounds: Bounds, available: Bools, name: str = "transitions") -> Floats:
+    """[S, A, S]. Where what was drawn fails an assumption, it is mixed with a tour of the states."""
+    P, S = draws.rows(name, (*PAIR, "state"), patterns.transitions), len(available)
+    P = likeliest(P) if bounds.deterministic else P
+    if bounds.ergodic and not _is_ergodic(P, available):
+        share = draws.option(f"mixing of {name}", (1 / 2, 1 / 8, 1 / 128))
+        P = (1 - share) * P + share * (_cycle(S) + np.eye(S))[:, None] / 2
+    if bounds.communicating and not _communicates(P, available):
+        P, first = P.copy(), (np.arange(S), available.argmax(axis=1))
+        P[first] = _cycle(S) if bounds.deterministic else (P[first] + _cycle(S)) / 2
+    return P
+
+
+def _factored(draws: Draws, bounds: Bounds, available: Bools, most: int) -> tuple[Floats, Floats]:
     """Φ [S, A, m] and P = ΦM, where the rows of Φ and of M are distributions."""
-    S = len(available)
+    S, sure, linked = len(available), bounds.deterministic, bounds.communicating
     least = S if sure and linked else 1  # a tour of the states needs a feature for each
     draws.size("feature", least, max(least, most))
     Phi, M = draws.rows("features", (*PAIR, "feature")), draws.rows("successors", ("feature", "state"))
     if sure:
-        Phi, M = _surest(Phi), _surest(M)
-    if linked and not _communicates(Phi @ M, available):
+        Phi, M = likeliest(Phi), likeliest(M)
+    unmixed = bounds.ergodic and not _is_ergodic(Phi @ M, available)
+    if unmixed or (linked and not _communicates(Phi @ M, available)):
         if sure:
             Phi[:, 0], M[:S] = np.eye(S, len(M)), _cycle(S)
         else:
@@ -91,7 +127,8 @@ def _factored(draws: Draws, sure: bool, linked: bool, available: Bools, most: in
     return Phi, Phi @ M
 
 
-def _surest(rows: Floats) -> Floats:
+def likeliest(rows: Floats) -> Floats:
+    """Each distribution with all its mass moved to its likeliest place."""
     return (rows.argmax(axis=-1)[..., None] == np.arange(rows.shape[-1])) * 1.0
 
 
@@ -106,6 +143,10 @@ def _communicates(P: Floats, available: Bools) -> bool:
     return bool(reach.all())
 
 
+def _is_ergodic(P: Floats, available: Bools) -> bool:
+    return is_ergodic(P[available], np.append(0, available.sum(axis=1).cumsum()))
+
+
 def _repeated_rows(mdp: MDP) -> Floats | None:
     """Every model is factored by indicators of its distinct (P, r) rows. None stands for tabular ones."""
     if mdp.n_states * mdp.n_actions * mdp.n_states > _MAX_FACTORS:
@@ -115,13 +156,16 @@ def _repeated_rows(mdp: MDP) -> Floats | None:
     return None if Phi.shape[1] == mdp.n_pairs else mdp.to_table(Phi).reshape(-1, Phi.shape[1])
 
 
-def policy(draws: Draws, mdp: MDP, least: float = 0.0, name: str = "policy") -> Floats:
+def policy(
+    draws: Draws, mdp: MDP, least: float = 0.0, name: str = "policy", leading: tuple[str, ...] = ()
+) -> Floats:
     """[S, A], with every available action possible if ``least`` is positive."""
-    weights = draws.positive_rows(name, PAIR, least) if least else draws.rows(name, PAIR)
-    if mdp.n_pairs == weights.size:
+    axes = (*leading, *PAIR)
+    weights = draws.positive_rows(name, axes, least) if least else draws.rows(name, axes)
+    if mdp.available.all():
         return weights
     weights = weights * mdp.available
-    return normalised(weights + mdp.available * ~weights.any(axis=1, keepdims=True))
+    return normalised(weights + mdp.available * ~weights.any(axis=-1, keepdims=True))
 
 
 def weights(draws: Draws, problem: Problem, name: str, leading: tuple[str, ...] = ()) -> Floats:
@@ -175,7 +219,7 @@ class Problems:
         m = draws.size("feature", 1 if own is None else self.max_features, self.max_features)
         axes = (*PAIR, "feature") if self.kind.q_form else ("state", "feature")
         if style == "aggregated":
-            return _surest(draws.rows("groups", axes, patterns.points)).reshape(-1, m)
+            return likeliest(draws.rows("groups", axes, patterns.points)).reshape(-1, m)
         matrix = draws.table("random features", axes, -1, 1).reshape(-1, m).copy()
         if self.constant:
             matrix[:, 0] = 1.0

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.instances.draws import Draw, values_of
+from lpmdp.instances.record import Draw, values_of
 from lpmdp.numerics.arrays import Floats
 
 Made = Mapping[str, Draw]

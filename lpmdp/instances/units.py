@@ -1,36 +1,44 @@
 """An instance in other units of reward, and how large the numbers computed from it can be."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from lpmdp.instances.cases import Case, LossPoint, PolicyPoint, Run, model_of, subject_of
+from lpmdp.instances.parameters import Parameter
+from lpmdp.instances.recipes import like, time_scale
 from lpmdp.model.mdp import MDP
 
 
-def rescaled(case: Case, factor: float, nudge: float = 0.0) -> Case:
+def rescaled(case: Case, factor: float, nudge: float = 0.0, kinds: Mapping[str, Parameter] = {}) -> Case:
     """Rewards, θ and errors times ``factor``, η and α over it: in exact arithmetic no policy changes.
 
-    γ and ν₀ move by a share of about ``nudge``.
+    γ and ν₀ move by a share of about ``nudge``. ``kinds`` is the family's ``parameters``, which says which
+    of the case's are in units of reward.
     """
-    instance, parameters = case
-    old, subject = model_of(instance), subject_of(instance)
-    entries, initial = old.entries, old.initial * (1 + nudge * np.sin(np.arange(old.n_states)))
-    mdp = MDP.from_entries(
-        entries._replace(reward=entries.reward * factor),
-        (old.n_states, old.n_actions),
-        state_labels=old.state_labels,
-        action_labels=old.action_labels,
-        discount=old.discount * (1 - nudge * max(1 - old.discount, 1e-3)) if old.discount < 1 else None,
-        criterion=old.criterion,
-        initial=initial / initial.sum() if nudge else old.initial,
-        costs=old.costs,
-    )
+    instance, subject = case.instance, subject_of(case.instance)
+
+    def scaled(value: Any, degree: int) -> Any:
+        if not degree:
+            return value
+        if isinstance(value, tuple):
+            return tuple(scaled(one, degree) for one in value)
+        return _rescaled_model(value, factor, nudge) if isinstance(value, MDP) else value * factor**degree
+
+    # The other vectors θ of a point come with the instance, and so have no kind.
+    degrees = {
+        name: int(isinstance(instance, LossPoint) and np.ndim(x) > 0)
+        for name, x in case.parameters.items()
+        if name not in kinds
+    }
+    degrees |= {name: kind.degree for name, kind in kinds.items()}
+    parameters = {name: scaled(x, degrees[name]) for name, x in case.parameters.items()}
+    mdp = scaled(model_of(instance), 1)
     rates = {name: rate / factor for name, rate in _rates(subject).items()}
     subject = mdp if isinstance(subject, MDP) else subject.replace(mdp=mdp, **rates)
     if isinstance(instance, LossPoint):
-        vectors = {name: x * factor for name, x in parameters.items() if isinstance(x, np.ndarray)}
-        return Case(LossPoint(subject, instance.theta * factor), {**parameters, **vectors})
+        return Case(LossPoint(subject, instance.theta * factor), parameters)
     if isinstance(instance, Run):
         return Case(Run(subject, instance.steps, instance.errors * factor), parameters)
     return Case(
@@ -38,11 +46,21 @@ def rescaled(case: Case, factor: float, nudge: float = 0.0) -> Case:
     )
 
 
+def _rescaled_model(old: MDP, factor: float, nudge: float) -> MDP:
+    entries, initial = old.entries, old.initial * (1 + nudge * np.sin(np.arange(old.n_states)))
+    return like(
+        old,
+        entries._replace(reward=entries.reward * factor),
+        discount=old.discount * (1 - nudge * max(1 - old.discount, 1e-3)) if old.discount < 1 else None,
+        initial=initial / initial.sum() if nudge else old.initial,
+    )
+
+
 def unit(instance: Any, degree: float) -> float:
     """What rounding errors are a share of, in a quantity that grows as rewards to the power ``degree``."""
     mdp = model_of(instance)
     reward, rates = mdp.reward_scale, _rates(subject_of(instance)).values()
-    horizon = 1 / (1 - mdp.discount) if mdp.discount < 1 else float(mdp.n_states)
+    horizon = time_scale(mdp)
     size = reward * horizon
     if isinstance(instance, LossPoint | Run):
         size = max(size, float(np.abs(instance[-1]).max(initial=0)))

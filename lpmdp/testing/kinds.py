@@ -8,8 +8,8 @@ import numpy as np
 
 from lpmdp.instances import families
 from lpmdp.instances.cases import Case
-from lpmdp.instances.draws import Draws, normalised
 from lpmdp.instances.family import Family
+from lpmdp.instances.record import Draws, normalised
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS
 from lpmdp.numerics.arrays import Bools, Floats

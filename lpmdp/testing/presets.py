@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lpmdp.instances import patterns
-from lpmdp.instances.draws import normalised
+from lpmdp.instances.record import normalised
 from lpmdp.instances.sources import Source
 from lpmdp.numerics.arrays import Floats
 

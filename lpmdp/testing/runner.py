@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from lpmdp.claims.storage.code import python_code
-from lpmdp.instances.draws import Draws
 from lpmdp.instances.family import Family
+from lpmdp.instances.record import Draws
 from lpmdp.instances.sources import Seeded
 from lpmdp.testing.checks import Plan
 from lpmdp.testing.contract import Instance

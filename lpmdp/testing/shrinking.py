@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from lpmdp.instances import simpler
-from lpmdp.instances.draws import Draws, values_of
 from lpmdp.instances.family import Family
+from lpmdp.instances.record import Draws, values_of
 from lpmdp.instances.sources import Seeded
 from lpmdp.testing.contract import Instance
 from lpmdp.testing.findings import Fault, Finding, Skip, Undecided

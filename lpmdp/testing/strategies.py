@@ -8,8 +8,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from lpmdp.instances import families, recipes
-from lpmdp.instances.draws import Draws
 from lpmdp.instances.family import Family
+from lpmdp.instances.record import Draws
 from lpmdp.instances.sources import Seeded
 from lpmdp.model.checks import checked_count
 from lpmdp.model.mdp import MDP

@@ -4,7 +4,7 @@ import pytest
 import lpmdp
 from lpmdp import families
 from lpmdp.instances.cases import NotApplicable, model_of
-from lpmdp.instances.draws import Draws, values_of
+from lpmdp.instances.record import Draws, values_of
 from lpmdp.instances.simpler import simpler
 from lpmdp.instances.sources import Seeded
 from lpmdp.model import features, structure
