@@ -4,25 +4,22 @@ To rebuild instance i in Python, from this folder: from hostile_instances import
 """
 
 import argparse
-import math
 import sys
 from collections import Counter
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 from hostile_instances import instance
 from hostile_peers import ITERATIONS, by_cvxpy, by_lbfgs
 from joblib import Parallel, delayed
+from judging import INFEASIBLE, TOLERANCE, certified_optimum, judge_objective
 from matplotlib.figure import Figure
 from study import BLUE, GREY, ORANGE, PINK, SKY, panels, run, table
 
 import lpmdp
-from lpmdp.certify.intervals import Interval
-from lpmdp.certify.solution import certify_infeasible
 from lpmdp.model.problems import Problem, Regularised
 
-INSTANCES, TOLERANCE, GROSS = 10_000, 1e-6, 1e-3
+INSTANCES, GROSS = 10_000, 1e-3
 FIRST = 90_000  # the solver was debugged on the instances before this one, so they would flatter it
 OURS = "lpmdp"
 VERDICTS = {
@@ -66,56 +63,21 @@ def _answers(problem: Problem, ours_only: bool) -> tuple[dict[str, Any], str]:
     try:
         answers, message = {OURS: lpmdp.solve(problem)}, ""
     except lpmdp.LpmdpError as error:
-        answers, message = {OURS: "infeasible" if isinstance(error, lpmdp.Infeasible) else None}, repr(error)
+        answers, message = {OURS: INFEASIBLE if isinstance(error, lpmdp.Infeasible) else None}, repr(error)
     if not ours_only:
         answers |= {solver: by_cvxpy(problem, solver) for solver in ("Clarabel", "SCS")}
         answers |= {"L-BFGS-B": by_lbfgs(problem)} if isinstance(problem, Regularised) else {}
     return answers, message
 
 
-def _truth(problem: Problem, answers: dict[str, Any]) -> tuple[Interval | None, Any]:
-    """The optimum's interval, or None if the problem is infeasible; and the certificate of our answer.
-
-    Every certificate holds whoever's answer it came from, so they are intersected until they are narrow.
-    """
-    bounds, ours = Interval(-math.inf, math.inf), None
-    points = {solver: answer for solver, answer in answers.items() if answer not in (None, "infeasible")}
-    for solver, answer in points.items():
-        try:
-            found = lpmdp.certify_solution(problem, answer)
-        except lpmdp.Infeasible:
-            return None, None
-        ours = found if solver == OURS else ours
-        bounds = Interval(max(bounds.lower, found.lower), min(bounds.upper, found.upper))
-        assert bounds.lower <= bounds.upper, "two certificates contradict each other"
-        if bounds.width < found.scale * TOLERANCE / 10:
-            break
-    return None if not points and certify_infeasible(problem) else bounds, ours
-
-
-def _verdict(problem: Problem, answer: Any, bounds: Interval | None) -> tuple[str, float]:
-    if answer is None:
-        return "refused", math.nan
-    if bounds is None or answer == "infeasible":
-        return ("right", 0.0) if bounds is None and answer == "infeasible" else ("silently wrong", math.inf)
-    objective = answer["objective"] if isinstance(answer, dict) else answer.objective
-    if not math.isfinite(objective):
-        return "silently wrong", math.inf
-    scale = max(Fraction(problem.mdp.reward_scale), bounds.lower, -bounds.upper)
-    above, below = (Fraction(objective) - bounds.lower) / scale, (bounds.upper - Fraction(objective)) / scale
-    least = float(max(0, -above, -below))
-    return "right" if max(
-        above, below
-    ) <= TOLERANCE else "silently wrong" if least > TOLERANCE else "undecided", least
-
-
 def judge(index: int, ours_only: bool) -> list[Outcome]:
     problem = instance(index)
     answers, message = _answers(problem, ours_only)
-    bounds, certificate = _truth(problem, answers)
+    bounds, certificates = certified_optimum(problem, answers)
+    certificate = certificates.get(OURS)
     kind, outcomes = type(problem).__name__ + " with features" * (problem.basis is not None), []
     for solver, answer in answers.items():
-        verdict, error = _verdict(problem, answer, bounds)
+        verdict, error = judge_objective(problem, answer, bounds)
         if solver == OURS and verdict == "right" and certificate and not certificate.accepts(TOLERANCE):
             verdict = "objective only"
         outcomes.append(

@@ -1,0 +1,54 @@
+"""How the hostile and the ordinary study judge an objective: by certificates, whoever's answer they use."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+import lpmdp
+from lpmdp.certify.intervals import Interval
+from lpmdp.certify.solution import Certificate
+from lpmdp.model.problems import Problem
+
+TOLERANCE = 1e-6
+INFEASIBLE = "infeasible"  # stands for the answer of a solver that says so; None stands for no answer
+
+
+def certified_optimum(
+    problem: Problem, answers: Mapping[str, Any]
+) -> tuple[Interval | None, dict[str, Certificate]]:
+    """The optimum's interval, or None if the problem is infeasible; and the certificates that gave it.
+
+    Every certificate holds whoever's answer it came from, so they are intersected until they are narrow.
+    """
+    optimum, certificates = Interval(-math.inf, math.inf), {}
+    points = {solver: answer for solver, answer in answers.items() if answer not in (None, INFEASIBLE)}
+    for solver, answer in points.items():
+        try:
+            found = certificates[solver] = lpmdp.certify_solution(problem, answer)
+        except lpmdp.Infeasible:
+            return None, {}
+        optimum = Interval(max(optimum.lower, found.lower), min(optimum.upper, found.upper))
+        assert optimum.lower <= optimum.upper, "two certificates contradict each other"
+        if optimum.width < found.scale * TOLERANCE / 10:
+            break
+    return None if not points and lpmdp.certify_infeasible(problem) else optimum, certificates
+
+
+def judge_objective(problem: Problem, answer: Any, optimum: Interval | None) -> tuple[str, float]:
+    """A verdict, and the least that the objective is off by, as a share of the scale."""
+    if answer is None:
+        return "refused", math.nan
+    if optimum is None or answer == INFEASIBLE:
+        if optimum is None and answer == INFEASIBLE:
+            return "right", 0.0
+        return "silently wrong", math.inf
+    objective = answer["objective"] if isinstance(answer, dict) else answer.objective
+    if not math.isfinite(objective):
+        return "silently wrong", math.inf
+    scale = max(Fraction(problem.mdp.reward_scale), optimum.lower, -optimum.upper)
+    above, below = Fraction(objective) - optimum.lower, optimum.upper - Fraction(objective)
+    least = float(max(0, -above, -below) / scale)
+    if max(above, below) <= TOLERANCE * scale:
+        return "right", least
+    return "silently wrong" if least > TOLERANCE else "undecided", least
