@@ -1,13 +1,15 @@
 from . import losses as losses
+from . import penalties as penalties
 from . import programs as programs
 from . import testing as testing
 from .certify.policy import certify_policy as certify_policy
 from .certify.policy import exact_optimum as exact_optimum
 from .certify.solution import certify_infeasible as certify_infeasible
 from .certify.solution import certify_solution as certify_solution
+from .claims.decorator import claim as claim
 from .claims.search.falsify import falsify as falsify
 from .claims.search.verify import verify_claim as verify_claim
-from .claims.statements.claim import claim as claim
+from .claims.statements.relations import Relation as Relation
 from .claims.statements.relations import assume as assume
 from .claims.statements.relations import at_most as at_most
 from .claims.statements.relations import equal as equal
@@ -19,7 +21,9 @@ from .errors import LpmdpError as LpmdpError
 from .errors import MissingExtra as MissingExtra
 from .errors import NotConverged as NotConverged
 from .errors import TooLarge as TooLarge
+from .errors import Unbounded as Unbounded
 from .errors import UnsupportedChain as UnsupportedChain
+from .errors import WrongAnswer as WrongAnswer
 from .formats.files import load as load
 from .formats.files import save as save
 from .formats.gym import from_gymnasium as from_gymnasium
@@ -27,6 +31,7 @@ from .formats.libraries import from_mdptoolbox as from_mdptoolbox
 from .formats.libraries import from_quantecon as from_quantecon
 from .formats.libraries import to_mdptoolbox as to_mdptoolbox
 from .formats.libraries import to_quantecon as to_quantecon
+from .instances import draws as draws
 from .instances import families as families
 from .instances import models as models
 from .instances.cases import NotApplicable as NotApplicable
@@ -45,6 +50,7 @@ from .model.problems import LP as LP
 from .model.problems import QLP as QLP
 from .model.problems import QREPS as QREPS
 from .model.problems import REPS as REPS
+from .model.problems import Problem as Problem
 from .model.samples import Samples as Samples
 from .model.samples import sample_trajectory as sample_trajectory
 from .model.samples import sample_transitions as sample_transitions

@@ -18,7 +18,22 @@ class InvalidProblem(InvalidModel):
 
 
 class UnsupportedChain(InvalidProblem):
-    """The model's chain structure has no average-reward problem of this kind."""
+    """The model's chain structure has no average-reward or total-reward problem of this kind."""
+
+
+class Unbounded(InvalidProblem):
+    """The total reward has no finite optimum: some cycle pays for ever, or its sum does not converge."""
+
+
+class WrongAnswer(LpmdpError):
+    """A route's answer contradicts bounds that hold whatever solver ran. This is a fault, not a poor solve.
+
+    ``partial`` holds the answer.
+    """
+
+    def __init__(self, message: str, partial: Any = None) -> None:
+        super().__init__(message)
+        self.partial = partial
 
 
 class Infeasible(LpmdpError):

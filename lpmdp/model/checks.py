@@ -16,6 +16,7 @@ from lpmdp.numerics.arrays import EPS, Floats, Ints
 MAX_STATES = 50_000_000
 MAX_ENTRIES = 500_000_000  # non-zeros of P; indices are 32-bit
 MAX_CELLS = 2_000_000_000  # states × actions
+MAX_HORIZON = 1_000_000
 SUM_TOLERANCE = 1e-9
 _JOINERS = "\u200c\u200d"  # invisible, but part of ordinary spelling in Persian and Indic scripts
 
@@ -79,6 +80,16 @@ def checked_count(given: Any, name: str, least: int = 1) -> int:
     return int(given)
 
 
+def checked_horizon(given: Any) -> int:
+    if (
+        not isinstance(given, numbers.Integral)
+        or isinstance(given, bool)
+        or not 1 <= int(given) <= MAX_HORIZON
+    ):
+        raise InvalidModel(f"The horizon is {given!r}. It must be a whole number from 1 to {MAX_HORIZON:,}.")
+    return int(given)
+
+
 def checked_rate(given: Any, name: str) -> float:
     rate = as_number(given, name, InvalidProblem)
     if not 0 < rate < math.inf:
@@ -132,13 +143,15 @@ def checked_discount(discount: Any, criterion: str) -> float:
     if criterion != "discounted":
         raise InvalidModel(f'The criterion is {criterion!r}. It must be "discounted" or "average".')
     if discount is None:
-        raise InvalidModel('The model needs a discount in [0, 1), or criterion="average".')
+        raise InvalidModel(
+            'The model needs a discount in [0, 1), a horizon, or criterion="average" or "total".'
+        )
     gamma = as_number(discount, "The discount")
     if gamma == 1:
         raise InvalidModel(
-            'The discount must be below 1. For the long-run reward per step, use criterion="average" '
-            "(--criterion average). Total reward until termination is a different problem, which lpmdp "
-            "does not solve."
+            'The discount must be below 1. For the sum of rewards until termination, use criterion="total" '
+            '(--criterion total); for the long-run reward per step, criterion="average"; and for a fixed '
+            "number of steps, a horizon."
         )
     if not 0 <= gamma < 1:
         raise InvalidModel(f"The discount is {gamma:g}. It must lie in [0, 1).")

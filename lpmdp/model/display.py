@@ -2,12 +2,11 @@
 
 import html
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from lpmdp.model.mdp import MDP
+from lpmdp.model.dynamics import Dynamics
 
 MAX_ROWS = 20
 _MAX_SUCCESSORS = 4
@@ -37,7 +36,7 @@ def _label(labels: Sequence[str] | None, index: int) -> str:
     return str(index) if labels is None else labels[index]
 
 
-def pair_table(title: str, mdp: "MDP", columns: dict[str, Any], notes: Iterable[str] = ()) -> str:
+def pair_table(title: str, mdp: Dynamics, columns: dict[str, Any], notes: Iterable[str] = ()) -> str:
     """A row for each of the first pairs. ``columns`` are by pair."""
     states = (_label(mdp.state_labels, x) for x in mdp.pair_state[:MAX_ROWS])
     actions = (_label(mdp.action_labels, a) for a in mdp.pair_action[:MAX_ROWS])
@@ -46,7 +45,7 @@ def pair_table(title: str, mdp: "MDP", columns: dict[str, Any], notes: Iterable[
     return html_table(title, ["state", "action", *columns], rows, [*rest, *notes])
 
 
-def model_columns(mdp: "MDP") -> dict[str, Any]:
+def model_columns(mdp: Dynamics, costs: bool) -> dict[str, Any]:
     offsets, targets, probabilities, _ = mdp.successors
 
     def successors(first: int, end: int) -> str:
@@ -54,5 +53,5 @@ def model_columns(mdp: "MDP") -> dict[str, Any]:
         parts = [f"{_label(mdp.state_labels, targets[i])} ({probabilities[i]:.4g})" for i in shown]
         return ", ".join(parts + (["…"] if len(shown) < end - first else []))
 
-    paid = {"cost": -mdp.rewards[:MAX_ROWS]} if mdp.costs else {"reward": mdp.rewards}
+    paid = {"cost": -mdp.rewards[:MAX_ROWS]} if costs else {"reward": mdp.rewards}
     return paid | {"next states": map(successors, offsets[:MAX_ROWS], offsets[1:])}

@@ -48,6 +48,15 @@ class ExactModel(NamedTuple):
     discount: Fraction
 
 
+class ExactFlow(NamedTuple):
+    """A criterion's constraint Eᵀμ = Mᵀμ + source, and its rewards, in the numbers of ``ExactModel``."""
+
+    M: tuple[dict[int, Fraction], ...]  # by pair: next state → weight
+    rewards: tuple[Fraction, ...]
+    source: tuple[Fraction, ...]
+    masses: tuple[Fraction, ...]  # of each segment of ``flow.mass_offsets``
+
+
 def fraction(number: Any) -> Fraction:
     return Fraction(number.item() if isinstance(number, np.generic) else number)
 
@@ -100,7 +109,7 @@ def exact_model(entries: Entries, initial: Iterable[Any], discount: Any) -> Exac
     places = zip(entries.state.tolist(), entries.action.tolist(), entries.next_state.tolist(), strict=True)
     for (x, a, y), given_p, given_r in zip(places, probabilities, rewards, strict=True):
         p, r = fraction(given_p), fraction(given_r)
-        if not p:
+        if p <= 0:
             continue
         mass, paid = masses.setdefault((x, a), {}), payments.setdefault((x, a), {})
         if y in mass:

@@ -1,17 +1,21 @@
 """The four problems, as data. Every argument can be read back, with its default filled in."""
 
 import copy
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lpmdp.errors import InvalidProblem, UnsupportedChain
-from lpmdp.model import checks, display, policies, structure
+from lpmdp.errors import InvalidProblem
+from lpmdp.model import checks, display, policies
 from lpmdp.model.features import checked as checked_features
 from lpmdp.model.mdp import MDP
+from lpmdp.model.terms.entropy import entropy
+from lpmdp.model.terms.kl import kl
+from lpmdp.model.terms.penalty import Penalty
 from lpmdp.numerics.arrays import NO_FLOATS, Bools, Floats, Frozen, Matrix, read_only
 from lpmdp.numerics.logspace import log, log_sum
 
@@ -19,12 +23,18 @@ Constraints = Iterable[tuple[ArrayLike, float]] | None
 
 
 class Problem(Frozen):
-    """A model, optional features, and constraints ``(cost [S, A], budget)``: ⟨μ, cost⟩ ≤ budget."""
+    """Maximise ⟨μ, r⟩ less some penalties, over the flows of a model that keep to some budgets.
+
+    A constraint ``(cost [S, A], budget)`` means ⟨μ, cost⟩ ≤ budget. Features relax the flow.
+    """
 
     q_form: ClassVar[bool]  # whether features describe pairs, and not states
     mdp: MDP
     features: Matrix | None = None  # as given; None is tabular
-    basis: Matrix | None = None  # Ψ, or the rows of Φ for available pairs
+    basis: Matrix | None = None  # Ψ by the flow's states, or Φ by its pairs
+    penalties: tuple[Penalty, ...] = ()  # the terms that are taken off ⟨μ, r⟩
+    functions: tuple[Callable[[Any], Any], ...] = ()  # further penalties, as a user's CVXPY expressions
+    constant: float = 0.0  # what is added to the objective
     constraints: tuple[tuple[Floats, float], ...] = ()
     budgets: Floats = NO_FLOATS
 
@@ -36,22 +46,36 @@ class Problem(Frozen):
             rows, layout = (mdp.n_states * mdp.n_actions, "S*A") if self.q_form else (mdp.n_states, "S")
             features = checked_features(features, rows, layout)
             masked = self.q_form and mdp.n_pairs < rows
-            self._set(
-                features=features, basis=features[np.flatnonzero(mdp.available)] if masked else features
-            )
+            basis = features[np.flatnonzero(mdp.available)] if masked else features
+            self._set(features=features, basis=mdp.flow.basis(basis))
         if constraints is not None:
             limits = tuple(_checked_constraint(mdp, j, given) for j, given in enumerate(constraints))
             self._set(constraints=limits, budgets=np.array([budget for _, budget in limits]))
 
+    @property
+    def is_linear(self) -> bool:
+        return not self.penalties and not self.functions
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is the MDP itself: no penalty, features or budget."""
+        return self.basis is None and not self.constraints and self.is_linear
+
+    @property
+    def allowed(self) -> Bools:
+        """The pairs where a flow can have mass at a finite objective."""
+        return np.logical_and.reduce([self.mdp.flow.usable, *(term.allowed for term in self.penalties)])
+
     @cached_property
     def costs(self) -> Floats:
         """The constraints' costs, k×n."""
-        by_pair = [self.mdp.to_pairs(cost) for cost, _ in self.constraints]
-        return read_only(np.array(by_pair).reshape(-1, self.mdp.n_pairs))
+        by_pair = [self.mdp.flow.to_pairs(cost) for cost, _ in self.constraints]
+        return read_only(np.array(by_pair).reshape(-1, self.mdp.flow.n_pairs))
 
     def priced_rewards(self, prices: Any) -> Any:
         """r − Σ λ·cost, by pair."""
-        return self.mdp.rewards - prices @ self.costs if self.constraints else self.mdp.rewards
+        rewards = self.mdp.flow.rewards
+        return rewards - prices @ self.costs if self.constraints else rewards
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed."""
@@ -64,7 +88,7 @@ class Problem(Frozen):
 
     def _columns(self) -> dict[str, Any]:
         names = (f"constraint {j} (≤ {budget:.6g})" for j, budget in enumerate(self.budgets))
-        return display.model_columns(self.mdp) | dict(zip(names, self.costs, strict=True))
+        return display.model_columns(self.mdp, self.mdp.costs) | dict(zip(names, self.costs, strict=True))
 
     def _repr_html_(self) -> str:
         return display.pair_table(repr(self), self.mdp, self._columns())
@@ -74,7 +98,7 @@ class Problem(Frozen):
         parts += [
             f"{name}={rate:.6g}" for name, rate in self._arguments().items() if name in ("eta", "alpha")
         ]
-        parts.append("tabular" if self.basis is None else f"{self.basis.shape[1]} features")
+        parts.append("tabular" if self.features is None else f"{self.features.shape[1]} features")
         parts += [f"{len(self.budgets)} constraints"] if self.constraints else []
         return f"{type(self).__name__}({', '.join(parts)})"
 
@@ -96,9 +120,11 @@ class Regularised(Problem):
 
     ``ref_policy`` is uniform by default, and ``ref_occupancy`` is that policy's occupancy. A reference
     occupancy that does not sum to 1 is used as it is, which adds ``log_ref_mass``/η to the objective.
+    Under a horizon or total reward, D is Σ μ log(μ/μ_ref) − μ + μ_ref, and ``log_ref_mass`` is 0.
     """
 
     eta: float
+    alpha: float = math.inf  # REPS has no H
     log_ref_policy: Floats
     log_ref_mass: float
     on_policy: bool  # whether the reference occupancy is known to be the reference policy's
@@ -109,38 +135,40 @@ class Regularised(Problem):
         log_policy = policies.log_uniform_policy(mdp)
         if ref_policy is not None:
             pi = policies.pair_policy(mdp, ref_policy, "ref_policy")
-            given["ref_policy"], log_policy = read_only(mdp.to_table(pi)), log(pi)
+            given["ref_policy"], log_policy = read_only(mdp.flow.to_table(pi)), log(pi)
         self._set(log_ref_policy=log_policy, log_ref_mass=0.0, on_policy=ref_occupancy is None, _given=given)
         if ref_occupancy is not None:
             mu = policies.pair_masses(mdp, ref_occupancy, "ref_occupancy")
             if not mu.any():
                 raise InvalidProblem("ref_occupancy is zero everywhere. It needs some mass.")
-            given["ref_occupancy"], log_mass = read_only(mdp.to_table(mu)), log_sum(log(mu))
+            given["ref_occupancy"], log_mass = read_only(mdp.flow.to_table(mu)), log_sum(log(mu))
+            log_mass = log_mass if mdp.flow.is_distribution else 0.0
             rounding = abs(log_mass) <= checks.sum_tolerance(ref_occupancy)
             self._set(log_ref_occupancy=log(mu) - log_mass * rounding, log_ref_mass=log_mass * (not rounding))
-        if mdp.criterion == "average":
-            self._require_one_class()
-
-    def _require_one_class(self) -> None:
-        mdp = self.mdp
-        pairs = structure.reachable(mdp)[mdp.pair_state]
-        pairs = pairs if self.on_policy else pairs | np.isfinite(self.log_ref_occupancy)
-        component = structure.end_components(mdp, pairs)[0]
-        whose = "model is not weakly communicating"
-        if component.max() == 0 and self._given:
-            component = structure.end_components(mdp, self.allowed)[0]
-            whose = "reference is multichain"
-        if component.max() > 0:
-            first, second = (mdp.state_name(int(np.argmax(component == c))) for c in (0, 1))
-            raise UnsupportedChain(
-                f"Average-reward {type(self).__name__} needs one recurrent class, but the {whose}: states "
-                f"{first} and {second} lie in separate classes. Use lpmdp.LP, which serves multichain "
-                "models, or a discount."
-            )
+        held = None if self.on_policy else np.isfinite(self.log_ref_occupancy)
+        mdp.flow.check_reference(type(self).__name__, held, self.allowed if given else None)
 
     @cached_property
     def log_ref_occupancy(self) -> Floats:
-        return read_only(policies.log_occupancy(self.mdp, self.log_ref_policy))
+        return read_only(self.mdp.flow.log_occupancy(self.log_ref_policy))
+
+    @cached_property
+    def penalties(self) -> tuple[Penalty, ...]:  # type: ignore[override]
+        flow = self.mdp.flow
+        divergence = kl(self.eta).about(flow, self.log_ref_occupancy - self.log_ref_mass)
+        return (
+            (divergence, entropy(self.alpha).about(flow, self.log_ref_policy))
+            if self.q_form
+            else (divergence,)
+        )
+
+    @property
+    def constant(self) -> float:  # type: ignore[override]
+        return self.log_ref_mass / self.eta
+
+    @property
+    def is_linear(self) -> bool:
+        return False
 
     @cached_property
     def ref_policy(self) -> Floats:
@@ -168,7 +196,7 @@ class Regularised(Problem):
         The occupancy is the policy's by default. ``on_policy`` promises that the one given is.
         """
         problem = copy.copy(self)
-        for name in ("ref_policy", "ref_occupancy", "log_ref_occupancy"):
+        for name in ("ref_policy", "ref_occupancy", "log_ref_occupancy", "penalties"):
             problem.__dict__.pop(name, None)
         on_policy = on_policy or log_occupancy is None
         problem._set(log_ref_policy=log_policy, log_ref_mass=0.0, on_policy=on_policy, _given={"logs": True})
@@ -218,7 +246,6 @@ class QREPS(Regularised):
     """max ⟨μ, r⟩ − D(μ‖μ_ref)/η − H(d‖π_ref)/α over the constraints of ``QLP``."""
 
     q_form = True
-    alpha: float
 
     def __init__(
         self,
@@ -242,8 +269,11 @@ def _checked_constraint(mdp: MDP, index: int, given: Any) -> tuple[Floats, float
     name = f"constraint {index}"
     if not isinstance(given, tuple | list) or len(given) != 2:
         raise InvalidProblem(f"{name} is not a pair. Write constraints=[(cost [S, A], budget), ...].")
-    cost = mdp.to_pairs(given[0], f"The cost of {name}")
+    layout = (
+        mdp.flow if checks.as_numbers(given[0], f"The cost of {name}", InvalidProblem)[0].ndim > 2 else mdp
+    )  # a cost may depend on the step
+    cost = layout.to_pairs(given[0], f"The cost of {name}")
     budget = checks.as_number(given[1], f"The budget of {name}", InvalidProblem)
-    checks.check_finite(cost, lambda i: f"The cost of {name} at {mdp.pair_name(i)}", InvalidProblem)
+    checks.check_finite(cost, lambda i: f"The cost of {name} at {layout.pair_name(i)}", InvalidProblem)
     checks.check_finite(np.array([budget]), lambda _: f"The budget of {name}", InvalidProblem)
-    return read_only(mdp.to_table(cost)), budget
+    return read_only(layout.to_table(cost)), budget

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lpmdp.model import display, policies
-from lpmdp.model.flow import backup
+from lpmdp.model import display
 from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import NO_FLOATS, Floats, read_only
 
@@ -23,14 +21,14 @@ def _unbounded(solution: "Solution") -> tuple[float, float]:
 class Solution:
     """A primal and a dual point of a problem. What is not needed at once is computed on first use.
 
-    ``q_values``, ``policy`` and ``occupancy`` are [S, A] tables. The fields hold vectors by pair, and keep
-    masses as logarithms, so a mass below the smallest float reads 0 only in the tables.
+    ``q_values``, ``policy`` and ``occupancy`` are [S, A] or [H, S, A] tables. The fields hold vectors by
+    pair, and keep masses as logarithms, so a mass below the smallest float reads 0 only in the tables.
     """
 
     problem: Problem
     method: str
     objective: float
-    values: Floats  # V; under average reward, a bias
+    values: Floats  # V, [S] or [H, S]; under average reward, a bias
     log_policy: Floats
     q: Floats | None = None  # Q, where it is not r − λc + γPV − gain
     log_mu: Floats | None = None  # μ, where it is known or is not the policy's occupancy
@@ -41,42 +39,52 @@ class Solution:
     iterations: int = 0
     residual: float = 0.0  # what the method stopped on
     bounder: Bounder = _unbounded
+    by_cvxpy: bool = False
 
-    if not TYPE_CHECKING:  # the generated constructor would take longer than a whole solve of ten states
-
-        def __init__(self, problem, method, objective, values, log_policy, **optional):
-            fields = self.__dict__
-            fields["shadow_prices"], fields["bounder"] = NO_FLOATS, _unbounded
-            fields["problem"], fields["method"], fields["objective"] = problem, method, objective
-            fields["values"], fields["log_policy"] = values, log_policy
-            fields |= optional
-            for value in (values, log_policy, *optional.values()):
-                if type(value) is np.ndarray:
-                    value.setflags(False)
+    def __post_init__(self) -> None:
+        flow = self.problem.mdp.flow
+        if flow.steps:
+            object.__setattr__(self, "values", flow.to_state_table(self.values))
+        for array in (self.values, self.log_policy, self.q, self.log_mu, self.log_d, self.theta, self.gains):
+            if array is not None:
+                array.setflags(write=False)
+        self.shadow_prices.setflags(write=False)
 
     @cached_property
     def bounds(self) -> tuple[float, float]:
-        """(lower, upper) on the optimum, recomputed in floats from the two points."""
+        """(lower, upper), recomputed from the two points. They hold the optimum and ``objective``."""
         return self.bounder(self)
+
+    @property
+    def state_values(self) -> Floats:
+        """V by the flow's states."""
+        return self.values.ravel()
+
+    @property
+    def weights(self) -> Floats:
+        """The dual's free variables: θ, or without features Q by pair in a Q-form and otherwise V."""
+        if self.theta is not None:
+            return self.theta
+        return self.pair_q if self.problem.q_form else self.state_values
 
     @cached_property
     def pair_q(self) -> Floats:
         if self.q is not None:
             return self.q
-        mdp = self.problem.mdp
-        q = backup(mdp, self.values, self.problem.priced_rewards(self.shadow_prices))
-        return read_only(q if self.gains is None else q - self.gains[mdp.pair_state])
+        flow = self.problem.mdp.flow
+        q = flow.backup(self.state_values, self.problem.priced_rewards(self.shadow_prices))
+        return read_only(q if self.gains is None else q - self.gains[flow.pair_state])
 
     @cached_property
     def log_occupancy(self) -> Floats:
         if self.log_mu is not None:
             return self.log_mu
-        return read_only(policies.log_occupancy(self.problem.mdp, self.log_policy))
+        return read_only(self.problem.mdp.flow.log_occupancy(self.log_policy))
 
     @cached_property
     def q_values(self) -> Floats:
         """−∞ at unavailable pairs."""
-        return read_only(self.problem.mdp.to_table(self.pair_q, -np.inf))
+        return read_only(self.problem.mdp.flow.to_table(self.pair_q, -np.inf))
 
     @cached_property
     def policy(self) -> Floats:
@@ -87,13 +95,23 @@ class Solution:
         """μ."""
         return self.problem.mdp.masses_table(self.log_occupancy)
 
+    @cached_property
+    def mirror(self) -> Floats:
+        """d, the occupancy by which the flow of a Q-form leaves each state. Without pair features it is μ."""
+        return self.occupancy if self.log_d is None else self.problem.mdp.masses_table(self.log_d)
+
     def _repr_html_(self) -> str:
         mdp = self.problem.mdp
         sign = -1 if mdp.costs else 1
-        by_state = {"V": self.values} if self.gains is None else {"gain": self.gains, "bias": self.values}
+        by_state = (
+            {"V": self.state_values} if self.gains is None else {"gain": self.gains, "bias": self.values}
+        )
         columns = {name: sign * column[mdp.pair_state] for name, column in by_state.items()}
         columns |= {"Q": sign * self.pair_q, "policy": np.exp(self.log_policy)}
-        return display.pair_table(repr(self), mdp, columns | {"occupancy": np.exp(self.log_occupancy)})
+        columns |= {"occupancy": np.exp(self.log_occupancy)}
+        return display.pair_table(
+            repr(self), mdp, columns, ["The first step is shown."] * len(mdp.flow.steps)
+        )
 
     def __repr__(self) -> str:
         name, objective = (

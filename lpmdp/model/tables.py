@@ -6,9 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from lpmdp.errors import InvalidModel
-from lpmdp.model.checks import as_numbers, check_size
+from lpmdp.model.checks import SUM_TOLERANCE, as_numbers, check_size, sum_tolerance
 from lpmdp.model.entries import Entries, Successors
 from lpmdp.numerics.arrays import Bools, Floats, Ints
+
+NEGATIVE_ROUNDING, _SINGLE_ROUNDING = 1e-12, 1e-6  # how far below 0 a sum such as 1 − p − q can be left
 
 
 class Tables(NamedTuple):
@@ -31,12 +33,24 @@ def read_tables(transitions: Any, rewards: Any, available: Any) -> Tables:
     )
     r, exact_r = as_numbers(rewards, "rewards")
     S, A = _shape(P)
+    if P.ndim == 2 and r.shape in ((S * A,), (S * A, 1)):  # one reward for each row of a sparse P
+        r, exact_r = r.reshape(S, A), exact_r if exact_r is None else exact_r.reshape(S, A)
     if r.shape not in ((S, A), (S, A, S)):
         raise InvalidModel(
             f"rewards has shape {r.shape}. For {S} states, {A} actions it must be {(S, A)} or {(S, A, S)}."
         )
     rows = np.arange(S * A) if available is None else np.flatnonzero(_mask(available, S, A))
-    offsets, states, probabilities = _nonzeros(P, rows, S, A)
+    rounding = NEGATIVE_ROUNDING if sum_tolerance(transitions) == SUM_TOLERANCE else _SINGLE_ROUNDING
+    offsets, states, probabilities = _nonzeros(P, rows, S, A, rounding)
+    if (banned := r == -np.inf).any():
+        if r.ndim == 3:  # only a transition that can happen counts
+            owner = np.repeat(rows, np.diff(offsets))
+            banned = (
+                np.isin(np.arange(S * A), owner[banned.reshape(S * A, S)[owner, states]])
+                | banned.all(2).ravel()
+            )
+        rows = rows[~banned.ravel()[rows]]
+        offsets, states, probabilities = _nonzeros(P, rows, S, A, rounding)
     if r.ndim == 2 and exact_P is None and exact_r is None:
         return Tables((S, A), rows, Successors(offsets, states, probabilities, None), r.ravel()[rows])
 
@@ -51,6 +65,13 @@ def read_tables(transitions: Any, rewards: Any, available: Any) -> Tables:
     )
     successors = Successors(offsets, states, probabilities, paid)
     return Tables((S, A), rows, successors, None, None if exact_P is exact_r else exact)
+
+
+def without_negative_rounding(probabilities: Floats, rounding: float = NEGATIVE_ROUNDING) -> Floats:
+    """The probabilities, with 0 for those that only rounding error made negative."""
+    if not probabilities.min(initial=0) < 0:
+        return probabilities
+    return np.where((probabilities < 0) & (probabilities >= -rounding), 0.0, probabilities)
 
 
 def _shape(P: Any) -> tuple[int, int]:
@@ -75,16 +96,17 @@ def _mask(available: Any, S: int, A: int) -> Bools:
     return mask == 1
 
 
-def _nonzeros(P: Any, rows: Ints, S: int, A: int) -> tuple[Ints, Ints, Floats]:
+def _nonzeros(P: Any, rows: Ints, S: int, A: int, rounding: float) -> tuple[Ints, Ints, Floats]:
     if sparse.issparse(P):
         if P.dtype.kind not in "biuf":
             raise InvalidModel(f"transitions must be real numbers: it holds {P.dtype}")
         matrix = sparse.csr_array(P, dtype=float, copy=True)
         matrix = matrix if len(rows) == S * A else matrix[rows]
         matrix.sum_duplicates()
+        matrix.data = without_negative_rounding(matrix.data, rounding)
         matrix.eliminate_zeros()
         return matrix.indptr, matrix.indices, matrix.data
     table = P.reshape(S * A, S) if len(rows) == S * A else P.reshape(S * A, S)[rows]
-    present = table != 0
+    present = without_negative_rounding(table, rounding) != 0
     states = np.broadcast_to(np.arange(S, dtype=np.int32), table.shape)[present]
     return np.append(0, present.sum(axis=1).cumsum()), states, table[present]

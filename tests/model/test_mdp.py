@@ -43,7 +43,7 @@ def test_every_form_of_the_transitions_reads_back_the_same(given):
         ({"rewards": np.zeros(2)}, r"must be \(2, 2\) or \(2, 2, 2\)"),
         ({"available": [[True, True], [False, False]]}, "State 1 has no available action"),
         ({"initial": [0.5, 0.4]}, "initial probabilities sum to 0.9"),
-        ({"discount": 1}, 'criterion="average".*Total reward until termination'),
+        ({"discount": 1}, 'criterion="total".*criterion="average".*horizon'),
         ({"discount": -0.1}, r"\[0, 1\)"),
         ({"discount": np.nan}, r"\[0, 1\)"),
         ({"discount": None}, "needs a discount"),
