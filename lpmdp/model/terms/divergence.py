@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +25,7 @@ class Divergence(Penalty):
     Mass where the reference has none costs ``limit``/η a unit, as it does when the reference tends to zero.
     """
 
-    acts_on_policy = False
+    acts_on_policy, reference_keyword = False, "reference"
     limit: ClassVar[float] = math.inf  # f′(∞), which is where the domain of the conjugate ends
     eta: float
     reference: Floats | None  # as it was given
@@ -64,13 +64,13 @@ class Divergence(Penalty):
     def arguments(self) -> dict[str, Any]:
         return {"eta": self.eta, "reference": self.reference}
 
-    def bind(self, mdp: MDP) -> Self:
+    def read_reference(self, mdp: MDP) -> Floats:
         if self.reference is None:
-            return self.about(mdp.flow, mdp.flow.log_occupancy(policies.log_uniform_policy(mdp)))
+            return mdp.flow.log_occupancy(policies.log_uniform_policy(mdp))
         masses = policies.pair_masses(mdp, self.reference, "reference")
         if not masses.any():
             raise InvalidProblem(f"The reference of {self.name} is zero everywhere. It needs some mass.")
-        return self.about(mdp.flow, log(masses))
+        return log(masses)
 
     @property
     def allowed(self) -> Bools:

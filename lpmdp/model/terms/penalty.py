@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import checks
+from lpmdp.model.criteria import Flow
 from lpmdp.model.mdp import MDP
 from lpmdp.numerics.arrays import Bools, Floats, Frozen
 
@@ -21,7 +22,8 @@ class Penalty(Frozen, ABC):
     """
 
     acts_on_policy: ClassVar[bool]  # in a Q-form, such a penalty acts on d, and the others on μ
-    flow: Any
+    reference_keyword: ClassVar[str]
+    flow: Flow
     log_reference: Floats  # by pair of the flow
 
     @property
@@ -32,9 +34,18 @@ class Penalty(Frozen, ABC):
     def arguments(self) -> dict[str, Any]:
         """The constructor's arguments as they were given: the rate, and then the reference or None."""
 
+    @property
+    def is_default(self) -> bool:
+        """Whether no reference was given."""
+        return self.arguments()[self.reference_keyword] is None
+
     @abstractmethod
+    def read_reference(self, mdp: MDP) -> Floats:
+        """The reference for this model as logarithms by pair, checked, or the default."""
+
     def bind(self, mdp: MDP) -> Self:
-        """A copy for this model, with its reference checked or its default filled in."""
+        """This penalty for a model."""
+        return self if vars(self).get("flow") is mdp.flow else self.about(mdp.flow, self.read_reference(mdp))
 
     @abstractmethod
     def pair_values(self, log_mu: Floats) -> Floats:
@@ -49,11 +60,17 @@ class Penalty(Frozen, ABC):
         """The penalty at an occupancy that is given as logarithms by pair."""
         return float(self.pair_values(log_mu).sum())
 
-    def about(self, flow: Any, log_reference: Floats) -> Self:
+    def about(self, flow: Flow, log_reference: Floats) -> Self:
         """A copy that is bound to a flow, with a reference that is given as logarithms by pair."""
         bound = copy.copy(self)
         bound._set(flow=flow, log_reference=log_reference)
         return bound
+
+    def moved_to(self, log_reference: Floats) -> Self:
+        """This bound penalty with another reference, which reads back as if it had been given."""
+        moved = self.about(self.flow, log_reference)
+        moved._set(**{self.reference_keyword: self.flow.to_table(np.exp(log_reference))})
+        return moved
 
     def __repr__(self) -> str:
         given = ((name, value) for name, value in self.arguments().items() if value is not None)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import checks, policies
+from lpmdp.model.criteria import Flow
 from lpmdp.model.mdp import MDP
 from lpmdp.model.terms.penalty import Penalty, private_copy
 from lpmdp.numerics.arrays import EPS, Bools, Floats
@@ -26,7 +27,7 @@ class PolicyPenalty(Penalty):
     ``alpha`` is one number, or one for each state.
     """
 
-    acts_on_policy = True
+    acts_on_policy, reference_keyword = True, "ref_policy"
     alpha: float | Floats
     ref_policy: Floats | None  # as it was given
     rates: Floats  # α by state of the flow
@@ -70,17 +71,17 @@ class PolicyPenalty(Penalty):
     def arguments(self) -> dict[str, Any]:
         return {"alpha": self.alpha, "ref_policy": self.ref_policy}
 
-    def bind(self, mdp: MDP) -> Self:
-        if np.shape(self.alpha) not in ((), (mdp.n_states,), (mdp.horizon, mdp.n_states)):
+    def read_reference(self, mdp: MDP) -> Floats:
+        if np.shape(self.alpha) not in ((), (mdp.n_states,), (*mdp.flow.steps, mdp.n_states)):
             raise InvalidProblem(
                 f"alpha has shape {np.shape(self.alpha)}. Give one number, or one for each of the "
                 f"{mdp.n_states} states."
             )
         if self.ref_policy is None:
-            return self.about(mdp.flow, policies.log_uniform_policy(mdp))
-        return self.about(mdp.flow, log(policies.pair_policy(mdp, self.ref_policy, "ref_policy")))
+            return policies.log_uniform_policy(mdp)
+        return log(policies.pair_policy(mdp, self.ref_policy, "ref_policy"))
 
-    def about(self, flow: Any, log_reference: Floats) -> Self:
+    def about(self, flow: Flow, log_reference: Floats) -> Self:
         bound, alpha = super().about(flow, log_reference), np.ravel(self.alpha)
         bound._set(rates=np.tile(alpha, flow.n_states // len(alpha)))
         return bound
