@@ -14,6 +14,7 @@ from lpmdp.errors import InvalidProblem
 from lpmdp.instances.bounds import checked_range
 from lpmdp.instances.family import Family
 from lpmdp.model.checks import checked_count
+from lpmdp.model.mdp import MDP
 
 
 class CheckableClaim(Claim):
@@ -44,6 +45,7 @@ def claim(
     instances: int = 100,
     inconclusive: float | None = None,
     max_pairs: int = 100_000,
+    too_costly: Callable[[MDP], str | None] | None = None,
     false_alarm: float | None = None,
     test: str = "",
 ) -> Callable[[Sides], CheckableClaim]:
@@ -59,11 +61,13 @@ def claim(
         tight: whether some instance should bring the sides within 5% of each other.
         assumes: tests of an instance, by name. One that fails any is not applicable.
         examples: returns stored instances or ``Case``s: counterexamples, or witnesses of tightness.
-        rigorous: takes what the function takes, and returns Fractions (lower, upper) around each side.
+        rigorous: for a function that cannot be run exactly. It takes what the function takes, and returns
+            Fractions (lower, upper) around each side.
         instances: how many ``verify`` draws.
         inconclusive: the share of trials that may be inconclusive while the claim still counts as held.
             By default it is a quarter for a user's claim, and none for any other.
         max_pairs: the size of a user's model past which the claim is too costly to run.
+        too_costly: gives the reason if a user's model is too costly in another way, and otherwise None.
         false_alarm: for a statistical claim, the chance of a false refutation in a run. Its randomness
             should come from a parameter named ``seed``.
         test: for a claim about a rate or a limit, the explicit test that it applies.
@@ -100,6 +104,7 @@ def claim(
             instances=checked_count(instances, "instances"),
             inconclusive=allowed,
             max_pairs=checked_count(max_pairs, "max_pairs"),
+            too_costly=too_costly,
             false_alarm=false_alarm,
             test=test,
             module=module,

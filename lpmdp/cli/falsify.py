@@ -1,32 +1,30 @@
 """``lpmdp falsify``."""
 
 import functools
-import itertools
 import json
-import re
 import shlex
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import click
 
 from lpmdp.claims.search.falsify import SECONDS, falsify
 from lpmdp.claims.search.result import Report, Result, Verdict
 from lpmdp.claims.statements.claim import Claim
-from lpmdp.claims.storage.checkpoint import fingerprint
+from lpmdp.claims.storage.fingerprints import run_key
 from lpmdp.cli.main import Exit
-from lpmdp.cli.outputs import check_outputs, write
+from lpmdp.cli.outputs import check_outputs, check_reports, write
 from lpmdp.cli.running import (
     OUTPUT,
+    drop_option,
     exit_status,
     print_result,
     progress_bar,
     resumable,
     run_options,
+    save_counterexample,
     show_option,
 )
-from lpmdp.model.checks import printable
 from lpmdp.reporting import verdicts
 from lpmdp.theorems.lookup import find
 
@@ -37,7 +35,7 @@ from lpmdp.theorems.lookup import find
 @click.option(
     "--trials", type=click.IntRange(1), metavar="N", help="A budget that makes the result repeatable."
 )
-@click.option("--drop", multiple=True, metavar="ASSUMPTION", help="Search without this assumption.")
+@drop_option
 @run_options
 @click.option(
     "--output",
@@ -53,6 +51,7 @@ def command(
     trials: int | None,
     drop: tuple[str, ...],
     seed: int,
+    timeout: float | None,
     jobs: int | None,
     scheduler: str | None,
     checkpoint: str | None,
@@ -60,15 +59,16 @@ def command(
     json_path: str | None,
     show: tuple[str, ...],
 ) -> None:
-    """Search for a counterexample, shrink it, recheck it and save it.
+    """Search for a counterexample, shrink it, certify it and save it.
 
     Exit status: 0 the verdict is as expected, 1 a claim that should hold is refuted, 2 bad input,
     3 inconclusive, or a claim known to be false was not refuted.
     """
     claim = functools.reduce(Claim.without, drop, find(target))
     check_outputs([claim.address.rpartition(":")[0]], [output, json_path, checkpoint])
+    check_reports([json_path])
     began = time.monotonic()
-    with resumable(checkpoint, fingerprint([claim], "falsify", seed, trials)) as path:
+    with resumable(checkpoint, run_key([claim], "falsify", claim.address, seed, trials)) as path:
         with progress_bar() as bar:
             task = bar.add_task("Searching", total=trials or seconds or SECONDS)
 
@@ -87,16 +87,13 @@ def command(
                 jobs=jobs,
                 scheduler=scheduler,
                 checkpoint=path,
+                timeout=timeout,
+                isolate=True,
                 progress=update,
             )
         print_result(result, show, err=json_path == "-")
         if result.counterexample is not None:
-            output = output or _new_name(claim.id)
-            result.counterexample.save(output)
-            click.echo(
-                printable(f"Saved. Check it again with: {shlex.join(['lpmdp', 'replay', output])}"),
-                err=json_path == "-",
-            )
+            save_counterexample(result.counterexample, output, [json_path, checkpoint], err=json_path == "-")
     if json_path is not None:
         budget = ["--trials", str(trials)] if trials else ["--seconds", str(seconds or SECONDS)]
         again = shlex.join(
@@ -106,10 +103,3 @@ def command(
         write(json_path, json.dumps(verdicts.to_json(report), allow_nan=False) + "\n")
     missed = result.verdict == Verdict.HELD and not result.as_expected
     raise SystemExit(Exit.INCONCLUSIVE if missed else exit_status([result]))
-
-
-def _new_name(claim_id: str) -> str:
-    """In the current folder, and never that of an earlier counterexample."""
-    stem = re.sub(r"[^\w.-]+", "_", claim_id).lstrip(".-")[:100]
-    names = (f"{stem}{f'-{n}' * (n > 1)}.counterexample.json" for n in itertools.count(1))
-    return next(name for name in names if not Path(name).exists())

@@ -2,13 +2,15 @@
 
 import importlib
 import io
+import os
 import sys
+import traceback
 from enum import IntEnum
 from typing import Any
 
 import click
 
-from lpmdp.errors import LpmdpError, NotConverged
+from lpmdp.errors import LpmdpError, NotConverged, WrongAnswer
 
 SUMMARIES = {
     "verify": "Run the catalogue of claims, on built-in families or on your model.",
@@ -27,10 +29,13 @@ class Exit(IntEnum):
     CONTRADICTED = 1
     BAD_INPUT = 2
     INCONCLUSIVE = 3
+    INTERNAL_ERROR = 4
+    INTERRUPTED = 130  # the shell's numbers for SIGINT and SIGPIPE
+    BROKEN_PIPE = 141
 
 
 class Commands(click.Group):
-    """Imports a command only to run it, and turns our errors into one line and an exit status."""
+    """Imports a command only to run it, and turns every failure into an exit status that is not a verdict."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(SUMMARIES)
@@ -42,14 +47,40 @@ class Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(SUMMARIES.items()))
 
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # a terminal's encoding may lack a label or a formula
+                stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly when the reader has gone
-        except (LpmdpError, OSError) as error:
-            click.echo(f"Error: {error}", err=True)
-            ctx.exit(Exit.INCONCLUSIVE if isinstance(error, NotConverged) else Exit.BAD_INPUT)
+        except (click.exceptions.Exit, click.UsageError):
+            raise
+        except BaseException as error:
+            ctx.exit(_report(error))
+
+
+def _report(error: BaseException) -> Any:
+    """Say what went wrong, and return the exit status."""
+    if isinstance(error, BrokenPipeError) or isinstance(
+        error.__context__, BrokenPipeError
+    ):  # as rich raises it
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python fails again as it flushes the output
+        return Exit.BROKEN_PIPE
+    if isinstance(error, SystemExit):
+        return error.code
+    if isinstance(error, KeyboardInterrupt | click.Abort):
+        return Exit.INTERRUPTED
+    if isinstance(error, LpmdpError | OSError | click.ClickException):
+        click.echo(f"Error: {error}", err=True)
+        if isinstance(error, WrongAnswer):
+            return Exit.CONTRADICTED
+        return Exit.INCONCLUSIVE if isinstance(error, NotConverged) else Exit.BAD_INPUT
+    traceback.print_exception(error)
+    click.echo("Error: lpmdp failed unexpectedly. This is no verdict.", err=True)
+    return Exit.INTERNAL_ERROR
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -57,7 +88,6 @@ class Commands(click.Group):
 def main() -> None:
     """Check the linear-programming theory of MDPs numerically.
 
-    Exit status: 0 every verdict is as expected, 1 one is contradicted, 2 bad input, 3 inconclusive.
+    Exit status: 0 every verdict is as expected, 1 one is contradicted, 2 bad input, 3 inconclusive,
+    4 an internal error.
     """
-    if isinstance(sys.stdout, io.TextIOWrapper):  # labels and formulas may be outside its encoding
-        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,6 +1,8 @@
 """The files that a command writes."""
 
+import json
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -10,14 +12,25 @@ from lpmdp.formats.files import write_atomically
 
 def check_outputs(inputs: Iterable[str | None], outputs: Iterable[str | None]) -> None:
     """Before the work is done, and before anything is overwritten."""
-    taken = {Path(name).resolve() for name in inputs if name and Path(name).exists()}
+    taken = [Path(name).resolve() for name in inputs if name and Path(name).exists()]
     for output in (name for name in outputs if name is not None):
         path = Path(output).resolve()
-        if path in taken:
+        if any(
+            path == other or (path.exists() and other.exists() and path.samefile(other)) for other in taken
+        ):
             raise click.UsageError(f"{output!r} is an input or another output. Choose another name.")
         if not path.parent.is_dir():
             raise click.UsageError(f"The folder of {output!r} does not exist.")
-        taken.add(path)
+        taken.append(path)
+
+
+def check_reports(reports: Iterable[str | None]) -> None:
+    """A report never replaces a saved counterexample, which may have taken hours to find."""
+    for name in reports:
+        if name is not None and Path(name).is_file():
+            with suppress(ValueError, AttributeError, RecursionError):
+                if json.loads(Path(name).read_bytes()).get("kind") == "counterexample":
+                    raise click.UsageError(f"{name!r} holds a counterexample. Choose another name.")
 
 
 def write(path: str, text: str) -> None:

@@ -1,6 +1,9 @@
 """What ``verify`` and ``falsify`` share: workers, checkpoints, the progress bar and the exit status."""
 
+import itertools
 import os
+import re
+import shlex
 import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,23 +14,29 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from lpmdp.claims.search.result import Result, Verdict
+from lpmdp.claims.storage.counterexample import Counterexample, relative
 from lpmdp.cli.inputs import Command
 from lpmdp.cli.main import Exit
 from lpmdp.model.checks import printable
 from lpmdp.reporting.verdicts import lines
 
 OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
-_INTERRUPTED = 130
 
 show_option = click.option(
     "--show", type=click.Choice(["latex", "python"]), multiple=True, help="Print the counterexample so too."
 )
+seed_option = click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Default: 0.")
+timeout_option = click.option(
+    "--timeout", type=float, metavar="SECONDS", help="Stop a claim that takes longer on one instance."
+)
+drop_option = click.option("--drop", multiple=True, metavar="ASSUMPTION", help="Go without this assumption.")
 
 
 def run_options(command: Command) -> Command:
-    """Gives a command the parameters seed, jobs, scheduler and checkpoint."""
+    """Gives a command the parameters seed, timeout, jobs, scheduler and checkpoint."""
     options = (
-        click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Default: 0."),
+        seed_option,
+        timeout_option,
         click.option("--jobs", type=int, metavar="N", help="Workers. Default: one for each core."),
         click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
         click.option(
@@ -57,14 +66,14 @@ def resumable(checkpoint: str | None, key: str) -> Iterator[Path | None]:
             cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = path if os.access(cache, os.W_OK) else None
     if path is not None and path.exists():
-        click.echo(f"Resuming from {printable(str(path))}.", err=True)
+        click.echo(f"Reading the work kept in {printable(str(path))}.", err=True)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield path
     except KeyboardInterrupt:
         advice = "Name a --checkpoint to keep the work." if path is None else "The same command resumes it."
         click.echo(f"\nInterrupted. {advice}", err=True)
-        raise SystemExit(_INTERRUPTED) from None
+        raise SystemExit(Exit.INTERRUPTED) from None
     finally:
         signal.signal(signal.SIGTERM, before)
     if checkpoint is None and path is not None:
@@ -84,3 +93,18 @@ def print_result(result: Result, show: tuple[str, ...], err: bool = False) -> No
     if found := result.counterexample:
         for form in show:
             click.echo("\n" + (found.to_latex() if form == "latex" else found.to_python()), err=err)
+
+
+def save_counterexample(
+    found: Counterexample, output: str | None, others: Iterable[str | None] = (), err: bool = False
+) -> None:
+    """To ``output``, or by default to a new file in the current folder that is none of the ``others``."""
+    stem = re.sub(r"[^\w.-]+", "_", found.claim).lstrip(".-")[:100]
+    taken = {Path(name).resolve() for name in others if name}
+    names = (f"{stem}{f'-{n}' * (n > 1)}.counterexample.json" for n in itertools.count(1))
+    output = output or next(x for x in names if not Path(x).exists() and Path(x).resolve() not in taken)
+    found.save(output)
+    own = ["--claim", relative(found.address)] if ":" in found.address else []
+    click.echo(
+        printable(f"Saved. Check it again with: {shlex.join(['lpmdp', 'replay', output, *own])}"), err=err
+    )

@@ -9,14 +9,14 @@ from rich.console import Console
 
 from lpmdp.claims.search.result import Report
 from lpmdp.claims.search.verify import verify
-from lpmdp.claims.storage.checkpoint import fingerprint
-from lpmdp.claims.storage.saved import relative
+from lpmdp.claims.storage.counterexample import relative
+from lpmdp.claims.storage.fingerprints import run_key
 from lpmdp.cli.inputs import MODEL_HELP, model_options, read_model
-from lpmdp.cli.outputs import check_outputs, write
+from lpmdp.cli.outputs import check_outputs, check_reports, write
 from lpmdp.cli.running import OUTPUT, exit_status, progress_bar, resumable, run_options
 from lpmdp.reporting import verdicts
 from lpmdp.reporting.text import terminal
-from lpmdp.theorems.lookup import select
+from lpmdp.theorems.lookup import from_source, select
 
 
 @click.command(epilog=MODEL_HELP)
@@ -28,20 +28,23 @@ from lpmdp.theorems.lookup import select
     metavar="GLOB",
     help="Ids such as 'lp.*', or your own FILE.py:NAME or FILE.py. May be repeated. Default: all ids.",
 )
+@click.option("--source", metavar="WORD", help="Only the claims of talk, literature, an author or a topic.")
 @click.option(
     "--instances", type=click.IntRange(0), metavar="N", help="For each claim. Default: its own number."
 )
 @run_options
 @click.option("--json", "json_path", type=OUTPUT, help="Write the results; - is standard output.")
-@click.option("--html", "html_path", type=click.Path(dir_okay=False, writable=True), help="Write a page.")
+@click.option("--html", "html_path", type=OUTPUT, help="Write a page; - is standard output.")
 def command(
     model: str | None,
     discount: str | None,
     criterion: str | None,
     outcome: str | None,
     patterns: tuple[str, ...],
+    source: str | None,
     instances: int | None,
     seed: int,
+    timeout: float | None,
     jobs: int | None,
     scheduler: str | None,
     checkpoint: str | None,
@@ -55,16 +58,18 @@ def command(
     if model is None and (discount, criterion, outcome) != (None, None, None):
         raise click.UsageError("--discount, --criterion and --outcome describe a MODEL. Name one.")
     claims = list({claim.address: claim for x in patterns or ("*",) for claim in select(x)}.values())
-    sources = [model, *(claim.address.rpartition(":")[0] for claim in claims)]
-    check_outputs(sources, [json_path, html_path, checkpoint])
+    claims = claims if source is None else from_source(claims, source)
+    inputs = [model, *(claim.address.rpartition(":")[0] for claim in claims)]
+    check_outputs(inputs, [json_path, html_path, checkpoint])
+    check_reports([json_path, html_path])
     mdp = None if model is None else read_model(model, discount, criterion, outcome)
-    console = Console(stderr=json_path == "-", highlight=False)
+    console = Console(stderr="-" in (json_path, html_path), highlight=False)
     if mdp is not None:
         console.print(
             terminal(f"{model}: {mdp!r}", "bold"), *(terminal(x, "dim") for x in mdp.notes), sep="\n"
         )
 
-    key = fingerprint(claims, "verify", seed, instances, mdp=mdp)
+    key = run_key(claims, "verify", [claim.address for claim in claims], seed, instances, mdp=mdp)
     with resumable(checkpoint, key) as path, progress_bar() as bar:
         task = bar.add_task("Verifying", total=None)
         results = verify(
@@ -75,6 +80,8 @@ def command(
             jobs=jobs,
             scheduler=scheduler,
             checkpoint=path,
+            timeout=timeout,
+            isolate=True,
             progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
 
@@ -84,6 +91,7 @@ def command(
         "outcome": outcome,
         "instances": instances,
         "seed": seed,
+        "source": source,
     }
     words = ["lpmdp", "verify", *([model] if model else [])]
     words += [word for name, x in given.items() if x is not None for word in (f"--{name}", str(x))]
@@ -93,15 +101,15 @@ def command(
 
     results = [replace(result, command=again(relative(result.claim.address))) for result in results]
     report = Report(tuple(results), seed, mdp, model or "", again(*patterns))
+    console.print(verdicts.table(report))
+    for result in results:
+        if not result.as_expected or (len(results) == 1 and result.instances):
+            console.print("", verdicts.lines(f"{result}\nAgain: {result.command}"), sep="\n", soft_wrap=True)
+    console.print("", verdicts.summary(report), sep="\n")
     if json_path is not None:
         write(json_path, json.dumps(verdicts.to_json(report), allow_nan=False) + "\n")
     if html_path is not None:
-        from lpmdp.reporting.html import write_html
+        from lpmdp.reporting.html.page import to_html
 
-        write_html(report, html_path)
-    console.print(verdicts.table(report))
-    for result in results:
-        if not result.as_expected:
-            console.print("", verdicts.lines(f"{result}\nAgain: {result.command}"), sep="\n", soft_wrap=True)
-    console.print("", verdicts.summary(report), sep="\n")
+        write(html_path, to_html(report))
     raise SystemExit(exit_status(results))

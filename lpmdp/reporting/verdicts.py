@@ -11,11 +11,10 @@ from rich.text import Text
 
 from lpmdp.claims.search.result import Report, Result, Verdict, versions
 from lpmdp.claims.statements.claim import Claim
-from lpmdp.claims.storage import saved
 from lpmdp.reporting.text import terminal
 
 FORMAT = 1
-SOURCES = {"talk": "the talk's statement", "derived": "derived here"}
+SOURCES = {"talk": "the talk's statement", "derived": "derived here", "literature": "the literature"}
 
 
 def lines(text: str) -> Text:
@@ -24,18 +23,26 @@ def lines(text: str) -> Text:
 
 
 def table(report: Report) -> Table:
-    numbers = (Column(name, justify="right", no_wrap=True) for name in ("runs", "unsure"))
+    """One row for each claim, under the heading of its topic."""
+    numbers = (Column(name, justify="right", no_wrap=True) for name in ("trials", "inconclusive"))
     columns = Column("claim", no_wrap=True), Column("verdict", no_wrap=True), *numbers
     grid = Table(*columns, Column("closest", overflow="fold"), box=None, pad_edge=False, padding=(0, 1, 0, 0))
+    topics: dict[str, list[Result]] = {}
     for result in report.results:
-        ran = result.verdict != Verdict.NOT_APPLICABLE
-        grid.add_row(
-            terminal(result.claim.id),
-            terminal(result.verdict, _style(result)),
-            f"{result.instances:,}" * ran,
-            terminal(f"{result.inconclusive:,}" * ran, "yellow" if result.inconclusive else "dim"),
-            terminal(remark(result), "" if ran else "dim"),
-        )
+        topics.setdefault(result.claim.topic, []).append(result)
+    for topic, results in topics.items():
+        if len(topics) > 1:
+            grid.add_row()
+            grid.add_row(terminal(topic or "Your claims", "bold"))
+        for result in results:
+            ran = result.verdict != Verdict.NOT_APPLICABLE
+            grid.add_row(
+                terminal("  " * (len(topics) > 1) + result.claim.id),
+                terminal(result.verdict, _style(result)),
+                f"{result.instances:,}" * ran,
+                terminal(f"{result.inconclusive:,}" * ran, "yellow" if result.inconclusive else "dim"),
+                terminal(remark(result), "" if ran else "dim"),
+            )
     return grid
 
 
@@ -54,6 +61,8 @@ def remark(result: Result) -> str:
         return result.reason
     if result.claim.expected == Verdict.REFUTED:
         return "false in general"
+    if result.instances < result.not_applicable:
+        return f"applied on {result.instances / result.trials:.0%} of {result.trials:,}"
     if result.residual is not None and not result.claim.tight:
         return f"residual {result.residual:.0e}".replace("0e+00", "0")
     return "" if result.tightness is None else f"{max(result.tightness, 0):.1%} of the bound"
@@ -64,6 +73,8 @@ def summary(report: Report) -> Text:
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
     surprises = [result.claim.id for result in report.results if not result.as_expected]
     ending = f"Not as expected: {', '.join(surprises)}." if surprises else "Every verdict is as expected."
+    if not any(result.instances for result in report.results):
+        return terminal(f"{tally}. No claim applied, so nothing was checked.", "bold yellow")
     return terminal(f"{tally}; seed {report.seed}. {ending}", "bold red" if surprises else "bold green")
 
 
@@ -133,13 +144,16 @@ def _result_json(result: Result) -> dict[str, Any]:
         "residual": _finite(result.residual),
         "statement": claim.statement,
         "source": claim.source,
+        "topic": claim.topic,
+        "after": claim.after,
+        "coverage": vars(result.coverage),
         "assumptions": claim.assumptions,
         "tight": claim.tight,
         "test": claim.test,
         "false_alarm": claim.false_alarm,
         "command": result.command,
         "error": result.error and result.error.traceback,
-        "counterexample": found and saved.to_document(found) | {"address": saved.relative(found.address)},
+        "counterexample": found and found.to_document(),
     }
 
 

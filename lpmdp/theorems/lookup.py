@@ -1,21 +1,23 @@
 """Finds claims by id, by pattern or in a user's file, and replays a saved counterexample on its claim."""
 
-import ast
 import difflib
 import fnmatch
 import functools
+import shlex
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from lpmdp.claims.loading import load_file, load_named
+from lpmdp.claims.running.workers import LONG_TIMEOUT, Workers
+from lpmdp.claims.search.replay import retest
 from lpmdp.claims.search.result import Result
 from lpmdp.claims.search.tally import Tally
 from lpmdp.claims.statements.claim import Claim
-from lpmdp.claims.storage import saved
+from lpmdp.claims.storage import counterexample
 from lpmdp.errors import InvalidProblem
 from lpmdp.formats.files import PathLike
-from lpmdp.instances.cases import model_of
-from lpmdp.model.checks import quoted
+from lpmdp.model.checks import printable, quoted
 from lpmdp.theorems import catalogue
 
 
@@ -54,41 +56,35 @@ def _from_file(file: str, name: str, claim: object) -> Claim:
     )
 
 
-def replay(path: PathLike, claim: Claim | None = None) -> Result:
+def from_source(claims: Iterable[Claim], source: str) -> list[Claim]:
+    """Those with this source, such as "talk", or whose topic or authors contain the word."""
+    word = source.casefold()
+    found = [c for c in claims if word == c.source or word in f"{c.topic} {c.after}".casefold()]
+    if not found:
+        raise InvalidProblem(
+            f"No claim has the source {quoted(source)}. Use talk, literature, derived, an author or a topic."
+        )
+    return found
+
+
+def replay(path: PathLike, claim: Claim | None = None, *, isolate: bool = False) -> Result:
     """Evaluate a claim afresh on a saved counterexample. The sides and the check in the file are not trusted.
 
-    By default the claim is the one that the file names, in the catalogue or in a user's file of claims.
+    A claim of the catalogue is found by its id. Any other must be given, because a data file may never choose
+    code to run. If it is the claim that the file names, the assumptions that were dropped are dropped again.
     """
-    found = saved.load(path)
+    found = counterexample.load(path)
+    claim = claim or catalogue().get(found.address)
     if claim is None:
-        claim = functools.reduce(Claim.without, found.dropped, _named_by(found.address))
-    if reason := claim.family.bounds.unmet(model_of(found.instance)):
-        return Tally.set_aside(reason).result(claim, 0)
-    tally = Tally()
-    tally.test(claim, found.case)
-    return tally.result(claim, 0)
-
-
-def _named_by(address: str) -> Claim:
-    """A data file must not be able to run any script that it likes, so only a file of claims is run."""
-    file = address.rpartition(":")[0]
-    if not address or address.endswith(".py") or (file and not _holds_claims(Path(file))):
-        where = (
-            f"{quoted(file)} is missing or defines no claim"
-            if file
-            else "It names no claim that can be found"
+        address = (
+            shlex.quote(counterexample.relative(found.address)) if ":" in found.address else "FILE.py:NAME"
         )
-        raise InvalidProblem(f"{where}. Name the claim with --claim FILE.py:NAME, or claim= in Python.")
-    return find(address)
-
-
-def _holds_claims(file: Path) -> bool:
-    try:
-        tree = ast.parse(file.read_bytes() if file.suffix == ".py" and file.is_file() else "")
-    except (SyntaxError, ValueError):
-        return False
-    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
-    return any(
-        ast.unparse(call.func).endswith("claim") and any(keyword.arg == "over" for keyword in call.keywords)
-        for call in calls
-    )
+        raise InvalidProblem(
+            f"{quoted(found.claim)} is not in the catalogue, and replay runs only a file that you name. "
+            f"If you trust it, add --claim {printable(address)}, or in Python pass claim=."
+        )
+    if claim.id == found.claim:
+        known = (*claim.family.bounds.assumptions, *claim.assumes)
+        claim = functools.reduce(Claim.without, (name for name in found.dropped if name in known), claim)
+    with Workers(1, isolate=isolate, patience=LONG_TIMEOUT) as workers:
+        return Tally.of([workers.call(retest, claim, found.case)]).result(claim, 0)

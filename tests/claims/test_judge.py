@@ -137,7 +137,7 @@ def test_a_rigorous_form_certifies_or_overrules():
         return lambda mdp: ((Fraction(left), Fraction(left)), (Fraction(1), Fraction(1)))
 
     assert verdict(lambda mdp: at_most(2, 1), rigorous=exactly(2)).certified
-    assert verdict(lambda mdp: at_most(2, 1), rigorous=exactly(1)).verdict == "inconclusive"
+    assert verdict(lambda mdp: at_most(2, 1), rigorous=exactly(1)).verdict == "held"
     assert verdict(lambda mdp: at_most(2, 1)).counterexample.check == "rechecked"
 
 

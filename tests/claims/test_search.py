@@ -10,6 +10,7 @@ from benchmarks.conjectures import TIGHT, step_gain, value_span
 from lpmdp import at_most, claim, falsify, families
 from lpmdp.claims.search import episodes
 from lpmdp.claims.search import falsify as search
+from lpmdp.claims.search.episodes import Plan
 from lpmdp.claims.search.result import Report
 from lpmdp.claims.search.verify import verify
 from lpmdp.instances.cases import model_of
@@ -79,7 +80,7 @@ def test_results_do_not_depend_on_the_workers(monkeypatch):
     for one, trials in ((value_span, 400), (seldom, 5000)):
         assert facts(falsify(one, trials=trials, jobs=1)) == facts(falsify(one, trials=trials, jobs=2))
     claims = [value_span, cut(value_span)]
-    assert facts(*verify(claims, jobs=1)) == facts(*verify(claims, jobs=2))
+    assert facts(*verify(claims, instances=50, jobs=1)) == facts(*verify(claims, instances=50, jobs=2))
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
@@ -116,7 +117,7 @@ def interrupted_at(call):
 
 
 def test_an_interrupted_search_resumes_to_the_same_result(tmp_path, monkeypatch):
-    monkeypatch.setattr(episodes, "_LENGTHS", (30, 60))  # the longer ones use CMA-ES
+    monkeypatch.setattr(episodes, "_PLANS", (Plan(30, 10), Plan(60, 5, evolving=True)))
     monkeypatch.setattr(search, "_TURNS", (1e-9, 1e-9))
     path, (stopping, calls) = tmp_path / "state", interrupted_at(70)
     with pytest.raises(KeyboardInterrupt):
@@ -131,9 +132,9 @@ def test_an_interrupted_search_resumes_to_the_same_result(tmp_path, monkeypatch)
 def test_an_interrupted_sweep_resumes_to_the_same_result(tmp_path):
     path, (stopping, calls) = tmp_path / "state", interrupted_at(60)
     with pytest.raises(KeyboardInterrupt):
-        verify([stopping], jobs=1, checkpoint=path)
-    resumed = verify([stopping], jobs=1, checkpoint=path)
-    assert next(calls) < 130 and facts(*resumed) == facts(*verify([stopping], jobs=1))
+        verify([stopping], instances=100, jobs=1, checkpoint=path)
+    resumed = verify([stopping], instances=100, jobs=1, checkpoint=path)
+    assert next(calls) < 130 and facts(*resumed) == facts(*verify([stopping], instances=100, jobs=1))
 
 
 def test_a_file_that_is_no_checkpoint_is_left_alone(tmp_path):

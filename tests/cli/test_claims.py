@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from lpmdp.claims.running import workers
 from lpmdp.cli.main import main
 
 MINE = '''
@@ -29,6 +30,7 @@ broken = lpmdp.claim(over=models)(lambda mdp: mdp.no_such_thing)
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(workers, "_pickled", lambda claim: None)  # run here: test_runs.py tests workers
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     Path("mine.py").write_text(MINE, encoding="utf-8")
 
@@ -52,7 +54,7 @@ def test_verify_writes_json_and_each_command_reproduces_its_claim(run):
 
 
 def test_users_claims_run_in_verify(run):
-    run("verify --claim mine.py:bounded --jobs 1", 0)
+    run("verify --claim mine.py:bounded --instances 9 --jobs 1", 0)
     assert "Counterexample" in run("verify --claim mine.py:too_bold --jobs 1", 1).output
     assert "no_such_thing" in run("verify --claim mine.py:broken --jobs 1", 3).output
     assert "not-applicable" in run("verify forest --discount 0.9 --claim mine.py:bounded", 0).output
@@ -62,7 +64,9 @@ def test_falsify_saves_and_replay_rechecks(run):
     shown = run("falsify mine.py:too_bold --trials 300 --jobs 1 --show latex --show python", 1).output
     assert r"\begin{array}" in shown and "lpmdp.MDP(" in shown
     run("falsify mine.py:bounded --drop rewards --trials 300 --jobs 1", 1)
-    assert "rechecked" in run("replay bounded.counterexample.json bounded-2.counterexample.json", 0).output
+    assert "--claim mine.py:too_bold" in run("replay bounded.counterexample.json", 2).output
+    run(shown.partition("again with: lpmdp")[2], 0)
+    run("replay bounded-2.counterexample.json --claim mine.py:bounded", 0)  # without the dropped assumption
     run("replay bounded.counterexample.json --claim mine.py:bounded", 1)
     assert not list(Path("cache").rglob("*.checkpoint"))
 
@@ -84,8 +88,32 @@ def test_claims_lists_and_explains(run):
     ["verify --claim nothing.*", "verify --discount 0.5", "verify --jobs 0", "verify --json no/such.json",
      "falsify lp.*", "falsify mine.py:models", "falsify mine.py:absent", "falsify absent.py:x",
      "falsify mine.py:bounded --drop ergodic", "falsify mine.py:bounded -o mine.py",
-     "falsify mine.py:bounded --seconds nan", "replay mine.py", "replay absent.json", "claims lp.duality"],
+     "falsify mine.py:bounded --seconds nan", "replay mine.py", "replay absent.json", "claims lp.duality",
+     "verify --source nobody", "verify --timeout 0", "verify --json a.json --html a.json"],
 )  # fmt: skip
 def test_bad_input_exits_with_2(run, line):
     assert "Error" in run(line, 2).stderr
     assert Path("mine.py").read_text(encoding="utf-8") == MINE
+
+
+def test_verify_runs_one_source_and_shows_the_counterexample_of_a_single_claim(run):
+    report = json.loads(run("verify --claim 'lbe.*' --source talk --instances 1 --jobs 1 --json -", 0).stdout)
+    assert {claim["source"] for claim in report["claims"]} == {"talk"}
+    assert "Counterexample to sbe.convex, certified" in run("verify --claim sbe.convex --jobs 1", 0).output
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_verdicts_survive_a_report_that_cannot_be_written(run):
+    assert "held" in run("verify --claim mine.py:bounded --instances 3 --jobs 1 --json /dev/full", 2).stdout
+
+
+def test_a_report_never_replaces_a_counterexample(run):
+    line = "falsify mine.py:too_bold --trials 300 --jobs 1 --json"
+    run(f"{line} bounded.counterexample.json", 1)
+    run(f"{line} bounded-2.counterexample.json", 2)
+    assert json.loads(Path("bounded-2.counterexample.json").read_text())["kind"] == "counterexample"
+
+
+def test_an_unexpected_exception_is_no_verdict(run, monkeypatch):
+    monkeypatch.setattr("lpmdp.cli.verify.verify", lambda *arguments, **options: 1 / 0)
+    assert "ZeroDivisionError" in run("verify --claim sbe.convex", 4).stderr

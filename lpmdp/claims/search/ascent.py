@@ -10,18 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp.instances import simpler
-from lpmdp.instances.draws import Draw, values_of
+from lpmdp.instances.record import Draw, values_of
 from lpmdp.numerics.arrays import Floats
 
 _CONTINUOUS = ("count", "linear", "log", "discount", "rows")
 
 
-class Point(NamedTuple):
+class Candidate(NamedTuple):
+    """The draws of an instance that was tried, and its score."""
+
     made: Mapping[str, Draw]
     score: float
 
 
-Optimiser = Generator[dict[str, Any], Point, None]
+Optimiser = Generator[dict[str, Any], Candidate, None]
 
 
 def to_unit(draw: Draw) -> Floats:
@@ -53,7 +55,11 @@ def movable(made: Mapping[str, Draw]) -> list[str]:
     return [name for name, draw in made.items() if draw.kind in _CONTINUOUS and draw.low < draw.high]
 
 
-def climb(best: Point, rng: np.random.Generator, resize: bool = True) -> Optimiser:
+def coordinates(made: Mapping[str, Draw]) -> int:
+    return sum(getattr(made[name].value, "size", 1) for name in movable(made))
+
+
+def climb(best: Candidate, rng: np.random.Generator, resize: bool = True) -> Optimiser:
     """Change one thing at a time, keep what is no worse, and stride on in a direction that has paid.
 
     Unlike a general optimiser it also changes sizes and options, and jumps to the ends of ranges, which is
@@ -82,7 +88,9 @@ def climb(best: Point, rng: np.random.Generator, resize: bool = True) -> Optimis
             tried = yield values_of(best.made) | moved
             gain = tried.score - best.score
             best = tried if gain >= 0 else best
-            if gain <= 1e-9 or any(np.shape(best.made[x].value) != np.shape(steps[x]) for x in steps):
+            if gain <= 1e-9 or any(
+                x not in best.made or np.shape(best.made[x].value) != steps[x].shape for x in steps
+            ):
                 break
             steps = {name: 2 * step for name, step in steps.items()}
         for name in steps:
@@ -101,6 +109,10 @@ def _step(draw: Draw, rng: np.random.Generator) -> Floats:
     if unit.size > 1 and style < 0.75:  # one entry, or one row
         shape = unit.shape if rng.random() < 0.5 else (*unit.shape[:-1], 1)
         step *= (np.arange(math.prod(shape)) == rng.integers(math.prod(shape))).reshape(shape)
+    elif draw.kind == "rows" and style < 0.85:  # send all the mass of one row to one place
+        rows = step.reshape(-1, unit.shape[-1])
+        row, rows[:] = rng.integers(len(rows)), 0.0
+        rows[row] = 2.0 * (np.arange(unit.shape[-1]) == rng.integers(unit.shape[-1])) - 1
     elif style > 0.95:  # sharpen
         step = (np.round(unit) - unit) * rng.random()
     blocked = ((unit + step >= 1) & (unit >= 1)) | ((unit + step <= 0) & (unit <= 0)) | (step == 0)
@@ -124,7 +136,7 @@ def _restructured(made: Mapping[str, Draw], rng: np.random.Generator, resize: bo
     return given
 
 
-def evolve(start: Point, rng: np.random.Generator) -> Optimiser:
+def evolve(start: Candidate, rng: np.random.Generator) -> Optimiser:
     """CMA-ES over all the continuous draws, for ridges along which several must move together."""
     with warnings.catch_warnings(action="ignore"):
         import cma

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from typing import Any, NamedTuple
 
+from lpmdp.claims.search.coverage import Coverage
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.claims.statements.verdict import Verdict
 from lpmdp.claims.storage import display
@@ -26,7 +27,7 @@ class Tightest(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """An exception in the claim's own code, and the instance that raised it."""
+    """Where the claim's own code raised an exception or hung, and on which instance."""
 
     instance: Any
     parameters: Any
@@ -43,6 +44,7 @@ class Result:
     inconclusive: int
     not_applicable: int
     reason: str  # why it is inconclusive or not applicable, or why some instances were
+    coverage: Coverage  # of the instances on which it was decided
     tightness: float | None  # the largest left ÷ right among inequalities
     residual: float | None  # the largest relative miss among equalities
     pairs: tuple[tuple[float, float], ...]  # (left, right) of the first instances
@@ -69,26 +71,29 @@ class Result:
 
     def _repr_html_(self) -> str | None:
         """A counterexample as a table. Any other result is shown as its text."""
-        title = ". ".join(repr(self).split("\n")[:2])
-        return None if self.counterexample is None else display.html(title, self.counterexample.case)
+        return None if self.counterexample is None else self.counterexample._repr_html_()
 
     def __repr__(self) -> str:
         counts = [f"{self.trials:,} trial{'s' * (self.trials != 1)}", f"{self.inconclusive:,} inconclusive"]
         counts += [f"{self.not_applicable:,} not applicable"] if self.not_applicable else []
         lines = [f"{printable(self.claim.id)}: {self.verdict} ({', '.join(counts)})"]
-        lines += [f"Reason: {printable(self.reason)}"] if self.verdict not in ("held", "refuted") else []
+        lines += (
+            [f"Reason: {printable(self.reason)}"] if self.reason and self.verdict != Verdict.REFUTED else []
+        )
+        if self.verdict == Verdict.HELD:
+            lines.append(f"Covered: {self.coverage}")
         if self.counterexample is not None:
             lines.append(repr(self.counterexample))
         elif self.tightest is not None:
             *case, left, right = self.tightest
             ratio = f", ratio {left / right:.6g}" if left >= 0 and right > 0 else ""
             lines.append(f"Tightest instance: left = {left:.10g}, right = {right:.10g}{ratio}")
-            lines.append(display.text(Case(*case)))
+            lines.append(display.case_text(Case(*case)))
         if self.error is not None:
             *case, traceback = self.error
             lines += [
-                "The claim raised an exception, which is not a refutation, on:",
-                display.text(Case(*case)),
+                "The claim gave no answer, which is not a refutation, on:",
+                display.case_text(Case(*case)),
             ]
             lines += map(printable, traceback.splitlines())
         return "\n".join(lines)

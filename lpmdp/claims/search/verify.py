@@ -1,28 +1,35 @@
 """Runs claims on their stored examples and on seeded instances of their families, or on a user's model."""
 
+import itertools
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
+from lpmdp.claims.confirmation.judge import set_aside
+from lpmdp.claims.running.workers import LONG_TIMEOUT, SHORT_TIMEOUT, Halt, Task, Workers
+from lpmdp.claims.search.episodes import Episode, take_turn
+from lpmdp.claims.search.replay import reproduces, retest
 from lpmdp.claims.search.result import Result
 from lpmdp.claims.search.shrink import shrink
 from lpmdp.claims.search.tally import Tally
-from lpmdp.claims.search.workers import Workers
-from lpmdp.claims.statements.claim import Claim
+from lpmdp.claims.statements.claim import Claim, checked_claim
 from lpmdp.claims.statements.verdict import Verdict
-from lpmdp.claims.storage.checkpoint import Checkpoint, fingerprint
-from lpmdp.errors import InvalidProblem
+from lpmdp.claims.storage.checkpoint import Checkpoint
 from lpmdp.formats.files import PathLike
 from lpmdp.instances.cases import NotApplicable
-from lpmdp.instances.draws import Draws
+from lpmdp.instances.record import Draws, values_of
 from lpmdp.instances.sources import Seeded
 from lpmdp.model.checks import checked_count
 from lpmdp.model.mdp import MDP
-from lpmdp.solvers.warm_up import PARTS
 
-_MANY = 30  # stretches from which a sweep is taken to need every kernel
 _STRETCH = 25  # instances in one task
 _SHRINKING = 300  # trials
+# The short search of a user's claim: trials for each of the claim's instances, and seconds at most.
+_SEARCH_TRIALS, _SEARCH_SECONDS = 20, 10.0
+_CARRIED = -1  # where a counterexample from an outdated checkpoint stands among a claim's stretches
+
+Stretches = dict[tuple[int, int], Tally]  # by the claim's index and the number of the first instance
 
 
 def verify_claim(
@@ -41,77 +48,90 @@ def verify(
     jobs: int | None = None,
     scheduler: str | None = None,
     checkpoint: PathLike | None = None,
+    timeout: float | None = None,
+    isolate: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[Result]:
-    """One result for each claim, whatever the number of workers.
+    """One result for each claim, whatever the number of workers. ``falsify`` explains the other arguments.
 
     Args:
-        instances: how many to draw for each claim, in place of its own number.
+        instances: how many to draw for each claim. By default each has its own number, and a user's claim
+            is searched briefly as well.
         model: run on this model, in place of the families' own and of the stored examples.
-        jobs: the number of workers; by default one for each core.
-        scheduler: the address of a Dask cluster to run on.
-        checkpoint: a file that keeps the work done, and from which the same call resumes.
     """
     checked_count(seed, "seed", 0)
     if instances is not None:
         checked_count(instances, "instances", 0)
-    done: dict[tuple[int, int], Tally] = {}
-    tasks, placed = [], []
-    for index, claim in enumerate(claims):
-        if not isinstance(claim, Claim):
-            raise InvalidProblem(f"A {type(claim).__name__} is not a claim. Decorate it with @lpmdp.claim.")
+    done: Stretches = {}
+    tasks: list[Task] = []
+    for index, claim in enumerate(map(checked_claim, claims)):
         try:
-            placed.append(claim if model is None else _around(claim, model))
+            tasks += _tasks(claim if model is None else _around(claim, model), index, seed, instances)
         except NotApplicable as error:
-            done[index, 0] = Tally.set_aside(str(error))
-            continue
-        count = _count(placed[-1], seed) if instances is None else instances
-        step = count if claim.expected == Verdict.REFUTED else _STRETCH  # a stored example ends it at once
-        for start in range(0, count or 1, step or 1):
-            tasks.append((placed[-1], index, seed, start, min(start + step, count)))
+            done.setdefault((index, 0), Tally()).count(set_aside(str(error)))
+    halts: dict[int, Halt] = {}
 
-    def state() -> list[object]:
+    def state() -> list[Any]:
         return [[*key, tally.to_document()] for key, tally in done.items()]
 
-    file = Checkpoint(checkpoint, lambda: fingerprint(claims, seed, instances, mdp=model), state)
-    done |= file.read(lambda rows: {(i, start): Tally.from_document(x) for i, start, x in rows}) or {}
-    waiting = [task for task in tasks if (task[1], task[3]) not in done]
-    with Workers(jobs, scheduler) as workers, file:
-        progress(len(tasks) - len(waiting), len(tasks))
-        if len(waiting) >= _MANY and scheduler is None and workers.count > 1:
-            list(workers.run(_rehearse, [(waiting[0][0], part) for part in range(len(PARTS))]))
-        outputs = workers.run(_stretch, waiting, here=len(waiting) <= 1 and scheduler is None)
-        for count, (key, tally) in enumerate(outputs, len(tasks) - len(waiting) + 1):
-            done[key] = tally
-            file.tick()
-            progress(count, len(tasks))
+    def waiting() -> Iterator[Task]:
+        for task in tasks:
+            _, index, start, *_ = task
+            refuted = any(one.counterexample for (i, at), one in done.items() if i == index and at < start)
+            if (index, start) not in done and index not in halts and not refuted:
+                yield task
 
-    totals = [Tally() for _ in claims]
-    for index, start in sorted(done):
-        if totals[index].counterexample is None:
-            totals[index].add(done[index, start])
-    results = [
-        total.result(claim, seed, model is not None) for total, claim in zip(totals, claims, strict=True)
-    ]
-    return [unless_false_in_general(result) for result in results]
+    def total(stretches: Stretches, index: int) -> Tally:
+        return Tally.of(stretches[key] for key in sorted(stretches) if key[0] == index)
 
+    file = Checkpoint(checkpoint, claims, ("verify", seed, instances), state, model)
+    with Workers(
+        jobs, scheduler, timeout, isolate, SHORT_TIMEOUT if model is None else LONG_TIMEOUT
+    ) as workers:
 
-def _rehearse(_: Claim, part: int) -> None:
-    PARTS[part]()
+        def unchanged(saved: Stretches) -> bool:
+            own = ((claim, total(saved, index)) for index, claim in enumerate(claims) if claim.by_user)
+            return all(workers.call(reproduces, *task) is True for task in own)
 
+        done |= (
+            file.read(lambda rows: {(i, at): Tally.from_document(x) for i, at, x in rows}, unchanged) or {}
+        )
+        for index, claim in enumerate(claims):
+            for old in (found for found in file.carried if found.claim == claim.id and model is None):
+                if (again := Tally.of([workers.call(retest, claim, old.case)])).counterexample:
+                    done[index, _CARRIED] = again
+        with file:
+            progress(len(done), len(tasks))
+            for (_, index, start, *_), output in workers.run(_run, waiting(), alone=len(tasks) <= 1):
+                if isinstance(output, Halt):
+                    halts[index] = output
+                else:
+                    done[index, start] = output
+                file.tick()
+                progress(len(done), len(tasks))
 
-def unless_false_in_general(result: Result) -> Result:
-    """Finding no counterexample to a claim that is known to have one settles nothing."""
-    if result.verdict == Verdict.HELD and result.claim.expected == Verdict.REFUTED:
-        return replace(result, reason="it is false in general, but held on the instances tried")
-    return result
+    results = []
+    for index, claim in enumerate(claims):
+        tally = Tally.of([total(done, index), halts.get(index, Tally())])
+        results.append(tally.result(claim, seed, own_model=model is not None))
+    return results
 
 
 def _around(claim: Claim, model: MDP) -> Claim:
     family = claim.family.around(model)
-    if model.n_pairs > claim.max_pairs:
+    if model.flow.n_pairs > claim.max_pairs:
         raise NotApplicable(f"too costly: it takes at most {claim.max_pairs:,} state-action pairs")
+    if claim.too_costly is not None and (reason := claim.too_costly(model)):
+        raise NotApplicable(f"too costly: {reason}")
     return replace(claim, family=family, examples=tuple)
+
+
+def _tasks(claim: Claim, index: int, seed: int, instances: int | None) -> Iterator[Task]:
+    count = _count(claim, seed) if instances is None else instances
+    for start in range(0, count or 1, _STRETCH):
+        yield claim, index, start, seed, min(start + _STRETCH, count)
+    if claim.by_user and instances is None and claim.family.model is None:
+        yield claim, index, count, seed, None
 
 
 def _count(claim: Claim, seed: int) -> int:
@@ -124,25 +144,32 @@ def _count(claim: Claim, seed: int) -> int:
     except NotApplicable:
         return 1
     varies = any(draw.low < draw.high for draw in draws.made.values())
-    return max(1, min(claim.instances, 8, 1200 // model.n_pairs)) if varies else 1
+    return max(1, min(claim.instances, 8, 1200 // model.flow.n_pairs)) if varies else 1
 
 
-def _stretch(claim: Claim, index: int, seed: int, start: int, stop: int) -> tuple[tuple[int, int], Tally]:
-    """Instances start … stop − 1, up to a counterexample. The first stretch has the stored ones too."""
+def _run(claim: Claim, index: int, start: int, seed: int, stop: int | None) -> Tally:
+    """Instances start … stop − 1, or with no ``stop`` a short search. Either ends at a counterexample."""
+    tally, given = _search(claim, seed) if stop is None else _sample(claim, seed, start, stop)
+    if tally.counterexample and given and claim.family.model is None and claim.expected == Verdict.HELD:
+        tally.counterexample = shrink(claim, given, tally.counterexample, _SHRINKING)
+    return tally
+
+
+def _sample(claim: Claim, seed: int, start: int, stop: int) -> tuple[Tally, dict[str, Any]]:
     tally = Tally()
     for case in claim.stored_cases() if start == 0 else ():
-        if tally.test(claim, case).verdict == Verdict.REFUTED:
-            return (index, start), tally
+        if tally.test(claim, case, settle=claim.by_user).verdict == Verdict.REFUTED:
+            return tally, {}
     for number in range(start, stop):
         draws = Draws(Seeded([seed, zlib.crc32(claim.id.encode()), number]))
-        try:
-            case = claim.family.build(draws)
-        except NotApplicable as error:
-            tally.add(Tally.set_aside(str(error)))
-            continue
-        tally.test(claim, case)
-        if tally.counterexample is not None:
-            if claim.family.model is None and claim.expected == Verdict.HELD:
-                tally.counterexample = shrink(claim, draws.made, tally.counterexample, _SHRINKING)
-            break
-    return (index, start), tally
+        if tally.draw_and_test(claim, draws, settle=claim.by_user).verdict == Verdict.REFUTED:
+            return tally, values_of(draws.made)
+    return tally, {}
+
+
+def _search(claim: Claim, seed: int) -> tuple[Tally, dict[str, Any]]:
+    trials = _SEARCH_TRIALS * claim.instances
+    within = itertools.takewhile(lambda one: one.allowed(trials), map(Episode, itertools.count()))
+    episodes = take_turn(claim, list(within), seed, trials, _SEARCH_SECONDS)
+    tally = Tally.of(episode.tally for episode in episodes)
+    return tally, episodes[-1].last_values(claim, seed) if tally.counterexample else {}

@@ -1,6 +1,7 @@
 """A claim: a function that gives the two sides of a relation, and the family that it is about."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Self
@@ -10,6 +11,7 @@ from lpmdp.claims.statements.verdict import Verdict
 from lpmdp.errors import InvalidProblem
 from lpmdp.instances.cases import Case
 from lpmdp.instances.family import Family
+from lpmdp.model.mdp import MDP
 
 Enclosure = tuple[Fraction | float, Fraction | float]  # an end may be infinite
 Sides = Callable[..., Relation | Iterable[Relation]]
@@ -35,6 +37,7 @@ class Claim:
     instances: int = 100
     inconclusive: float = 0.0
     max_pairs: int = 100_000
+    too_costly: Callable[[MDP], str | None] | None = None
     false_alarm: float | None = None
     test: str = ""
     dropped: tuple[str, ...] = ()
@@ -44,16 +47,23 @@ class Claim:
     def __call__(self, instance: Any, **parameters: Any) -> Any:
         return self.function(instance, **parameters)
 
-    def relations(self, case: Case) -> list[Relation]:
+    @property
+    def by_user(self) -> bool:
+        """Otherwise it belongs to the catalogue, and is a test of lpmdp's own code as well."""
+        return self.source == "user"
+
+    def each_relation(self, case: Case) -> Iterator[Relation]:
         given = self.function(case.instance, **case.parameters)
-        found = list(given) if isinstance(given, Iterable) else [given]
-        for relation in found:
+        for relation in given if isinstance(given, Iterable) else [given]:
             if not isinstance(relation, Relation):
                 raise InvalidProblem(
                     f"The claim returned a {type(relation).__name__}. It must return lpmdp.at_most(left, "
                     "right) or lpmdp.equal(left, right), or several of them."
                 )
-        return found
+            yield relation
+
+    def relations(self, case: Case) -> list[Relation]:
+        return list(self.each_relation(case))
 
     @property
     def assumptions(self) -> list[str]:
@@ -77,14 +87,26 @@ class Claim:
     ) -> Self:
         """The claim with its sides passed through functions: to sharpen a constant, or to plant a fault."""
 
+        function = self.function
+
+        @functools.wraps(function)
         def sides(instance: Any, **parameters: Any) -> list[Relation]:
-            found = self.relations(Case(instance, parameters))
+            given = function(instance, **parameters)
+            found = given if isinstance(given, Iterable) else [given]
             return [replace(one, left=left(one.left), right=right(one.right)) for one in found]
 
         return replace(self, function=sides, rigorous=None, address="")
 
     def __repr__(self) -> str:
         return f"Claim({self.id!r}, over {self.family!r})"
+
+
+def checked_claim(given: Any) -> Claim:
+    if not isinstance(given, Claim):
+        raise InvalidProblem(
+            f"A {type(given).__name__} is not a claim. Decorate it with @lpmdp.claim(over=...)."
+        )
+    return given
 
 
 def claim(*arguments: Any, **keywords: Any) -> Any:

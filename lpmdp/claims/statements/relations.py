@@ -1,4 +1,4 @@
-"""The two sides of a claim on one instance, and how well they are known."""
+"""The two sides of a claim on one instance."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,10 +12,10 @@ from lpmdp.errors import InvalidProblem
 from lpmdp.instances.cases import NotApplicable
 
 TOLERANCE = 1e-9
-_PLAIN = (float, int, bool, np.float64, Fraction, Decimal, type(None))
+_PLAIN = (float, int, np.number, np.bool_, Fraction, Decimal, type(None))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Relation:
     """left ≤ right, or left = right, entry by entry. ``at_most`` explains the fields."""
 
@@ -26,6 +26,8 @@ class Relation:
     tolerance: float | None = None
     doubt: Any = 0.0
     label: str = ""
+    optima: tuple[Any, ...] = ()  # the solutions that were given as sides
+    counts: bool = False  # whether both sides were given as integers
 
     @property
     def excess(self) -> Any:
@@ -35,15 +37,16 @@ class Relation:
         return np.abs(difference) if self.equality else difference[()]
 
     @property
-    def size(self) -> Any:
-        """What the tolerance is a share of."""
-        sides = np.maximum(np.abs(self.left), np.abs(self.right))
-        return np.maximum(np.where(np.isfinite(sides), sides, 0.0), 0.0 if self.scale is None else self.scale)
+    def states_its_error(self) -> bool:
+        """Whether it is meant to hold only approximately."""
+        return self.tolerance is not None or bool(np.any(self.doubt))
 
     def __bool__(self) -> bool:
-        """Whether it holds to within its tolerance and doubt."""
+        """Whether it holds to within its tolerance and its error bound."""
+        sides = np.maximum(np.abs(self.left), np.abs(self.right))
+        size = np.maximum(np.where(np.isfinite(sides), sides, 0.0), 0.0 if self.scale is None else self.scale)
         tolerance = TOLERANCE if self.tolerance is None else self.tolerance
-        return bool(np.all(self.excess <= tolerance * self.size + self.doubt))
+        return bool(np.all(self.excess <= tolerance * size + self.doubt))
 
     def __repr__(self) -> str:
         left, right = (np.array2string(np.asarray(x), precision=10) for x in (self.left, self.right))
@@ -51,32 +54,32 @@ class Relation:
 
 
 def at_most(
-    left: ArrayLike,
-    right: ArrayLike,
+    left: Any,
+    right: Any,
     *,
     scale: ArrayLike | None = None,
     tolerance: float | None = None,
     doubt: ArrayLike = 0.0,
     label: str = "",
 ) -> Relation:
-    """left ≤ right, for numbers or for arrays that broadcast.
+    """left ≤ right, for numbers or for arrays that broadcast. A solution stands for its objective.
 
-    It holds if left − right + doubt is within the tolerance, and is refuted if left − right − doubt is past
-    ten times the tolerance, or past 1e-6 if none is given. In between it is inconclusive.
+    The engine allows for rounding and for the solvers that were used, so the first three keywords are needed
+    only where the claim makes an approximation of its own, such as a finite difference.
 
     Args:
         scale: the size of the numbers that the sides were computed from, such as ``mdp.reward_scale``.
-            By default the engine works it out from the instance.
-        tolerance: a share of the largest of |left|, |right| and ``scale``; 1e-9 by default.
-        doubt: an absolute bound on the sides' numerical error, such as the width of ``solution.bounds``.
+        tolerance: a share of the largest of |left|, |right| and ``scale``. The relation holds within it, and
+            is refuted past ten times it.
+        doubt: an absolute bound on the error of the sides.
         label: names this relation, where a claim has several.
     """
     return _relation(left, right, False, scale, tolerance, doubt, label)
 
 
 def equal(
-    left: ArrayLike,
-    right: ArrayLike,
+    left: Any,
+    right: Any,
     *,
     scale: ArrayLike | None = None,
     tolerance: float | None = None,
@@ -96,34 +99,34 @@ def assume(condition: Any, reason: str = "an assumption fails") -> None:
 def _relation(
     left: Any, right: Any, equality: bool, scale: Any, tolerance: float | None, doubt: Any, label: str
 ) -> Relation:
-    if _is_exact(left) or _is_exact(right):  # the sides are kept as they are, and need no allowance
-        left, right = np.broadcast_arrays(np.asarray(left, object), np.asarray(right, object))
-        return Relation(left, right, equality, label=label)
-    left, right = _numbers(left, "left"), _numbers(right, "right")
-    scale, doubt = (None, 0.0) if _is_exact(scale) or _is_exact(doubt) else (scale, _numbers(doubt, "doubt"))
-    scale = None if scale is None else abs(_numbers(scale, "scale"))
     if tolerance is not None and not 0 <= tolerance < np.inf:
         raise InvalidProblem(f"tolerance is {tolerance}. It must be finite and not negative.")
-    if not isinstance(left, float) or not isinstance(right, float):
+    counts = isinstance(left, int | np.integer) and isinstance(right, int | np.integer)
+    optima = tuple(side for side in (left, right) if _objective(side) is not side)
+    left, right = _numbers(_objective(left), "left"), _numbers(_objective(right), "right")
+    if type(left) is not float or type(right) is not float:
         try:
             left, right = np.broadcast_arrays(left, right)
         except ValueError:
             raise InvalidProblem(f"The sides have shapes {np.shape(left)} and {np.shape(right)}.") from None
-    return Relation(left, right, equality, scale, tolerance, abs(doubt), label)
+    scale = None if scale is None else abs(_numbers(scale, "scale"))
+    return Relation(
+        left, right, equality, scale, tolerance, abs(_numbers(doubt, "doubt")), label, optima, counts
+    )
+
+
+def _objective(side: Any) -> Any:
+    """The number that a ``Solution`` or a program's ``Optimum`` stands for. Anything else is left alone."""
+    return side.value if hasattr(side, "error") else getattr(side, "objective", side)
 
 
 def _numbers(given: Any, name: str) -> Any:
-    if isinstance(given, float):
+    """A float or an array of floats. Balls and symbols stay as they are, in an array of objects."""
+    if isinstance(given, float | int):
         return float(given)
     if given is None:  # NumPy would read it as NaN
         raise InvalidProblem(f"{name} is None. It must be a number or an array of numbers.")
-    array = np.array(given, float)
-    return array if array.ndim else float(array)
-
-
-def _is_exact(given: Any) -> bool:
-    """Whether it holds a ball, a symbol or another number that turning it into a float would spoil."""
-    if given is None or isinstance(given, float | int):
-        return False
     array = np.asarray(given)
-    return array.dtype == object and not all(type(x) in _PLAIN for x in array.flat)
+    if array.dtype == object and not all(isinstance(number, _PLAIN) for number in array.flat):
+        return array
+    return array.astype(float) if array.ndim else float(array)
