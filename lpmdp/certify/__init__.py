@@ -1,1 +1,1 @@
-"""Exact and ball arithmetic."""
+"""Certificates: statements about an answer, in rational or ball arithmetic, that rounding cannot fake."""

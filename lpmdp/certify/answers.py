@@ -1,5 +1,6 @@
 """Reads anyone's answer: a Solution, or any object or mapping with some of its public attributes."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,12 +9,14 @@ import numpy as np
 from lpmdp.certify.balls import Balls, balls, from_logs
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import checks
+from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import Floats
 
 _HUGE = 1e150  # past this a number is no more usable than NaN
-_PARTS = ("objective", "theta", "values", "q_values", "policy", "occupancy", "shadow_prices")
+_MASSES = ("policy", "occupancy", "mirror")
+_PARTS = ("objective", "theta", "values", "q_values", "shadow_prices", *_MASSES)
 
 
 class Answer:
@@ -22,25 +25,25 @@ class Answer:
     def __init__(self, problem: Problem, given: Any) -> None:
         self._problem, self.parts = problem, {}
         self._in_logs = isinstance(given, Solution)
-        mdp, tabular = problem.mdp, problem.basis is None
+        flow, tabular = problem.mdp.flow, problem.basis is None
         found = _of_solution(given) if self._in_logs else {name: _attribute(given, name) for name in _PARTS}
         if not tabular:
             found["values" if problem.q_form else "q_values"] = None
-        elif hasattr(problem, "eta") and not problem.q_form:
+        elif not problem.is_linear and not problem.q_form:
             found["q_values"] = None
         if tabular and found["theta"] is not None:
             name, theta = "q_values" if problem.q_form else "values", found.pop("theta")
             found[name] = theta if found[name] is None else found[name]
         shapes = {
             "objective": (),
-            "theta": () if problem.basis is None else problem.basis.shape[1:],
-            "values": (mdp.n_states,),
+            "theta": () if problem.features is None else (*flow.steps, problem.features.shape[1]),
+            "values": (*flow.steps, problem.mdp.n_states),
             "shadow_prices": problem.budgets.shape,
         }
         for name, part in found.items():
             if part is not None:
                 self.parts[name] = self._checked(name, part, shapes.get(name))
-        if not self.parts.keys() - {"objective", "shadow_prices"}:
+        if not self.parts.keys() - {"objective", "shadow_prices", "mirror"}:
             dual = "values" if not problem.q_form else "values, q_values" if tabular else "q_values"
             raise InvalidProblem(
                 f"There is nothing to certify in this {type(given).__name__}. An answer to this problem is "
@@ -49,16 +52,19 @@ class Answer:
 
     def _checked(self, name: str, part: Any, shape: tuple[int, ...] | None) -> Floats:
         mdp, numbers = self._problem.mdp, checks.as_numbers(part, f"The answer's {name}", InvalidProblem)[0]
+        steps = mdp.flow.steps
         if shape is None:
-            shape = mdp.available.shape
-            if name == "policy" and numbers.shape == shape[:1] and not self._in_logs:
-                numbers = 1.0 * (numbers[:, None] == np.arange(mdp.n_actions))
-            if numbers.shape in (shape, (mdp.available.size,)):
-                return numbers.reshape(shape)[mdp.available]
-            if numbers.shape == (mdp.n_pairs,):
+            shape = (*steps, *mdp.available.shape)
+            if name == "policy" and not self._in_logs and _lists_actions(mdp, np.asarray(part)):
+                numbers = 1.0 * (numbers[..., None] == np.arange(mdp.n_actions))
+            if numbers.shape == (math.prod(shape),):
+                numbers = numbers.reshape(shape)
+            if numbers.shape == shape or (name == "policy" and numbers.shape == mdp.available.shape):
+                return mdp.flow.to_pairs(numbers)
+            if numbers.shape == (mdp.flow.n_pairs,):
                 return numbers
-        elif numbers.shape == shape:
-            return numbers
+        elif numbers.shape in (shape, (math.prod(shape),) if steps else shape):
+            return numbers.ravel() if shape else numbers
         elif name == "shadow_prices" and self._in_logs:  # of the same model under other constraints
             return np.zeros(shape)
         raise InvalidProblem(f"The answer's {name} has shape {numbers.shape}. This problem takes {shape}.")
@@ -69,17 +75,21 @@ class Answer:
 
     def usable(self, name: str) -> Any:
         part = self.parts[name]
-        return (
-            np.abs(part) < _HUGE if name not in ("policy", "occupancy") or not self._in_logs else part < 300
-        )
+        return part < 300 if self._in_logs and name in _MASSES else np.abs(part) < _HUGE
 
     def masses(self, name: str) -> Balls | None:
-        """The policy or the occupancy as given, negative entries included."""
+        """The policy, the occupancy or d as given, negative entries included."""
         if name not in self.parts:
             return None
         if self._in_logs:
-            return from_logs(np.where(self.parts[name] > -_HUGE, self.numbers(name), -np.inf))
+            return from_logs(np.where(np.abs(self.parts[name]) < _HUGE, self.numbers(name), -np.inf))
         return balls(self.numbers(name))
+
+
+def _lists_actions(mdp: MDP, policy: Any) -> bool:
+    """Where H = S = A the shape does not tell, and only actions are integers."""
+    fits = policy.shape in ((mdp.n_states,), (*mdp.flow.steps, mdp.n_states))
+    return fits and (policy.shape != mdp.available.shape or policy.dtype.kind in "iu")
 
 
 def _attribute(given: Any, name: str) -> Any:
@@ -96,5 +106,6 @@ def _of_solution(solution: Solution) -> dict[str, Any]:
         "q_values": solution.q,
         "policy": solution.log_policy,
         "occupancy": solution.log_mu,
+        "mirror": solution.log_d,
         "shadow_prices": solution.shadow_prices,
     }

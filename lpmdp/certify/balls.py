@@ -29,9 +29,10 @@ def _each(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return np.frompyfunc(function, 1, 1)
 
 
-balls = _each(lambda x: arb(rational(x)) if isinstance(x, Fraction) else arb(x))
+balls = _each(lambda x: arb(rational(x)) if type(x) is Fraction else arb(x))
 rationals = _each(rational)
 midpoints = _each(arb.mid)
+positive_midpoints = _each(lambda x: x.mid() if x > 0 else ZERO)
 
 
 def precision(*sizes: Any, extra: int = 0) -> Any:
@@ -43,6 +44,10 @@ def precision(*sizes: Any, extra: int = 0) -> Any:
 def nonzero(vector: Balls) -> Bools:
     """False only at exact zeros."""
     return np.array([not x.is_zero() for x in vector], bool)
+
+
+def zeros(size: int) -> Balls:
+    return np.full(size, ZERO, object)
 
 
 def logs(masses: Balls) -> Floats:
@@ -68,9 +73,22 @@ def largest(vector: Balls) -> arb:
 
 
 def group_sum(vector: Balls, groups: Ints, size: int) -> Balls:
-    sums = np.full(size, ZERO, object)
+    sums = zeros(size)
     np.add.at(sums, groups, vector)
     return sums
+
+
+def group_maximum(scores: Balls, used: Bools, groups: Ints, size: int) -> tuple[Balls, Balls]:
+    """Each group's largest used score, or 0 if it has none; and a 1 at a score that attains it."""
+    tops: dict[int, arb] = {}
+    leaders: dict[int, int] = {}
+    for i, group in zip(np.flatnonzero(used).tolist(), groups[used].tolist(), strict=True):
+        tops[group] = scores[i].max(tops.get(group, scores[i]))
+        if group not in leaders or scores[i] > scores[leaders[group]]:
+            leaders[group] = i
+    shares = zeros(len(scores))
+    shares[list(leaders.values())] = ONE
+    return np.array([tops.get(group, ZERO) for group in range(size)], object), shares
 
 
 def conditional(masses: Balls, groups: Ints) -> Balls:

@@ -1,6 +1,7 @@
 """Intervals with rational ends, the form in which rigorous results leave this package."""
 
 import decimal
+import math
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -15,6 +16,13 @@ def scientific(number: Bound, digits: int = 6, rounding: str = decimal.ROUND_HAL
     return f"{rounded:g}"
 
 
+def difference(high: Bound, low: Bound) -> Bound:
+    """high − low for high ≥ low, which is 0 for equal infinities. A fraction may be too large for a float."""
+    if high == low:
+        return Fraction(0)
+    return math.inf if isinstance(high, float) or isinstance(low, float) else high - low
+
+
 class Interval(NamedTuple):
     """A number is known to lie between ``lower`` and ``upper``."""
 
@@ -23,7 +31,7 @@ class Interval(NamedTuple):
 
     @property
     def width(self) -> Bound:
-        return self.upper - self.lower
+        return difference(self.upper, self.lower)
 
     def __repr__(self) -> str:
         """Rounded outwards, so that what is printed is rigorous too."""

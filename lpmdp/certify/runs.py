@@ -12,23 +12,24 @@ from fractions import Fraction
 from flint import arb, fmpq
 from numpy.typing import ArrayLike
 
-from lpmdp.certify import steps
 from lpmdp.certify.balls import ZERO, balls, conditional, divergence, interval, total
-from lpmdp.certify.factored import exactly_factored as exactly_factored
-from lpmdp.certify.factored import is_factored
 from lpmdp.certify.intervals import Bound, Interval
-from lpmdp.certify.occupancy import occupancy
-from lpmdp.certify.optimum import Optimum
-from lpmdp.certify.posed import Posed
-from lpmdp.certify.rational import RationalModel, to_fraction
+from lpmdp.certify.problem.occupancy import occupancy
+from lpmdp.certify.problem.problem import BallProblem
+from lpmdp.certify.qreps import steps
+from lpmdp.certify.qreps.factored import exactly_factored as exactly_factored
+from lpmdp.certify.qreps.factored import is_factored
+from lpmdp.certify.rational import RationalModel
+from lpmdp.certify.rational.optimum import Optimum
 from lpmdp.certify.solution import working_precision
 from lpmdp.errors import InvalidProblem
+from lpmdp.model.criteria import Discounted
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import QREPS
 
 
 @dataclass(frozen=True)
-class Run:
+class CertifiedRun:
     """A run refutes the talk's bound if it is ``factored`` and regret.lower > bound.upper."""
 
     regret: Interval  # Σ R* − R(π_k)
@@ -42,9 +43,10 @@ class Run:
 
 def concentrability(mdp: MDP) -> Bound:
     """C_γ, the largest ratio between two policies' masses in one state. Each mass is a return."""
-    model, ratio = RationalModel(mdp), Fraction(1)
+    model = RationalModel(mdp)
+    ratio: Bound = Fraction(1)
 
-    def most(state: int, sign: int) -> fmpq:
+    def most(state: int, sign: int) -> Bound:
         model.rewards = [fmpq(sign * (x == state)) for x in mdp.pair_state.tolist()]
         return sign * model.expected_return(model.optimise(mdp.pair_offsets[:-1].tolist())[1])
 
@@ -52,7 +54,7 @@ def concentrability(mdp: MDP) -> Bound:
         high, low = most(state, 1), most(state, -1)
         if high and not low:
             return math.inf
-        ratio = max(ratio, to_fraction(high / low)) if high else ratio
+        ratio = max(ratio, high / low) if high else ratio
     return ratio
 
 
@@ -61,7 +63,7 @@ def certify_run(
     thetas: Sequence[ArrayLike],
     guesses: Sequence[ArrayLike] | None = None,
     reference: str = "on-policy",
-) -> Run:
+) -> CertifiedRun:
     """Enclose the run that starts from the problem's reference and takes the steps ``thetas``.
 
     ``guesses`` are near each step's minimiser, and make ε_k sharp. Without them ε_k is only known to lie
@@ -69,30 +71,34 @@ def certify_run(
     """
     taken = [steps.checked_weights(problem, theta) for theta in thetas]
     best = taken if guesses is None else [steps.checked_weights(problem, guess) for guess in guesses]
-    if len(best) != len(taken) or reference not in ("on-policy", "mirror") or problem.mdp.discount == 1:
+    if (
+        len(best) != len(taken)
+        or reference not in ("on-policy", "mirror")
+        or not isinstance(problem.mdp.flow, Discounted)
+    ):
         raise InvalidProblem(
             'A run needs a discount, one guess a step, and the reference "on-policy" or "mirror".'
         )
     mdp, optimum = problem.mdp, Optimum(problem.mdp)
     # Each step's balls are computed from those of the step before, and widen by a few bits.
     with working_precision(problem, *taken, *best, extra=len(taken) * (2 + mdp.n_states)):
-        posed = Posed(problem)
-        model, eta, alpha = posed.model, arb(problem.eta), arb(problem.alpha)
-        factored = is_factored(posed)
+        exact = BallProblem(problem)
+        flow, eta, alpha = exact.flow, arb(problem.eta), arb(problem.alpha)
+        factored = is_factored(exact)
         ideal = balls(optimum.occupancy[mdp.available])
-        start = divergence(ideal, posed.ref_occupancy) / eta
-        start += divergence(conditional(ideal, mdp.pair_state), posed.ref_policy, ideal) / alpha
+        start = divergence(ideal, exact.penalties[0].reference) / eta
+        start += divergence(conditional(ideal, mdp.pair_state), exact.ref_policy, ideal) / alpha
         returns, errors = [], []
         for theta, guess in zip(taken, best, strict=True):
-            point = steps.loss(posed, theta)
-            errors.append((point.value - steps.minimum(posed, guess)[0]).nonnegative_part())
-            visits = occupancy(model, point.policy)
-            returns.append(total(visits * model.rewards))
-            posed = posed.about(point.policy, visits if reference == "on-policy" else point.mu)
+            point = steps.loss(exact, theta)
+            errors.append((point.value - steps.minimum(exact, guess)[0]).nonnegative_part())
+            visits = occupancy(flow, point.policy)
+            returns.append(total(visits * flow.rewards))
+            exact = exact.about(point.policy, visits if reference == "on-policy" else point.mu)
         ratio = concentrability(mdp)
-        factor = balls(ratio) * (alpha.sqrt() / (1 - model.discount) + eta.sqrt())
+        factor = balls(ratio) * (alpha.sqrt() / flow.leaks[0] + eta.sqrt())
         roots = sum((error.lower().max(ZERO).sqrt().union(error.upper().sqrt()) for error in errors), ZERO)
-        return Run(
+        return CertifiedRun(
             regret=interval(len(returns) * balls(optimum.objective) - total(returns)),
             bound=interval(start + total(errors) + factor * roots),
             start=interval(start),

@@ -1,91 +1,42 @@
 """A rigorous interval around a problem's optimum, from anyone's answer, and bounds on its errors."""
 
-import decimal
+import copy
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from flint import arb
 
-from lpmdp.certify import dual, guesses
 from lpmdp.certify.answers import Answer
-from lpmdp.certify.balls import Balls, balls, interval, precision, total
-from lpmdp.certify.intervals import Bound, Interval, scientific
-from lpmdp.certify.polytope import Polytope
-from lpmdp.certify.posed import Posed
-from lpmdp.certify.primal import feasible_point
-from lpmdp.certify.repair import feasible_near, largest_support
-from lpmdp.errors import Infeasible, InvalidProblem
-from lpmdp.model import structure
-from lpmdp.model.display import html_table
-from lpmdp.model.problems import Problem, Regularised
-from lpmdp.numerics.arrays import Bools, Floats
+from lpmdp.certify.balls import ZERO, Balls, balls, interval, nonzero, precision, total
+from lpmdp.certify.certificate import Certificate as Certificate
+from lpmdp.certify.dual import guesses
+from lpmdp.certify.dual.bound import upper_bound
+from lpmdp.certify.dual.objective import Dual
+from lpmdp.certify.intervals import Bound, Interval, difference
+from lpmdp.certify.primal.exact_lp import largest_support
+from lpmdp.certify.primal.flows import Masses
+from lpmdp.certify.primal.point import feasible_point
+from lpmdp.certify.problem.polytope import MAX_CELLS, Polytope
+from lpmdp.certify.problem.problem import BallProblem
+from lpmdp.certify.rational.optimum import Optimum
+from lpmdp.errors import Infeasible, InvalidProblem, TooLarge
+from lpmdp.model.problems import Problem
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Certificate:
-    """The optimum lies in [lower, upper], whatever the answer was. A poor answer makes the interval wide.
-
-    ``errors`` bounds how far each part of the answer is from optimal, in units of the objective:
-
-    - ``objective``: its distance from the optimum.
-    - ``values``, ``q_values``, ``theta``: how far the dual objective there lies above the optimum.
-    - ``policy``, ``occupancy``: how much the feasible point made from them loses, plus their ℓ₁ distance
-      from that point times the reward scale.
-    """
-
-    problem: Problem
-    lower: Fraction
-    upper: Fraction
-    errors: Mapping[str, Bound]
-    dependent_features: tuple[int, ...] = ()  # columns taken to be in the span of the rest and the constant
-
-    @property
-    def width(self) -> Fraction:
-        return self.upper - self.lower
-
-    @property
-    def scale(self) -> Fraction:
-        """The largest reward, or the size of the optimum where a far reference makes that larger."""
-        return max(Fraction(self.problem.mdp.reward_scale), self.lower, -self.upper)
-
-    def accepts(self, tolerance: float = 1e-9) -> bool:
-        """Whether every part of the answer is proved optimal to within ``tolerance`` times ``scale``."""
-        return max(self.errors.values()) <= Fraction(tolerance) * self.scale
-
-    def _summary(self) -> tuple[str, dict[str, str], str]:
-        """The interval in the user's sign, each error rounded up, and a note on the features."""
-        name, bounds = "optimum", Interval(self.lower, self.upper)
-        if self.problem.mdp.costs:
-            name, bounds = "least cost", Interval(-self.upper, -self.lower)
-        errors = {part: scientific(error, 2, decimal.ROUND_CEILING) for part, error in self.errors.items()}
-        note = f"; dependent features {list(self.dependent_features)}" if self.dependent_features else ""
-        return f"{name} in {bounds}, width {scientific(self.width, 2)}", errors, note
-
-    def __repr__(self) -> str:
-        title, errors, note = self._summary()
-        return f"Certificate({title}; errors at most: {', '.join(map(' '.join, errors.items()))}{note})"
-
-    def _repr_html_(self) -> str:
-        title, errors, note = self._summary()
-        return html_table(f"Certificate: {title}{note}", ["part", "error at most"], list(errors.items()))
+_BITS_A_STEP = 48  # that the projection on a horizon's features may lose
+_TIGHT = 1e-13  # the share of the reward scale below which a gap is not worth an exact linear program
 
 
 def working_precision(problem: Problem, *numbers: Any, extra: int = 0) -> Any:
     """A context with enough bits for a problem's exponentials at these numbers."""
     sizes: list[Any] = [problem.mdp.reward_scale, problem.costs, *numbers]
-    if isinstance(problem, Regularised):
-        rates = np.array([problem.eta, getattr(problem, "alpha", 1.0)])
-        sizes += [
-            rates,
-            1 / rates,
-            problem.log_ref_policy,
-            () if problem.on_policy else problem.log_ref_occupancy,
-        ]
-    return precision(*sizes, extra=extra)
+    for term in problem.penalties:
+        rates, _ = term.arguments().values()
+        sizes += [rates, 1 / rates, term.log_reference]
+    steps = len(problem.mdp.flow.stages) - 1 if problem.basis is not None else 0
+    return precision(*sizes, extra=extra + _BITS_A_STEP * steps)
 
 
 def _checked(problem: Problem) -> Problem:
@@ -102,127 +53,182 @@ def certify_solution(problem: Problem, solution: Any) -> Certificate:
     ``solution`` is a Solution, or any object or mapping with some of ``values``, ``q_values``, ``theta``,
     ``policy``, ``occupancy``, ``shadow_prices`` and ``objective``. Raises ``Infeasible`` if the problem is.
     """
-    answer = Answer(_checked(problem), solution)
+    answer, flow = Answer(_checked(problem), solution), problem.mdp.flow
+    if problem.is_plain and (flow.outflow(1.0 * flow.usable)[flow.source > 0] == 0).any():
+        claimed = answer.parts.get("objective", -math.inf)  # every policy may end up in a state worth −∞
+        errors = {"objective": Fraction(0) if claimed == -math.inf else math.inf}
+        return Certificate(problem, Optimum(problem.mdp).objective, -math.inf, errors)
     with working_precision(problem, *map(answer.numbers, answer.parts)):
-        return certify_posed(Posed(problem), answer)
+        return _certificate(BallProblem(problem), answer)
 
 
 def certify_infeasible(problem: Problem) -> bool:
     """Whether, in exact arithmetic, no point of finite value meets the problem's constraints."""
     with working_precision(_checked(problem)):
         try:
-            posed = Posed(problem)
-            feasible_point(posed, None, posed.ref_policy)
+            exact = BallProblem(problem)
+            feasible_point(exact, None, exact.ref_policy)
         except Infeasible:
             return True
     return False
 
 
-def _dual_points(posed: Posed, answer: Answer) -> dict[str, tuple[Floats, float]]:
-    """Each dual part as V, Q or the weights of the kept features, and its distance from being one."""
-    points: dict[str, tuple[Floats, float]] = {}
-    features = posed.features
+def _dual_points(problem: BallProblem, answer: Answer) -> dict[str, tuple[Balls, Bound]]:
+    """Each dual part as V or Q within the span of the features, and its distance from there."""
+    flow = problem.flow
+    points: dict[str, tuple[Balls, Bound]] = {}
+    matters = {"values": flow.states_of(problem.mu_support), "q_values": problem.mu_support[~flow.stops]}
     for name in [name for name in ("theta", "values", "q_values") if name in answer.parts]:
-        vector, miss = answer.numbers(name), 0.0
-        if features is not None:
-            vector, miss = (features.weights(vector), 0.0) if name == "theta" else features.fit(vector)
-        matters = {"values": structure.states_of(posed.mdp, posed.mu_support), "q_values": posed.mu_support}
-        points[name] = vector, miss if answer.usable(name)[matters.get(name, ...)].all() else math.inf
+        numbers, miss = answer.numbers(name), 0.0
+        scores = flow.padded(balls(numbers)) if name == "q_values" else balls(numbers)
+        if name == "theta":
+            steps = np.split(numbers, len(problem.features))
+            scores = np.concatenate([one.scores(x) for one, x in zip(problem.features, steps, strict=True)])
+        elif problem.features:
+            parts = [
+                one.project(scores[rows]) for one, rows in zip(problem.features, problem.blocks, strict=True)
+            ]
+            scores, miss = np.concatenate([part for part, _ in parts]), max(miss for _, miss in parts)
+        points[name] = (
+            scores,
+            Fraction(miss) if answer.usable(name)[matters.get(name, ...)].all() else math.inf,
+        )
     return points
 
 
-def _evaluated(
-    posed: Posed, name: str, vector: Floats, prices: Floats, supports: tuple[Bools, Bools]
-) -> dual.Dual:
-    vector, prices = np.nan_to_num(vector, posinf=0, neginf=0), np.nan_to_num(prices, posinf=0).clip(0)
-    scores = balls(vector) if posed.features is None else posed.features.times(balls(vector))
-    by_pair = posed.pair_features or name == "q_values"
-    bound = dual.at_q if by_pair else dual.at_values
-    found = bound(posed, scores, balls(prices), supports)
-    return found if found.value.is_finite() else bound(posed, 0 * scores, balls(0 * prices), supports)
-
-
-def _primal_point(posed: Posed, answer: Answer, suggested: dual.Dual | None) -> tuple[Balls, Balls]:
+def _primal_point(problem: BallProblem, answer: Answer, suggest: Callable[[], Dual] | None) -> Masses:
     """A feasible (μ, d) from the answer's masses, and from its dual point where they do not suffice."""
-    mu, policy = answer.masses("occupancy"), answer.masses("policy")
-    plain = posed.features is None and not len(posed.budgets)
-    if mu is not None or (policy is not None and (posed.features is None or posed.eta is None)):
-        if policy is None and posed.pair_features and suggested is not None and posed.eta is not None:
-            policy = suggested.policy
-        return feasible_point(posed, mu, policy)
-    if posed.eta is None and not (plain and posed.mdp.criterion == "discounted"):
-        polytope = Polytope(posed)
-        return polytope.split(feasible_near(polytope, balls(guesses.lp_optimum(polytope)[0])))
-    if suggested is None:
-        return feasible_point(posed, None, policy)
-    return feasible_point(posed, suggested.mu, suggested.policy if policy is None else policy)
-
-
-def certify_posed(posed: Posed, answer: Answer) -> Certificate:
-    """The work of ``certify_solution``, at the caller's precision."""
-    mdp, k, supports = posed.mdp, len(posed.budgets), (posed.mu_support, posed.d_support)
-    points = _dual_points(posed, answer)
-    prices = answer.numbers("shadow_prices") if "shadow_prices" in answer.parts else np.zeros(k)
-
-    def evaluate() -> dict[str, dual.Dual]:
-        return {name: _evaluated(posed, name, point[0], prices, supports) for name, point in points.items()}
-
-    duals = evaluate()
-    mu, d = _primal_point(posed, answer, next(iter(duals.values()), None))
-    value = posed.objective(mu, d)
-    if not points or (k and "shadow_prices" not in answer.parts):
-        vector, guessed = guesses.dual_point(posed, mu, d)
-        points, prices = points or {"": (vector, 0.0)}, guessed
-        duals = evaluate()
-    apart = any(not found.value - value < 1e-13 * mdp.reward_scale for found in duals.values())
-    if apart and posed.eta is not None and (k or posed.features is not None):
-        # Where the dual is not attained, an answer's dual point is good on the feasible support only.
-        polytope = Polytope(posed)
-        supports = polytope.split(largest_support(polytope, polytope.point(mu, d)))
-        duals = evaluate()
-        if "occupancy" not in answer.parts:
-            mu, d = _primal_point(posed, answer, next(iter(duals.values())))
-            value = posed.objective(mu, d)
-
-    lower, uppers = (
-        interval(value).lower,
-        {name: interval(found.value).upper for name, found in duals.items()},
+    flow = problem.flow
+    mu, policy, d = (
+        x if x is None else flow.padded(x) for x in map(answer.masses, ("occupancy", "policy", "mirror"))
     )
-    best = Interval(lower, min(uppers.values()))
-    errors = {name: uppers[name] - lower + _exactly(miss) for name, (_, miss) in points.items() if name}
-    errors |= _claim_errors(posed, answer, best, prices, errors) | _mass_errors(posed, answer, best, mu, d)
-    dependent = () if posed.features is None else tuple(posed.features.dependent.tolist())
-    return Certificate(posed.problem, Fraction(lower), Fraction(max(uppers.values())), errors, dependent)
+    if mu is not None and flow.stops.any() and not problem.given.is_plain:
+        # What enters a state and does not leave it has stopped there.
+        d = d if problem.pair_features else mu
+        if d is not None:
+            d = np.where(flow.stops, (flow.inflow(mu) - flow.outflow(d))[flow.pair_state], d)
+            mu, policy = mu if problem.pair_features else d, d
+    if mu is not None or (policy is not None and not (problem.features and problem.penalties)):
+        if policy is None and problem.pair_features and problem.penalties and suggest:
+            policy = suggest().policy
+        return feasible_point(problem, mu, policy)
+    greedy_suffices = problem.given.is_plain and len(flow.masses) and not flow.has_gain
+    if not problem.penalties and not greedy_suffices:
+        polytope = Polytope(problem)
+        z = balls(polytope.guess_optimum(problem.rewards.astype(float))[0])
+        mu, d = polytope.split(z)
+        if problem.classes is not None:  # where there is no mass, the transient visits give the policy
+            d = np.where(flow.states_of(nonzero(mu))[flow.pair_state], mu, z[len(mu) : 2 * len(mu)])
+        return feasible_point(problem, mu, d)
+    if suggest is None:
+        return feasible_point(problem, None, policy)
+    found = suggest()
+    return feasible_point(problem, found.mu, found.policy if policy is None else policy)
 
 
-def _exactly(number: float) -> Bound:
-    return Fraction(number) if math.isfinite(number) else math.inf
+def _certificate(problem: BallProblem, answer: Answer) -> Certificate:
+    k, tight = len(problem.budgets), _TIGHT * problem.mdp.reward_scale
+    points, priced = _dual_points(problem, answer), not k or "shadow_prices" in answer.parts
+    prices, narrowed = answer.numbers("shadow_prices") if k and priced else np.zeros(k), problem
 
+    def bound(name: str, near: Masses | None = None) -> Dual:
+        found = upper_bound(narrowed, points[name][0], prices, name == "q_values", near)
+        if found.value.is_finite() or found.unraised is not None:
+            return found
+        return upper_bound(narrowed, 0 * points[name][0], 0 * prices, name == "q_values")
 
-def _claim_errors(
-    posed: Posed, answer: Answer, best: Interval, prices: Floats, errors: dict[str, Bound]
-) -> dict[str, Bound]:
-    """The distance from the optimum of the answer's objective, and of the one that an LP's values imply."""
-    model, found = posed.model, {}
-
-    def distance(claim: arb) -> Bound:
-        return max(interval(claim).upper - best.lower, best.upper - interval(claim).lower)
-
-    if "objective" in answer.parts:
-        found["objective"] = (
-            distance(arb(float(answer.parts["objective"]))) if answer.usable("objective") else math.inf
+    def bounds(mu: Balls, d: Balls) -> dict[str, Dual]:
+        stated = answer.masses("policy") if len(problem.penalties) > 1 else None
+        near = (
+            None
+            if len(problem.penalties) < 2
+            else (mu, problem.policy(d if stated is None else stated, problem.d_support))
         )
-    if "values" in errors and posed.eta is None and posed.features is None and posed.mdp.discount < 1:
-        # The dual objective is blind to a constant added to V, but an LP's V* is not free to shift.
-        implied = (1 - model.discount) * total(model.initial * balls(answer.numbers("values")))
-        found["values"] = max(errors["values"], distance(implied + total(balls(prices) * posed.budgets)))
-    return found
+        return {name: bound(name, near) for name in points}
+
+    suggest = (lambda: bound(next(iter(points)))) if points else None
+    mu, d = _primal_point(problem, answer, suggest)
+    if not points or not priced:
+        scores, prices = guesses.dual_point(problem, mu, d)
+        points = points or {"": (scores, Fraction(0))}
+    value, duals = problem.objective(mu, d), bounds(mu, d)
+    if (
+        problem.penalties
+        and (k or problem.features)
+        and any(not x.value - value < tight for x in duals.values())
+    ):
+        # Where the dual is not attained, an answer's dual point is good on the feasible support only.
+        narrowed = copy.copy(problem)
+        narrowed.mu_support, narrowed.d_support = largest_support(Polytope(problem), mu, d)
+        if "occupancy" not in answer.parts:
+            mu, d = _primal_point(problem, answer, suggest)
+        value, duals = problem.objective(mu, d), bounds(mu, d)
+    far = [
+        name for name, x in duals.items() if x.unraised is not None and not x.value - x.unraised < 1e3 * tight
+    ]
+    if far and (optimum := _exact_optimum(problem)) is not None:
+        duals |= {name: duals[name]._replace(value=optimum) for name in far}
+
+    lower, uppers = interval(value).lower, {name: interval(x.value).upper for name, x in duals.items()}
+    best = Interval(lower, min(uppers.values()))
+    errors = {
+        name: _sum(difference(uppers[name], lower), miss, _shift(problem, name, duals[name]))
+        for name, (_, miss) in points.items()
+        if name
+    }
+    errors |= _primal_errors(problem, answer, best, mu, d)
+    return Certificate(problem.given, lower, max(uppers.values()), errors, _dependent(problem))
 
 
-def _mass_errors(posed: Posed, answer: Answer, best: Interval, mu: Balls, d: Balls) -> dict[str, Bound]:
-    errors, nu = {}, posed.model.by_state(d)[posed.mdp.pair_state]
+def _exact_optimum(problem: BallProblem) -> arb | None:
+    """Of a linear problem under total reward, whose dual may have no interior for a guess to land in."""
+    if problem.given.is_plain:
+        try:
+            return balls(Optimum(problem.mdp).objective)
+        except TooLarge:
+            return None
+    polytope, rewards = Polytope(problem), problem.flow.exact.rewards
+    if problem.penalties or polytope.cells > MAX_CELLS:
+        return None
+    reduced = (
+        np.append(rewards, [0] * (polytope.size + 1 - len(rewards)))
+        - polytope.maximise(rewards)[1] @ polytope.exact
+    )
+    return arb(reduced[-1]) if (reduced[:-1][polytope.support] <= 0).all() else None
+
+
+def _sum(*bounds: Bound) -> Bound:
+    return math.inf if math.inf in bounds else sum(bounds, Fraction(0))
+
+
+def _shift(problem: BallProblem, name: str, found: Dual) -> Bound:
+    """The dual objective is blind to a constant added to V, but an LP's V* is not free to shift."""
+    if problem.penalties:
+        return Fraction(0)
+    if found.unraised is not None:
+        return interval(found.shift + abs(found.value - found.unraised)).upper
+    pinned = name == "values" and not problem.features and not problem.flow.has_gain
+    return interval(found.shift if pinned else ZERO).upper
+
+
+def _primal_errors(
+    problem: BallProblem, answer: Answer, best: Interval, mu: Balls, d: Balls
+) -> dict[str, Bound]:
+    flow, errors = problem.flow, {}
+    if "objective" in answer.parts:
+        claim = Fraction(float(answer.numbers("objective")))
+        known = answer.usable("objective") and best.width < math.inf
+        errors["objective"] = max(claim - best.lower, best.upper - claim) if known else math.inf
+    real, nu = ~flow.stops, flow.outflow(np.where(flow.stops, ZERO, d))[flow.pair_state]
     for name in ("policy", "occupancy"):
         if (given := answer.masses(name)) is not None:
-            moved = total(np.abs(nu * given - d if name == "policy" else given - mu)) * posed.mdp.reward_scale
-            errors[name] = best.width + interval(moved).upper if answer.usable(name).all() else math.inf
+            moved = total(np.abs(nu[real] * given - d[real] if name == "policy" else given - mu[real]))
+            distance = interval(moved * problem.mdp.reward_scale).upper
+            errors[name] = _sum(best.width, distance) if answer.usable(name).all() else math.inf
     return errors
+
+
+def _dependent(problem: BallProblem) -> tuple[int, ...]:
+    """The columns that are dependent at every step, or only up to rounding at some."""
+    steps = [set(features.dependent.tolist()) for features in problem.features] or [set()]
+    return tuple(sorted(set.intersection(*steps).union(*(one.rounded.tolist() for one in problem.features))))

@@ -5,9 +5,9 @@ import pytest
 
 import lpmdp
 from lpmdp.certify.balls import balls, conditional, from_logs, interval, precision
-from lpmdp.certify.numbers import Numbers
-from lpmdp.certify.occupancy import occupancy
 from lpmdp.certify.policy import exact_policy
+from lpmdp.certify.problem.flow import BallFlow
+from lpmdp.certify.problem.occupancy import occupancy
 from lpmdp.certify.rational import RationalModel, to_fraction
 
 
@@ -19,7 +19,7 @@ def test_balls_hold_the_rational_occupancy(states, successors, objective):
     policy = np.where(rng.random((states, 1)) < 0.8, [1.0, 0.0], rng.dirichlet([0.1, 0.1], states))
     exact = RationalModel(mdp).occupancy(exact_policy(mdp, policy))
     with precision():
-        found = occupancy(Numbers(mdp, balls), conditional(balls(policy.ravel()), mdp.pair_state))
+        found = occupancy(BallFlow(mdp), conditional(balls(policy.ravel()), mdp.pair_state))
         for bounds, mass in zip(map(interval, found), map(to_fraction, exact), strict=True):
             assert bounds.lower <= mass <= bounds.upper
             assert bounds.width <= mass * Fraction(1, 10**30)
@@ -33,5 +33,5 @@ def test_masses_far_below_the_smallest_float(states):
     mdp = lpmdp.MDP(P, np.zeros((states, 2)), criterion="average")
     with precision():
         policy = conditional(from_logs(np.tile([0, -1e15], states)), mdp.pair_state)
-        log_mass = interval(occupancy(Numbers(mdp, balls), policy)[-2].log())
+        log_mass = interval(occupancy(BallFlow(mdp), policy)[-2].log())
     assert max(abs(end + (states - 1) * 10**15) for end in log_mass) < 1e-25

@@ -7,10 +7,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import lpmdp
-from lpmdp.certify import repair
 from lpmdp.certify.policy import exact_optimum
+from lpmdp.certify.problem.polytope import Polytope
 from lpmdp.certify.solution import certify_infeasible
 from tests import cases
 
@@ -202,16 +203,16 @@ def test_lps_hold_the_exact_optimum_of_floats_with_next_state_rewards(seed):
 @pytest.mark.parametrize("featured", [False, True])
 @pytest.mark.parametrize("model", ["garnet", "riverswim"])
 def test_a_thousand_states_need_no_exact_lp(model, featured, monkeypatch):
-    monkeypatch.delattr(repair.simplex, "minimise")
+    monkeypatch.delattr(Polytope, "minimise")
     features = lpmdp.features.random(1000 * (5 if model == "garnet" else 2), 5) if featured else None
     problem = lpmdp.QREPS(getattr(lpmdp.models, model)(1000, discount=0.99), 5, 5, features)
     assert certified(problem).accepts(1e-11)
 
 
 def test_limits_name_the_route_to_use():
-    problem = lpmdp.QREPS(lpmdp.models.chain(7000, discount=0.5), features=lpmdp.features.random(14_000, 2))
+    problem = lpmdp.QREPS(lpmdp.models.chain(7000, discount=0.5), features=sparse.eye_array(14_000, 2_000))
     with pytest.raises(lpmdp.TooLarge, match=r"solve\(problem\).bounds"):
-        lpmdp.certify_solution(problem, {"theta": [0, 0]})
+        lpmdp.certify_solution(problem, {"theta": np.zeros(2_000)})
 
 
 @pytest.mark.parametrize("answer", [None, {"objective": 1}, {"values": [1, 2, 3]}, {"policy": "left"}])

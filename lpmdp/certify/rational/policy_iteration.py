@@ -1,6 +1,7 @@
-"""Policy evaluation and policy iteration in rational arithmetic, for both criteria."""
+"""Policy evaluation and policy iteration in rational arithmetic."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from flint import fmpq, fmpq_mat, fmpz
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from lpmdp.certify.intervals import Bound
 from lpmdp.errors import TooLarge
 from lpmdp.model.mdp import MDP
 
@@ -21,10 +23,11 @@ Policy = Sequence[Row]  # by state: pair → probability
 
 
 def check_size(mdp: MDP) -> None:
-    if len(mdp.successors.states) > MAX_ENTRIES:
+    entries = sum(len(stage.successors.states) for stage in mdp.flow.stages)
+    if entries > MAX_ENTRIES:
         raise TooLarge(
-            f"The model has {len(mdp.successors.states):,} transitions, and certificates stop at "
-            f"{MAX_ENTRIES:,}. Use lpmdp.solve(problem).bounds, which are computed in floats."
+            f"The model has {entries:,} transitions, and certificates stop at {MAX_ENTRIES:,}. Use "
+            "lpmdp.solve(problem).bounds, which are computed in floats."
         )
 
 
@@ -34,6 +37,10 @@ def rational(number: Fraction | float) -> fmpq:
 
 def to_fraction(number: Any) -> Fraction:
     return Fraction(int(number.numerator), int(number.denominator))
+
+
+def rational_rows(rows: Iterable[dict[int, Fraction]]) -> list[Row]:
+    return [{y: rational(p) for y, p in row.items()} for row in rows]
 
 
 def dot(row: Row, values: Any) -> fmpq:
@@ -62,6 +69,8 @@ def _solve(rows: Sequence[Row], block: list[int], right: list[fmpq], transposed:
             f"A policy connects {len(block):,} states, and exact arithmetic stops at {MAX_BLOCK:,}. Use "
             'lpmdp.certify_solution(lpmdp.LP(mdp), {"policy": policy}), which encloses the loss.'
         )
+    if len(block) == 1:
+        return [right[0] / (1 - rows[block[0]].get(block[0], 0))]
     place, matrix = {x: i for i, x in enumerate(block)}, fmpq_mat(len(block), len(block))
     for i, x in enumerate(block):
         matrix[i, i] = 1
@@ -80,27 +89,39 @@ def _stationary(rows: Sequence[Row], block: list[int]) -> Row:
     return {x: count / total for x, count in zip(block, visits, strict=True)}
 
 
+def _is_recurrent(rows: Sequence[Row], block: list[int]) -> bool:
+    inside = set(block)
+    return all(inside.issuperset(rows[x]) and sum(rows[x].values()) == 1 for x in block)
+
+
+def deterministic(pairs: Iterable[int]) -> Policy:
+    return [{pair: fmpq(1)} for pair in pairs]
+
+
 class Evaluation(NamedTuple):
-    """A policy's worth by state. Discounted: gains are 0. Average reward: values are the bias."""
+    """A policy's gains and values by state. Under average reward the values are the bias."""
 
     gains: list[fmpq]
     values: list[fmpq]
 
 
 class RationalModel:
-    """``mdp.exact`` in flint's rationals, with the discount folded into the transitions."""
+    """``mdp.flow.exact`` in flint's rationals.
+
+    A policy has a recurrent class only where its moves lose no mass, so with a discount or a horizon its
+    gains are 0.
+    """
+
+    greedy_is_optimal = True  # whether every policy of the best ranked pairs is optimal
 
     def __init__(self, mdp: MDP) -> None:
         check_size(mdp)
-        exact, offsets = mdp.exact, mdp.pair_offsets.tolist()
-        self.discount, self.average = rational(exact.discount), mdp.criterion == "average"
-        self.moves = [
-            {y: self.discount * rational(p) for y, p in row.items() if exact.discount}
-            for row in exact.transitions
-        ]
-        self.rewards = [rational(r) for r in exact.rewards]
-        self.initial = {x: rational(p) for x, p in enumerate(exact.initial) if p}
-        self.pairs = [range(offsets[x], offsets[x + 1]) for x in range(mdp.n_states)]
+        self.flow = flow = mdp.flow
+        self.moves = rational_rows(flow.exact.M)
+        self.rewards = [rational(r) for r in flow.exact.rewards]
+        self.start = [rational(p) for p in (mdp.exact.initial if flow.has_gain else flow.exact.source)]
+        self.pairs = [range(*ends) for ends in itertools.pairwise(flow.pair_offsets.tolist())]
+        self.choices: list[Sequence[int]] = list(self.pairs)  # the pairs that policy iteration may pick
 
     def _chain(self, policy: Policy) -> list[Row]:
         rows: list[Row] = [{} for _ in policy]
@@ -110,58 +131,68 @@ class RationalModel:
                     row[y] = row.get(y, 0) + weight * p
         return rows
 
-    def _recurrent(self, rows: list[Row], block: list[int]) -> bool:
-        return self.average and set(block).issuperset(y for x in block for y in rows[x])
-
     def evaluate(self, policy: Policy) -> Evaluation:
-        """Solve g = Pg and g + V = r + γPV, one strong component at a time."""
+        """Solve g = Mg and g + V = r + MV, one strong component at a time."""
         rows, paid = self._chain(policy), [dot(choices, self.rewards) for choices in policy]
         gains, values = [fmpq(0)] * len(rows), [fmpq(0)] * len(rows)
 
         def fill(unknown: list[fmpq], block: list[int], right: list[fmpq]) -> None:
-            for x, value in zip(block, _solve(rows, block, right), strict=True):
+            for x, value in zip(block, _solve(rows, block, right) if any(right) else right, strict=True):
                 unknown[x] = value
 
         for block in blocks(rows):
-            if self._recurrent(rows, block):
+            if _is_recurrent(rows, block):
                 shares = _stationary(rows, block)
                 gain = dot(shares, paid)
                 fill(values, block[1:], [paid[x] - gain for x in block[1:]])
-                mean = dot(shares, values)
+                mean, gain = dot(shares, values), self._class_gain(policy, block, gain)
                 for x in block:
                     gains[x], values[x] = gain, values[x] - mean
-                continue
-            if self.average:
+            else:
                 fill(gains, block, [dot(rows[x], gains) for x in block])
-            fill(values, block, [paid[x] - gains[x] + dot(rows[x], values) for x in block])
+                fill(values, block, [paid[x] - gains[x] + dot(rows[x], values) for x in block])
         return Evaluation(gains, values)
 
-    def occupancy(self, policy: Policy) -> list[fmpq]:
+    def _class_gain(self, policy: Policy, block: list[int], gain: fmpq) -> fmpq:
+        return gain
+
+    def occupancy(self, policy: Policy) -> list[Any]:
         """d^π by pair."""
-        rows, masses = self._chain(policy), [fmpq(0)] * len(self.rewards)
-        share = 1 if self.average else 1 - self.discount
-        arriving = [share * self.initial.get(x, fmpq(0)) for x in range(len(rows))]
+        rows, arriving = self._chain(policy), list(self.start)
+        masses: list[Any] = [fmpq(0)] * len(self.rewards)
         for block in reversed(blocks(rows)):
-            right, recurrent = [arriving[x] for x in block], self._recurrent(rows, block)
-            if recurrent:
-                total = sum(right)
-                visits = [total * share for share in _stationary(rows, block).values()]
+            right = [arriving[x] for x in block]
+            if _is_recurrent(rows, block):
+                counts = self._class_masses(policy, _stationary(rows, block), sum(right, fmpq(0)))
             else:
-                visits = _solve(rows, block, right, transposed=True)
-            for x, count in zip(block, visits, strict=True):
-                for y, p in rows[x].items():
-                    arriving[y] += count * p
+                visits = _solve(rows, block, right, transposed=True) if any(right) else right
+                for x, count in zip(block, visits, strict=True):
+                    for y, p in rows[x].items():
+                        arriving[y] += count * p
+                counts = [fmpq(0)] * len(block) if self.flow.has_gain else visits
+            for x, count in zip(block, counts, strict=True):
                 for pair, weight in policy[x].items():
-                    masses[pair] = count * weight if recurrent or not self.average else fmpq(0)
+                    masses[pair] = count if isinstance(count, float) else count * weight
         return masses
 
-    def expected_return(self, worth: Evaluation) -> fmpq:
-        return dot(self.initial, worth.gains) + (1 - self.discount) * dot(self.initial, worth.values)
+    def _class_masses(self, policy: Policy, shares: Row, entering: fmpq) -> list[Any]:
+        return [entering * share for share in shares.values()]
+
+    def returns(self, worth: Evaluation) -> list[Bound]:
+        """What the criterion maximises, by state: V, or the gain."""
+        return [to_fraction(number) for number in (worth.gains if self.flow.has_gain else worth.values)]
+
+    def expected_return(self, worth: Evaluation) -> Bound:
+        by_state = worth.gains if self.flow.has_gain else worth.values
+        return to_fraction(dot(dict(enumerate(self.start)), by_state))
 
     def score(self, worth: Evaluation, pair: int, unit: fmpz | int = 1) -> tuple[fmpq, fmpq]:
-        """(Pg, r − Pg + γPV), which policy iteration compares in this order with (g, V)."""
-        gain = dot(self.moves[pair], worth.gains) if self.average else fmpq(0)
+        """(Mg, r − Mg + MV), which policy iteration compares in this order with (g, V)."""
+        gain = dot(self.moves[pair], worth.gains)
         return gain, unit * self.rewards[pair] - gain + dot(self.moves[pair], worth.values)
+
+    def q_value(self, worth: Evaluation, pair: int) -> Bound:
+        return to_fraction(self.score(worth, pair)[1])
 
     def ranks(self, worth: Evaluation) -> list[tuple[fmpq, fmpq]]:
         """Every pair's score times one positive number, which clears the long denominators and their gcds."""
@@ -169,16 +200,17 @@ class RationalModel:
         whole = Evaluation(*([number * common for number in part] for part in worth))
         return [self.score(whole, pair, common) for pair in range(len(self.rewards))]
 
-    def optimise(self, start: Iterable[int]) -> tuple[list[int], Evaluation, list[tuple[fmpq, fmpq]]]:
+    def optimise(self, guess: Iterable[int]) -> tuple[list[int], Evaluation, list[tuple[fmpq, fmpq]]]:
         """Howard's policy iteration from one pair per state: optimal pairs, their worth, and all ranks."""
-        chosen = list(start)
+        chosen, worth = self._first_policy(list(guess))
         while True:
-            worth = self.evaluate([{pair: fmpq(1)} for pair in chosen])
             ranks = self.ranks(worth)
             # max keeps the first of equals, so a tie never changes the policy.
-            best = [
-                max(now, *pairs, key=ranks.__getitem__) for now, pairs in zip(chosen, self.pairs, strict=True)
-            ]
+            options = zip(chosen, self.choices, strict=True)
+            best = [max([now, *pairs], key=ranks.__getitem__) for now, pairs in options]
             if best == chosen:
                 return chosen, worth, ranks
-            chosen = best
+            chosen, worth = best, self.evaluate(deterministic(best))
+
+    def _first_policy(self, guess: list[int]) -> tuple[list[int], Evaluation]:
+        return guess, self.evaluate(deterministic(guess))

@@ -7,8 +7,7 @@ from flint import fmpq_mat
 from scipy import optimize
 
 from lpmdp.certify.balls import Balls, rationals
-from lpmdp.certify.numbers import Numbers
-from lpmdp.certify.posed import Posed
+from lpmdp.certify.problem.problem import BallProblem
 from lpmdp.certify.rational import to_fraction
 from lpmdp.certify.solution import working_precision
 from lpmdp.model import structure
@@ -21,32 +20,38 @@ _ROUNDING = 1e-12
 
 def _targets(mdp: MDP) -> Balls:
     """[P, r] in rationals."""
-    model, targets = Numbers(mdp, rationals), rationals(np.zeros((mdp.n_pairs, mdp.n_states + 1)))
-    targets[mdp.entry_pair, mdp.successors.states], targets[:, -1] = model.probabilities, model.rewards
-    return targets
+    model = mdp.exact
+    rows = zip(model.transitions, model.rewards, strict=True)
+    return rationals(
+        np.array([[*(row.get(y, 0) for y in range(mdp.n_states)), r] for row, r in rows], object)
+    )
 
 
-def _projected(posed: Posed, targets: Balls) -> Balls:
+def _projected(exact: BallProblem, targets: Balls) -> Balls:
     """On the span of the constant and the features, at the pairs that can hold mass."""
-    if posed.features is None:
+    if not exact.features:
         return targets
-    rows = posed.mu_support | posed.d_support | structure.reachable(posed.mdp)[posed.mdp.pair_state]
-    Phi = fmpq_mat(rationals(np.column_stack([np.ones(len(rows)), posed.features.columns])[rows]).tolist())
+    rows = (
+        exact.penalties[0].held
+        | exact.flow.entered(exact.penalties[0].held)[exact.mdp.pair_state] & exact.penalties[1].held
+    )
+    rows |= structure.reachable(exact.mdp)[exact.mdp.pair_state]
+    Phi = fmpq_mat(rationals(np.column_stack([np.ones(len(rows)), exact.features[0].columns])[rows]).tolist())
     weights = (Phi.transpose() * Phi).solve(Phi.transpose() * fmpq_mat(targets[rows].tolist()))
     nearest = targets.copy()
     nearest[rows] = (Phi * weights).tolist()
     return nearest
 
 
-def is_factored(posed: Posed) -> bool:
-    targets = _targets(posed.mdp)
-    return bool((targets == _projected(posed, targets)).all())
+def is_factored(exact: BallProblem) -> bool:
+    targets = _targets(exact.mdp)
+    return bool((targets == _projected(exact, targets)).all())
 
 
-def _candidates(posed: Posed, targets: Balls) -> Iterator[tuple[Balls, Floats]]:
+def _candidates(exact: BallProblem, targets: Balls) -> Iterator[tuple[Balls, Floats]]:
     """A factored [P, r], and its features."""
-    Phi, S = dense(posed.problem.basis), posed.mdp.n_states
-    yield _projected(posed, targets), Phi
+    Phi, S = dense(exact.given.basis), exact.mdp.n_states
+    yield _projected(exact, targets), Phi
     # A projection smears rounding errors onto P's zeros. Mixtures of distributions keep them.
     if Phi.min() < 0 or np.abs(Phi.sum(axis=1) - 1).max() > _ROUNDING:
         return
@@ -65,21 +70,21 @@ def exactly_factored(problem: QREPS) -> QREPS | None:
 
     Floats such as Φ @ M are factored only up to rounding, unless they are small binary fractions.
     """
-    mdp, exact = problem.mdp, problem.mdp.exact
+    mdp = problem.mdp
     with working_precision(problem):
-        if is_factored(posed := Posed(problem)):
+        if is_factored(exact := BallProblem(problem)):
             return problem
         targets = _targets(mdp)
-        for nearest, Phi in _candidates(posed, targets):
+        for nearest, Phi in _candidates(exact, targets):
             moved = np.abs((targets - nearest).astype(float)) / [*[1] * mdp.n_states, mdp.reward_scale]
             if moved.max() > _ROUNDING or (np.sign(targets) != np.sign(nearest))[:, :-1].any():
                 continue
             table = mdp.to_table(np.frompyfunc(to_fraction, 1, 1)(nearest), 0)
-            discount, initial = exact.discount if mdp.discount < 1 else None, np.array(exact.initial)
+            discount, initial = mdp.flow.options.get("discount"), np.array(mdp.exact.initial)
             model = MDP(
                 table[..., :-1], table[..., -1], discount, initial, mdp.available, criterion=mdp.criterion
             )
             found = problem.replace(mdp=model, features=mdp.to_table(Phi).reshape(-1, Phi.shape[1]))
-            if is_factored(Posed(found)):
+            if is_factored(BallProblem(found)):
                 return found
     return None

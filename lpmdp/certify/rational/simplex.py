@@ -5,47 +5,23 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from lpmdp.certify.balls import Balls, rationals
-from lpmdp.certify.polytope import Polytope
-from lpmdp.errors import Infeasible, TooLarge
-from lpmdp.numerics.arrays import Floats, Ints
+from lpmdp.errors import Infeasible
 
-MAX_CELLS = 60_000
 _ZERO = fmpq(0)
 
 
-def cells(polytope: Polytope) -> int:
-    return polytope.height * int(polytope.support.sum())
-
-
-def minimise(
-    polytope: Polytope, columns: Ints, costs: Floats, caps: list[fmpq | None]
-) -> tuple[Balls, Balls]:
-    """An exact LP over some columns of A, which may repeat. Returns z and the rows' multipliers."""
-    if cells(polytope) > MAX_CELLS:
-        raise TooLarge(
-            f"This answer can be made feasible only by an exact LP of {cells(polytope):,} cells, and those "
-            f"stop at {MAX_CELLS:,}. Use lpmdp.solve(problem).bounds, which are computed in floats."
-        )
-    x, multipliers = _dual_simplex(rationals(costs), polytope.exact[:, columns], -polytope.exact[:, -1], caps)
-    z = rationals(np.zeros(polytope.size))
-    np.add.at(z, columns, x)
-    return z, multipliers
-
-
-def _dual_simplex(costs: Balls, matrix: Balls, right: Balls, caps: list[fmpq | None]) -> tuple[Balls, Balls]:
+def dual_simplex(costs: Any, matrix: Any, right: Any, caps: list[fmpq | None]) -> tuple[Any, Any]:
     """Minimise ⟨costs, x⟩ with matrix·x = right and 0 ≤ x ≤ caps. Returns x and the multipliers.
 
-    A variable whose cost is negative needs a cap. All numbers are rationals.
+    A variable whose cost is negative needs a cap. The arrays hold flint's rationals.
     """
     height, size = matrix.shape
     # The first basis is made of artificial variables capped at 0, which never come back once they leave.
     columns = matrix.T.tolist() + np.eye(height, dtype=int).tolist()
     limits, basis = [*caps, *[_ZERO] * height], list(range(size, size + height))
     whole, reduced = fmpq_mat(height, size, matrix.ravel().tolist()), list(costs)
-    x: list[Any] = [cap if cost < 0 else _ZERO for cost, cap in zip(costs, caps, strict=True)] + [
-        _ZERO
-    ] * height
+    x: list[Any] = [cap if cost < 0 else _ZERO for cost, cap in zip(costs, caps, strict=True)]
+    x += [_ZERO] * height
     pivots = 0
     while True:
         transposed = fmpq_mat([columns[j] for j in basis])

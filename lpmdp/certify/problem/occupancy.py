@@ -5,7 +5,6 @@ import heapq
 import numpy as np
 from flint import arb
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from lpmdp.certify.balls import (
     ONE,
@@ -19,10 +18,11 @@ from lpmdp.certify.balls import (
     midpoints,
     nonzero,
     total,
+    zeros,
 )
-from lpmdp.certify.numbers import Numbers
+from lpmdp.certify.problem.flow import BallFlow
 from lpmdp.errors import NotConverged, TooLarge
-from lpmdp.model import policies, structure
+from lpmdp.model import graphs
 from lpmdp.numerics.arrays import Bools, Floats, Ints
 from lpmdp.numerics.linear import solve_linear
 from lpmdp.numerics.visits import Chain, identity_minus, log_visits
@@ -32,63 +32,66 @@ _MAX_UPDATES = 20_000_000
 _ACCURACY = arb(2) ** -110
 
 
-def occupancy(model: Numbers, policy: Balls, start: Balls | None = None) -> Balls:
-    """d^π by pair, with exact zeros. Under average reward, the long-run frequencies from ``start`` or ν₀."""
-    mdp, S, taken = model.mdp, model.mdp.n_states, nonzero(policy)
-    start = model.initial if start is None else start
-    if mdp.discount == 0:
-        return start[mdp.pair_state] * policy
-    used = taken[mdp.entry_pair]
-    pair, target = mdp.entry_pair[used], mdp.successors.states[used]
-    origin, moves = mdp.pair_state[pair], (model.discount * policy)[pair] * model.probabilities[used]
+def occupancy(flow: BallFlow, policy: Balls, start: Balls | None = None) -> Balls:
+    """d^π by pair, with exact zeros.
+
+    Under average reward, the long-run frequencies from ``start`` or ν₀. Under total reward, the visits until
+    the run ends or enters a class that it never leaves.
+    """
+    if len(flow.segments) > 1:
+        mu, nu = zeros(flow.n_pairs), flow.source.copy()
+        for pairs, _, entries in flow.segments:
+            mu[pairs] = nu[flow.pair_state[pairs]] * policy[pairs]
+            flow.add_arrivals(nu, mu, entries)
+        return mu
+    S, taken = flow.n_states, nonzero(policy)
+    used, label = taken[flow.entry_pair], flow.recurrent_classes(taken)
+    pair, target, recurrent = flow.entry_pair[used], flow.entry_state[used], label >= 0
+    origin, moves, leaks = (
+        flow.pair_state[pair],
+        policy[pair] * flow.weights[used],
+        flow.outflow(policy * flow.leaks),
+    )
 
     def visits(source: Balls, stops: Bools) -> Balls:
         """Of the chain that ends where it would enter one of ``stops``."""
         ends = stops[target]
-        leak = group_sum(moves[ends], origin[ends], S) + (1 - model.discount)
+        leak = group_sum(moves[ends], origin[ends], S) + leaks
         return _visits(origin[~ends], target[~ends], moves[~ends], leak, source)
 
-    if mdp.criterion == "discounted":
-        return visits((1 - model.discount) * start, np.zeros(S, bool))[mdp.pair_state] * policy
+    if not flow.has_gain:
+        return visits(np.where(recurrent, ZERO, flow.source), recurrent)[flow.pair_state] * policy
 
-    label, staying = structure.end_components(mdp, taken)
-    label[np.isin(label, label[mdp.pair_state[taken & ~staying]])] = -1
-    recurrent, anchors = label >= 0, np.zeros(S, bool)
     # A class is shared out as the visits between two returns to an anchor, best an often visited state.
-    order = np.argsort(-_rough_frequencies(model, policy))
+    order, anchors = np.argsort(-_rough_frequencies(flow, policy)), np.zeros(S, bool)
     anchors[order[np.unique(label[order], return_index=True)[1]]] = True
     anchors &= recurrent
     cycle, classes = visits(np.where(anchors, ONE, ZERO), anchors)[recurrent], label[recurrent]
-    nu = np.full(S, ZERO, object)
+    nu = zeros(S)
     nu[recurrent] = cycle / group_sum(cycle, classes, S)[classes]
     if anchors.sum() > 1:
+        start = balls(np.array(flow.mdp.exact.initial)) if start is None else start
         before = visits(np.where(recurrent, ZERO, start), recurrent)
         entering = start + group_sum(before[origin] * moves, target, S)
         nu[recurrent] *= group_sum(entering[recurrent], classes, S)[classes]
-    return nu[mdp.pair_state] * policy
+    return nu[flow.pair_state] * policy
 
 
-def _rough_frequencies(model: Numbers, policy: Balls) -> Floats:
-    mdp = model.mdp
-    if mdp.n_states <= _SMALL:
-        return np.zeros(mdp.n_states)
-    log_d = policies.log_occupancy(mdp.replace(discount=0.9999, initial=None), logs(policy))
-    return np.maximum.reduceat(log_d, mdp.pair_offsets[:-1])
+def _rough_frequencies(flow: BallFlow, policy: Balls) -> Floats:
+    if flow.n_states <= _SMALL:
+        return np.zeros(flow.n_states)
+    log_d = flow.mdp.replace(discount=0.9999, initial=None).flow.log_occupancy(logs(policy))
+    return np.maximum.reduceat(log_d, flow.pair_offsets[:-1])
 
 
 def _visits(origin: Ints, target: Ints, moves: Balls, leak: Balls, source: Balls) -> Balls:
     """v = source + movesᵀv, where a state's moves and its leak sum to 1."""
-    size = len(source)
-    if size <= _SMALL:
-        return _by_elimination(origin, target, moves, leak.copy(), source.copy())
-    seen, visits = nonzero(source), np.full(size, ZERO, object)
-    if not seen.any():
-        return visits
+    size, visits = len(source), zeros(len(source))
     graph = sparse.csr_array((np.ones(len(origin)), (origin, target)), (size, size))
-    seen = np.isfinite(csgraph.dijkstra(graph, indices=np.flatnonzero(seen), min_only=True))
+    seen = np.isfinite(graphs.distances(graph, nonzero(source)))
     number, used = seen.cumsum() - 1, seen[origin]
     chain = number[origin[used]], number[target[used]], moves[used], leak[seen], source[seen]
-    found = _by_residual(*chain)
+    found = _by_residual(*chain) if seen.sum() > _SMALL and used.any() else None
     visits[seen] = _by_elimination(*chain) if found is None else found
     return visits
 

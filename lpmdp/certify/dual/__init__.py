@@ -1,0 +1,1 @@
+"""Upper bounds: the dual objective at an answer."""

@@ -1,0 +1,1 @@
+"""Lower bounds: the objective at an exactly feasible point near an answer."""

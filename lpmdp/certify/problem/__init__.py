@@ -1,0 +1,1 @@
+"""A problem in exact numbers: its flow, features, penalties and feasible set."""

@@ -1,0 +1,1 @@
+"""What the statements about Q-REPS steps and runs are built from."""
