@@ -34,12 +34,10 @@ _STYLES = {Status.PASSED: "green", Status.FAILED: "bold red", Status.SKIPPED: "y
 )
 @click.option("--chains", type=click.Choice(CHAINS), default="multichain", help="For average reward.")
 @click.option("--max-states", type=int, help="The most states it accepts.")
-@click.option("--no-masks", "masks", flag_value=False, default=True, help="It needs every action available.")
-@click.option("--no-sparse", "sparse", flag_value=False, default=True, help="It needs dense transitions.")
-@click.option(
-    "--no-unreachable", "unreachable", flag_value=False, default=True, help="It needs a full start."
-)
-@click.option("--no-features", "features", flag_value=False, default=True, help="It needs tabular problems.")
+@click.option("--no-masks", is_flag=True, help="It needs every action available.")
+@click.option("--no-sparse", is_flag=True, help="It needs dense transitions.")
+@click.option("--no-unreachable", is_flag=True, help="It needs a full start.")
+@click.option("--no-features", is_flag=True, help="It needs tabular problems.")
 @click.option("--seed", default=0, show_default=True)
 @click.option("--timeout", default=10.0, show_default=True, help="Seconds after which a call has hung.")
 @click.option("--effort", default=1.0, show_default=True, help="Multiplies the number of instances.")
@@ -62,6 +60,7 @@ def command(
 
     Exit status: 0 it passed, 1 it failed or no check ran, 2 bad input.
     """
+    taken = {name: not accepted.pop(f"no_{name}") for name in ("masks", "sparse", "unreachable", "features")}
     checks = suite(
         load_named(target),
         ",".join(provides).replace(",", " ").split() if provides else None,
@@ -69,7 +68,7 @@ def command(
         seed,
         solves=SOLVES[solves],
         criterion=criterion,
-        accepts=Accepts(**accepted),
+        accepts=Accepts(**accepted, **taken),
         timeout=timeout,
         effort=effort,
         only=only,

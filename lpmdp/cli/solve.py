@@ -7,7 +7,7 @@ import click
 from rich.console import Console
 
 import lpmdp
-from lpmdp.cli.inputs import MODEL_HELP, model_options, read_instance
+from lpmdp.cli.inputs import MODEL_HELP, Source, model_argument
 from lpmdp.cli.outputs import check_outputs, write
 from lpmdp.errors import InvalidProblem
 from lpmdp.formats import numbers
@@ -22,7 +22,7 @@ _OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
 
 
 @click.command(epilog=MODEL_HELP)
-@model_options()
+@model_argument()
 @click.option(
     "--problem", "kind", type=click.Choice(list(_PROBLEMS), case_sensitive=False), help="Default: lp."
 )
@@ -38,10 +38,7 @@ _OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
 @click.option("--json", "json_path", type=_OUTPUT, help="Write the whole solution; - is standard output.")
 @click.option("--csv", "csv_path", type=_OUTPUT, help="Write a row for each state and action.")
 def command(
-    model: str,
-    discount: str | None,
-    criterion: str | None,
-    outcome: str | None,
+    model: Source,
     kind: str | None,
     eta: str | None,
     alpha: str | None,
@@ -52,8 +49,8 @@ def command(
     csv_path: str | None,
 ) -> None:
     """Solve a model, or a problem that lpmdp.save wrote."""
-    check_outputs([model], [json_path, csv_path])
-    problem = _problem(read_instance(model, discount, criterion, outcome), kind, eta=eta, alpha=alpha)
+    check_outputs(model.files, [json_path, csv_path])
+    problem = _problem(model.instance(), kind, eta=eta, alpha=alpha)
     solution = solve(problem, method=method)
     certificate = lpmdp.certify_solution(problem, solution) if certify else None
     if json_path is not None:

@@ -10,9 +10,8 @@ import numpy as np
 
 from lpmdp.errors import InvalidModel
 from lpmdp.formats.documents import Document
-from lpmdp.model.checks import MAX_ENTRIES
+from lpmdp.formats.limits import MAX_BYTES
 
-_MAX_BYTES = 64 * MAX_ENTRIES
 _DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, SyntaxError, EOFError, OSError, RuntimeError)
 
 
@@ -27,25 +26,23 @@ def write(record: Document, file: IO[bytes]) -> None:
     np.savez(file, document=document, **arrays)
 
 
-def read(file: IO[bytes]) -> Any:
+def read(file: IO[bytes]) -> tuple[Any, dict[str, Any]]:
+    """The document, or else None and the arrays of an archive that something else wrote."""
     try:
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
-            if size > _MAX_BYTES:
-                raise InvalidModel(f"The archive unpacks to {size:,} bytes, and the limit is {_MAX_BYTES:,}.")
+            if size > MAX_BYTES:
+                raise InvalidModel(f"The archive unpacks to {size:,} bytes, and the limit is {MAX_BYTES:,}.")
             if "document" not in archive:
-                raise InvalidModel(
-                    "This archive was not written by lpmdp.save. Read its arrays with numpy.load, and pass "
-                    "them to lpmdp.MDP or lpmdp.from_mdptoolbox."
-                )
+                return None, dict(archive)
             return json.loads(
                 archive["document"].tobytes(),
                 object_hook=lambda fields: archive[fields["array"]] if fields.keys() == {"array"} else fields,
-            )
+            ), {}
     except InvalidModel:
         raise
     except (*_DAMAGE, ValueError, TypeError, LookupError, AttributeError, ArithmeticError, MemoryError):
         raise InvalidModel(
             "The archive is damaged, declares more than it holds, or holds pickled objects, which are never "
-            "loaded. Save it again with lpmdp.save."
+            "loaded. Save it again with lpmdp.save, or as plain arrays with numpy.savez."
         ) from None

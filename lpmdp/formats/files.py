@@ -1,92 +1,125 @@
 """``load`` and ``save``. A file's ending chooses its format."""
 
 import json
-import mmap
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-
 from lpmdp.errors import InvalidModel
-from lpmdp.formats import archives, objective
+from lpmdp.formats import archives, arrays, course
 from lpmdp.formats.cassandra import reader as cassandra
 from lpmdp.formats.documents import from_document, to_document, to_record
+from lpmdp.formats.limits import MAX_BYTES
+from lpmdp.formats.objective import Objective
+from lpmdp.formats.storm import reader as storm
+from lpmdp.formats.text import decoded
 from lpmdp.model.checks import quoted
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import Problem
 
 PathLike = str | os.PathLike[str]
 
-MAX_BYTES = 32_000_000_000
-_LISTS, _CASSANDRA, _OWN = (".csv", ".tsv", ".txt"), (".mdp", ".pomdp"), (".json", ".npz")
 
-
-def load(path: PathLike, discount: Any = None, *, criterion: str | None = None, outcome: Any = None) -> Any:
-    """The ``MDP`` in a .csv, .tsv, .txt, .mdp, .pomdp, .json or .npz file, or the problem saved there.
+def load(
+    path: PathLike,
+    discount: Any = None,
+    *,
+    criterion: str | None = None,
+    horizon: int | None = None,
+    goal: Any = None,
+    minimise: bool = False,
+    rewards: PathLike | None = None,
+    constants: Any = None,
+    outcome: Any = None,
+    layout: str | None = None,
+) -> Any:
+    """The ``MDP`` in a file, or the problem saved there.
 
     Args:
-        discount: replaces the file's own. Text such as "0.9" is exact.
-        criterion: "average" replaces the discount.
+        discount: replaces the file's own. Text such as "0.9" is exact. Without a horizon, 1 means total
+            reward.
+        criterion: "average" or "total" replaces the discount.
+        horizon: a number of steps.
+        goal: under total reward, the states to reach; in Storm's formats, a label or a condition.
+        minimise: the file's rewards are costs.
+        rewards: a separate file of rewards, or the name of a reward structure in a PRISM, JANI or DRN file.
+        constants: values for the constants that a PRISM or JANI file leaves open, by name.
         outcome: the model to take from a CSV file that holds several.
+        layout: the axes of P in a plain .npz file: "asn" is action, state, next state.
     """
+    given = {"rewards": rewards, "constants": constants, "outcome": outcome, "layout": layout}
+    options = {name: value for name, value in given.items() if value is not None}
     try:
-        return _load(Path(path), discount, criterion, outcome)
+        return _load(Path(path), Objective(discount, criterion, horizon, goal, minimise), options)
     except InvalidModel as error:
-        joint = ", " if str(error).startswith("line ") else ": "
+        joint = ", " if str(error)[:1].islower() else ": "
         raise type(error)(f"{_shown(path)}{joint}{error}") from None
+    except MemoryError:
+        raise InvalidModel(f"{_shown(path)}: the model does not fit in this computer's memory.") from None
 
 
 def _shown(path: PathLike) -> str:
     return str(path) if str(path).isprintable() else quoted(str(path))
 
 
-def _load(path: Path, discount: Any, criterion: str | None, outcome: Any) -> MDP | Problem:
+def _load(path: Path, objective: Objective, options: dict[str, Any]) -> MDP | Problem:
     ending, size = path.suffix.lower(), path.stat().st_size
-    if ending not in _LISTS + _CASSANDRA + _OWN:
+    if ending not in _READERS:
         raise InvalidModel(
-            f"The name must end in one of {', '.join(_LISTS + _CASSANDRA + _OWN)}, which tells the format. "
+            f"The name must end in one of {', '.join(_READERS)}, which tells the format. "
             'Save a spreadsheet as "CSV UTF-8".'
         )
     if size > MAX_BYTES:
         raise InvalidModel(f"The file has {size:,} bytes, and the limit is {MAX_BYTES:,}.")
-    if ending in _LISTS:
-        from lpmdp.formats.csv import reader  # imports pyarrow
-
-        with path.open("rb") as file:  # mapping a large file spares a copy of it
-            data: Any = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size > 1e6 else file.read()
-        is_ascii = np.frombuffer(data, np.uint8).max(initial=0) < 128
-        if not is_ascii:
-            _text(data[:])  # to refuse what is not UTF-8
-        return reader.read(data, bool(is_ascii), discount, criterion, outcome)
-    if outcome is not None:
-        raise InvalidModel("Only a CSV file holds several outcomes. Leave out --outcome.")
-    if ending in _CASSANDRA:
-        return cassandra.read(_text(path.read_bytes()), discount, criterion)
-    if ending == ".npz":
-        with path.open("rb") as file:
-            document = archives.read(file)
-    else:
-        document = _json(_text(path.read_bytes()))
-    model = document.get("mdp", document) if isinstance(document, dict) else None
-    if isinstance(model, dict) and "transitions" in model:
-        model |= objective.choose(discount, criterion, model.get("discount"), model.get("criterion"))
-    return from_document(document)
+    read, taken = _READERS[ending]
+    if ending in (".txt", ".mdp") and course.is_course_file(path):
+        read, taken = _course, ()
+    if unused := sorted(options.keys() - set(taken)):
+        raise InvalidModel(f"This format has no use for the option {unused[0]}. Leave out --{unused[0]}.")
+    return read(path, objective, **options)
 
 
-def _text(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InvalidModel(
-            f'line {line}: the text is not UTF-8. Save the file again as UTF-8 ("CSV UTF-8" in a '
-            "spreadsheet)."
-        ) from None
+def _transition_list(path: Path, objective: Objective, **options: Any) -> MDP:
+    from lpmdp.formats.csv import reader  # imports pyarrow
+
+    return reader.read(path.read_bytes(), **options).model(objective)
+
+
+def _course(path: Path, objective: Objective) -> MDP:
+    return course.read(decoded(path.read_bytes())).model(objective)
+
+
+def _cassandra(path: Path, objective: Objective) -> MDP:
+    return cassandra.read(decoded(path.read_bytes())).model(objective)
+
+
+def _document(path: Path, objective: Objective) -> MDP | Problem:
+    return from_document(_json(decoded(path.read_bytes())), objective)
+
+
+def _archive(path: Path, objective: Objective, layout: str | None = None) -> MDP | Problem:
+    with path.open("rb") as file:
+        document, plain = archives.read(file)
+    return (
+        arrays.read(plain, layout).model(objective)
+        if document is None
+        else from_document(document, objective)
+    )
+
+
+# By ending: the reader, and the options that it takes besides the objective.
+_READERS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), (_transition_list, ("outcome", "rewards"))),
+    **dict.fromkeys((".mdp", ".pomdp"), (_cassandra, ())),
+    **dict.fromkeys((".nm", ".pm", ".prism", ".jani"), (storm.read, ("rewards", "constants"))),
+    **dict.fromkeys((".drn", ".tra"), (storm.read, ("rewards",))),
+    ".json": (_document, ()),
+    ".npz": (_archive, ("layout",)),
+}
 
 
 def _json(text: str) -> Any:
@@ -103,7 +136,7 @@ def _json(text: str) -> Any:
 def save(instance: MDP | Problem, path: PathLike) -> None:
     """Write a model or a problem, with nothing lost, as .json, or as .npz if it is large."""
     ending = Path(path).suffix.lower()
-    if ending not in _OWN:
+    if ending not in (".json", ".npz"):
         raise InvalidModel(
             f"{_shown(path)}: only .json and .npz hold a whole model. End the name in one of them."
         )

@@ -1,6 +1,5 @@
 """Gymnasium's tabular environments, read from the table ``P`` that their ``step`` draws from."""
 
-import ast
 import copy
 import operator
 import warnings
@@ -10,7 +9,10 @@ from typing import Any
 import numpy as np
 
 from lpmdp.errors import InvalidModel, require
-from lpmdp.formats import objective
+from lpmdp.formats import numbers
+from lpmdp.formats.listing import Listing
+from lpmdp.formats.objective import Objective
+from lpmdp.formats.text import name_and_settings
 from lpmdp.model import checks
 from lpmdp.model.entries import Entries
 from lpmdp.model.mdp import MDP
@@ -21,13 +23,12 @@ _NEUTRAL |= {"RenderCollection", "RecordVideo", "HumanRendering"}
 _TRIAL_STEPS, _TRIAL_RESETS = 2_000, 500
 
 
-def from_gymnasium(
-    env: Any, discount: Any = None, *, criterion: str | None = None, initial: Any = None
-) -> MDP:
+def from_gymnasium(env: Any, discount: Any = None, *, initial: Any = None, **objective: Any) -> MDP:
     """The model of an environment, or of an id such as "FrozenLake-v1" or "Taxi-v4,is_rainy=True".
 
     States and actions keep their numbers. A terminated transition enters a sink, which comes last and pays 0.
-    ``initial``, over the environment's states, replaces its start distribution.
+    ``initial``, over the environment's states, replaces its start distribution. The other keywords are
+    ``criterion``, ``horizon``, ``goal`` and ``minimise``, as for ``load``.
     """
     gymnasium = require("gymnasium", "gym")
     env = _make(gymnasium, env) if isinstance(env, str) else env
@@ -52,6 +53,9 @@ def from_gymnasium(
     rows = list(_rows(inner.P, S, A))
     rows += [(S, a, S, 1.0, 0.0) for a in range(A)]
     x, a, y, p, r = map(np.array, zip(*rows, strict=True))
+    numbers.check_rows(
+        x * A + a, p, np.zeros_like, lambda what, i: f"The {what} of state {x[i]}, action {a[i]}"
+    )
     notes.append(f"State {S} is added: it is entered on termination, stays, and pays 0.")
     start = getattr(inner, "initial_state_distrib", None) if initial is None else initial
     if start is None and (first := _only_start(inner)) is not None:
@@ -62,11 +66,12 @@ def from_gymnasium(
             f"The start distribution must have one entry for each of the environment's {S} states. "
             "Give it as initial=, or as the environment's initial_state_distrib."
         )
-    chosen = objective.choose(discount, criterion)
-    if chosen["criterion"] == "average":
+    if objective.get("criterion") == "average":
         notes.append("Episodes do not restart, so a policy that terminates has gain 0.")
     start = np.append(start, np.zeros(1, np.asarray(start).dtype))
-    mdp = MDP.from_entries(Entries(x, a, y, p, r), (S + 1, A), initial=start, notes=notes, **chosen)
+    mdp = Listing(Entries(x, a, y, p, r), (S + 1, A), initial=start, notes=notes).model(
+        Objective(discount, **objective)
+    )
     if not all(
         getattr(call, "__module__", "").startswith("gymnasium.") for call in (inner.step, inner.reset)
     ):
@@ -75,22 +80,12 @@ def from_gymnasium(
 
 
 def _make(gymnasium: Any, text: str) -> Any:
-    name, *settings = text.split(",")
-    options = {key.strip(): _literal(value) for key, _, value in (s.partition("=") for s in settings)}
+    name, options = name_and_settings(text)
     try:
         with warnings.catch_warnings(action="ignore"):  # an old version is warned of, and then raised too
             return gymnasium.make(name, **options)
     except (gymnasium.error.Error, ImportError, TypeError, ValueError, KeyError) as cause:
         raise InvalidModel(f"Gymnasium cannot make {checks.quoted(text)}: {cause}") from None
-
-
-def _literal(text: str) -> Any:
-    try:
-        return ast.literal_eval({"true": "True", "false": "False"}.get(text.strip().lower(), text.strip()))
-    except (ValueError, SyntaxError):
-        if text.strip().lower() in ("", "no", "off"):  # as text these would count as true
-            raise InvalidModel("Write a setting as name=value, with True or False for a switch.") from None
-        return text.strip()
 
 
 def _read_wrappers(env: Any) -> list[str]:

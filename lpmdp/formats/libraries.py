@@ -6,18 +6,21 @@ import numpy as np
 from scipy import sparse as sp
 
 from lpmdp.errors import InvalidModel, require
-from lpmdp.formats import objective
+from lpmdp.formats.objective import Objective
 from lpmdp.model import checks
 from lpmdp.model.entries import Entries
 from lpmdp.model.mdp import MDP
+from lpmdp.model.tables import without_negative_rounding
 from lpmdp.numerics.arrays import Floats, Ints, Matrix, dense
 
 
 def from_quantecon(ddp: Any, discount: Any = None, *, criterion: str | None = None, **options: Any) -> MDP:
-    """The model of a ``DiscreteDP`` in either form. ``options`` are ``initial`` and the labels."""
+    """The model of a ``DiscreteDP`` in either form. ``options`` are further keywords of ``MDP``."""
     if not all(hasattr(ddp, name) for name in ("R", "Q", "beta", "s_indices", "a_indices")):
         raise InvalidModel(f"from_quantecon takes a quantecon.markov.DiscreteDP, not a {type(ddp).__name__}.")
-    options |= objective.choose(discount, criterion, ddp.beta)
+    options |= Objective(discount, criterion, options.get("horizon"), options.get("goal")).keywords(
+        {"discount": ddp.beta}
+    )
     if ddp.s_indices is None:
         return MDP(ddp.Q, ddp.R, available=~np.isneginf(ddp.R), **options)
     rows, x, a = _matrix(ddp.Q, "Q"), ddp.s_indices, ddp.a_indices
@@ -29,8 +32,11 @@ def to_quantecon(mdp: MDP, form: str = "pairs") -> Any:
     """A ``DiscreteDP``: with a sparse row for each available pair, or in the dense "product" form."""
     if form not in ("pairs", "product"):
         raise InvalidModel(f'The form is {form!r}. It must be "pairs" or "product".')
-    if mdp.criterion == "average":
-        raise InvalidModel("DiscreteDP has no average-reward criterion. Use mdp.replace(discount=...) first.")
+    if mdp.criterion not in ("discounted", "horizon"):
+        raise InvalidModel(
+            f"DiscreteDP has no {mdp.criterion}-reward criterion. Use mdp.replace(discount=...) first."
+        )
+    _require_stationary(mdp)
     build = require("quantecon.markov", "peers").DiscreteDP
     if form == "product":
         return build(mdp.to_table(mdp.rewards, -np.inf), _dense_with_loops(mdp), mdp.discount)
@@ -41,7 +47,7 @@ def to_quantecon(mdp: MDP, form: str = "pairs") -> Any:
 
 
 def from_mdptoolbox(transitions: Any, rewards: Any, discount: Any = None, **options: Any) -> MDP:
-    """The model of pymdptoolbox's arrays. ``options`` are ``criterion``, ``initial`` and the labels.
+    """The model of pymdptoolbox's arrays. ``options`` are further keywords of ``MDP``.
 
     Args:
         transitions: [A, S, S], or A matrices, dense or sparse.
@@ -59,6 +65,7 @@ def from_mdptoolbox(transitions: Any, rewards: Any, discount: Any = None, **opti
 
 def to_mdptoolbox(mdp: MDP, sparse: bool = False) -> tuple[Any, Floats]:
     """P as [A, S, S] or A sparse matrices, and R [S, A]. An unavailable pair stays and pays −∞."""
+    _require_stationary(mdp)
     rewards = mdp.to_table(mdp.rewards, -np.inf)
     if not sparse:
         return np.ascontiguousarray(_dense_with_loops(mdp).transpose(1, 0, 2)), rewards
@@ -70,6 +77,11 @@ def to_mdptoolbox(mdp: MDP, sparse: bool = False) -> tuple[Any, Floats]:
     )
     rows = sp.csr_matrix((np.append(entries.probability, np.ones(len(x))), place), (A * S, S))
     return [rows[action * S : (action + 1) * S] for action in range(A)], rewards
+
+
+def _require_stationary(mdp: MDP) -> None:
+    if mdp.varies or mdp.goal:
+        raise InvalidModel("This library has no goals, and no models that vary with the step.")
 
 
 def _dense_with_loops(mdp: MDP) -> Floats:
@@ -91,6 +103,7 @@ def _matrix(given: Any, name: str) -> sp.csr_array:
 
 def _is_stack(given: Any) -> bool:
     """Whether ``given`` is a sequence of matrices."""
+    given = np.asarray(given) if isinstance(given, np.matrix) else given  # a matrix's row is a matrix too
     is_sequence = isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim > 0)
     if not is_sequence or not len(given):
         return False
@@ -151,6 +164,6 @@ def _from_rows(
             what, *(c[i] for c in entries[:3])
         )
 
-    checks.check_masses(entries.probability, place("probability"))
+    checks.check_masses(without_negative_rounding(entries.probability), place("probability"))
     checks.check_finite(entries.reward, place("reward"))
     return MDP.from_entries(entries, shape, **options)

@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from lpmdp.errors import InvalidModel
-from lpmdp.model.checks import SUM_TOLERANCE, Place, quoted
+from lpmdp.model.checks import SUM_TOLERANCE, Place, check_masses, quoted
+from lpmdp.model.tables import without_negative_rounding
 from lpmdp.numerics.arrays import Floats, Ints
 
 DECIMAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
@@ -55,11 +57,34 @@ def last_place(text: str) -> int:
     return 0 if "/" in text else int(Decimal(text).as_tuple().exponent)
 
 
-def check_sums(row: Ints, masses: Floats, last_places: Callable[[Ints], Ints], place: Place) -> int:
+def check_rows(
+    row: Ints,
+    masses: Floats,
+    last_places: Callable[[Ints], Ints],
+    place: Callable[[str, int], str],
+    tolerance: float = SUM_TOLERANCE,
+) -> list[str]:
+    """Check the probabilities of transitions, and return a note if rounded rows will be renormalised.
+
+    ``place(what, i)`` names entry i. The other arguments are those of ``check_sums``.
+    """
+    masses = without_negative_rounding(masses)
+    check_masses(masses, partial(place, "probability"))
+    return rounding_note(check_sums(row, masses, last_places, partial(place, "probabilities"), tolerance))
+
+
+def check_sums(
+    row: Ints,
+    masses: Floats,
+    last_places: Callable[[Ints], Ints],
+    place: Place,
+    tolerance: float = SUM_TOLERANCE,
+) -> int:
     """Refuse the first row that misses 1 by more than rounding. Returns how many rows need renormalising.
 
-    Rounding explains a miss of at most 0.01 that is less than half a unit in the last digit of each of the
-    row's decimals, summed. Entry i lies in ``row[i]``, and ``place(i)`` names that row.
+    Rounding explains a miss within the format's ``tolerance``, or one of at most 0.01 that is less than half
+    a unit in the last digit of each of the row's decimals, summed. Entry i lies in ``row[i]``, and
+    ``place(i)`` names that row.
     """
     if row.max() > 4 * len(row):
         row = np.unique(row, return_inverse=True)[1]
@@ -70,17 +95,31 @@ def check_sums(row: Ints, masses: Floats, last_places: Callable[[Ints], Ints], p
         return 0
     row = row[off]
     allowed = _allowances(row, masses[off], last_places(off), len(sums)) * (1 - 1e-6)  # a tie is refused
-    wrong = (misses >= np.minimum(allowed, MAX_MISS))[row]
+    wrong = ((misses >= np.minimum(allowed, MAX_MISS)) & (misses > tolerance * (1 + 1e-6)))[row]
     if wrong.any():
         i = int(wrong.argmax())
-        total = sums[row[i]]
-        cure = "Add the missing" if total < 1 else "Remove the extra"
-        hint = ", or give more digits if the numbers are rounded" * bool(abs(total - 1) < 0.05)
-        hint += ", or write % after percentages" * bool(abs(total - 100) < 1)
-        raise InvalidModel(
-            f"{place(int(off[i]))} sum to {total:.12g}, not 1. {cure} {abs(total - 1):.6g}{hint}."
+        raise InvalidModel(f"{place(int(off[i]))} sum to {sums[row[i]]:.12g}, not 1. {_cure(sums[row[i]])}")
+    return len(np.unique(row))
+
+
+def _cure(total: float) -> str:
+    """Mass that is missing often means that the episode ends, and then adding it to a row is wrong."""
+    if total == 0:
+        return (
+            "If the action ends the episode, let it lead with probability 1 to a new state that pays "
+            "nothing. If it is unavailable, leave it out."
         )
-    return int(np.count_nonzero(allowed))
+    if abs(total - 100) < 1:
+        return "Write % after percentages."
+    if total > 1.5 and abs(total - round(total)) < 0.01:
+        return "Look for rows that are repeated, or that belong to several models or steps."
+    digits = " If the numbers are rounded, give more digits." * bool(abs(total - 1) < 0.05)
+    if total > 1:
+        return f"Remove the extra {total - 1:.6g}.{digits}"
+    return (
+        f"Add the missing {1 - total:.6g}. If it is the chance that the episode ends, send it to a new state "
+        f"that pays nothing.{digits}"
+    )
 
 
 def _allowances(row: Ints, masses: Floats, last: Ints, rows: int) -> Floats:

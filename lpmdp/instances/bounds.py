@@ -10,12 +10,16 @@ import numpy as np
 
 from lpmdp.errors import InvalidProblem
 from lpmdp.instances.ergodicity import is_ergodic
-from lpmdp.model import structure
+from lpmdp.model import graphs, structure
 from lpmdp.model.checks import checked_count
+from lpmdp.model.criteria import CRITERIA
+from lpmdp.model.dynamics import Dynamics
 from lpmdp.model.mdp import MDP
+from lpmdp.numerics.arrays import Bools
 
 Range = tuple[float, float]
-_FLAGS = ("deterministic", "communicating", "ergodic", "reachable")
+_FLAGS = ("deterministic", "communicating", "ergodic", "proper", "reachable")
+_GROUPS = {"both": ("discounted", "average"), "any": tuple(CRITERIA)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,14 +32,17 @@ class Bounds:
     - ``reward_scales``: what rewards in [−1, 1] are multiplied by; the first is the commonest
     - ``masks``: whether some actions may be unavailable. By default they may, except in a user's own claim
     - ``transition_rewards``: whether rewards may depend on the next state
+    - under a horizon: ``horizon``, a range; ``terminal_rewards``; ``time_varying``, whether steps may differ
+    - under total reward: ``infinite_values``, whether some states may be worth −∞
 
     These are assumptions, which are tested on a user's model and can be dropped by name:
 
     - ``discount``, ``rewards``: ranges
     - ``deterministic``; ``communicating``; ``reachable``, meaning every state from the start
     - ``ergodic``: the chain of every policy is irreducible and aperiodic
+    - ``proper``: under total reward, every policy ends the run with probability 1
 
-    ``criterion`` is "discounted", "average" or "both".
+    ``criterion`` is "discounted", "average", "horizon" or "total"; "both" of the first two; "any"; or a list.
     """
 
     min_states: int = 1
@@ -46,12 +53,17 @@ class Bounds:
     reward_scales: tuple[float, ...] = (1.0, 10.0, 0.1, 1e3, 1e-3, 1e6, 1e-6)
     masks: bool | None = None
     transition_rewards: bool = False
-    criterion: str = "discounted"
+    horizon: tuple[int, int] = (1, 5)
+    terminal_rewards: bool = False
+    time_varying: bool = False
+    infinite_values: bool = False
+    criterion: str | tuple[str, ...] = "discounted"
     discount: Range | None = None
     rewards: Range | None = None
     deterministic: bool = False
     communicating: bool = False
     ergodic: bool = False
+    proper: bool = False
     reachable: bool = False
 
     @classmethod
@@ -66,6 +78,11 @@ class Bounds:
         for name, limits in (("discount", (0, math.nextafter(1, 0))), ("rewards", (-1e100, 1e100))):
             if given.get(name) is not None:
                 given[name] = checked_range(given[name], name, *limits)
+        if "horizon" in given:
+            given["horizon"] = tuple(map(int, checked_range(given["horizon"], "horizon", 1, 10_000)))
+            given.setdefault("criterion", "horizon")
+        if isinstance(given.get("criterion"), list):
+            given["criterion"] = tuple(given["criterion"])
         bounds = cls(**given)
         if bounds.max_states**2 * bounds.max_actions > 10**7:
             raise InvalidProblem(
@@ -74,13 +91,24 @@ class Bounds:
         checked_range(bounds.max_discount, "max_discount", 0, math.nextafter(1, 0))
         for scale in bounds.reward_scales or (None,):
             checked_range(scale, "Each of reward_scales", 1e-100, 1e100)
-        if bounds.criterion not in ("discounted", "average", "both"):
-            raise InvalidProblem(f'criterion is {bounds.criterion!r}. Use "discounted", "average" or "both".')
+        if not bounds.criteria or any(name not in tuple(CRITERIA) for name in bounds.criteria):
+            raise InvalidProblem(
+                f"criterion is {bounds.criterion!r}. Choose from {', '.join([*CRITERIA, *_GROUPS])}."
+            )
+        if "total" in bounds.criteria and (bounds.communicating or bounds.ergodic):
+            raise InvalidProblem(
+                "A model with a terminal state is not communicating or ergodic. Use proper=True."
+            )
         if bounds.ergodic and bounds.deterministic:
             raise InvalidProblem(
                 "Only a single state is both ergodic and deterministic. Drop one of the two."
             )
         return bounds
+
+    @property
+    def criteria(self) -> tuple[str, ...]:
+        given = self.criterion
+        return given if isinstance(given, tuple) else _GROUPS.get(str(given), (given,))
 
     @property
     def assumptions(self) -> dict[str, str]:
@@ -97,20 +125,38 @@ class Bounds:
 
     def unmet(self, mdp: MDP) -> str | None:
         """Why a model is outside the family, if it is."""
-        if self.criterion not in ("both", mdp.criterion):
-            return f"needs the {self.criterion} criterion"
-        if self.discount and mdp.discount < 1 and not self.discount[0] <= mdp.discount <= self.discount[1]:
+        flow = mdp.flow
+        if mdp.criterion not in self.criteria:
+            return f"needs the {' or '.join(self.criteria)} criterion"
+        if (
+            self.discount
+            and "discount" in flow.keywords
+            and not self.discount[0] <= mdp.discount <= self.discount[1]
+        ):
             return f"needs {self.assumptions['discount']}"
-        if self.rewards and not self.rewards[0] <= mdp.rewards.min() <= mdp.rewards.max() <= self.rewards[1]:
-            return f"needs {self.assumptions['rewards']}"
-        if self.deterministic and len(mdp.successors.states) > mdp.n_pairs:
-            return "needs a deterministic model"
-        if self.communicating and np.any(structure.end_components(mdp)[0]):
-            return "needs a communicating model"
-        if self.ergodic and not is_ergodic(mdp.transitions, mdp.pair_offsets):
-            return "needs an ergodic model, where every policy's chain is irreducible and aperiodic"
+        if (
+            self.proper
+            and "goal" in flow.keywords
+            and graphs.end_components(mdp, ~flow.terminal[mdp.pair_state])[1].any()
+        ):
+            return "needs every policy to end the run"
         if self.reachable and not structure.reachable(mdp).all():
             return "needs every state to be reachable"
+        ended = flow.terminal[mdp.pair_state]
+        return next(
+            filter(None, (self._unmet_in(stage, ended) for stage in dict.fromkeys(flow.stages))), None
+        )
+
+    def _unmet_in(self, stage: Dynamics, ended: Bools) -> str | None:
+        paid = stage.rewards[~ended]
+        if self.rewards and not ((self.rewards[0] <= paid) & (paid <= self.rewards[1])).all():
+            return f"needs {self.assumptions['rewards']}"
+        if self.deterministic and len(stage.successors.states) > stage.n_pairs:
+            return "needs a deterministic model"
+        if self.communicating and np.any(graphs.end_components(stage)[0]):
+            return "needs a communicating model"
+        if self.ergodic and not is_ergodic(stage.transitions, stage.pair_offsets):
+            return "needs an ergodic model, where every policy's chain is irreducible and aperiodic"
         return None
 
 

@@ -14,7 +14,7 @@ class NotApplicable(LpmdpError):
 
 
 class PolicyPoint(NamedTuple):
-    """A model and a policy [S, A]."""
+    """A model and a policy [S, A], or [H, S, A] under a horizon."""
 
     mdp: MDP
     policy: Floats

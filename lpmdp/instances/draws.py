@@ -1,7 +1,8 @@
 """Quantities that a claim holds for all of, as the ``parameters`` of any family.
 
 ``families.mdps(parameters={"V": draws.values()})`` gives a claim the keyword ``V``. It is sampled,
-searched and shrunk together with the model.
+searched and shrunk together with the model. Under a horizon, values, tables and policies have a first axis
+of H steps. Under total reward, values and tables are 0 at the terminal states.
 """
 
 import math
@@ -11,8 +12,7 @@ from lpmdp.errors import InvalidProblem
 from lpmdp.instances import parameters
 from lpmdp.instances.bounds import checked_range
 from lpmdp.instances.parameters import Parameter
-from lpmdp.instances.recipes import PAIR
-from lpmdp.instances.record import Draw, Draws, values_of  # noqa: F401
+from lpmdp.instances.recipes.dynamics import PAIR
 from lpmdp.model.checks import checked_count
 
 __all__ = [

@@ -5,16 +5,16 @@ and ``parameters``, a dictionary for ``Family.with_parameters``.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lpmdp.errors import InvalidProblem
-from lpmdp.instances import recipes
 from lpmdp.instances.bounds import Bounds, Range, checked_range
 from lpmdp.instances.cases import Case, LossPoint, PolicyPoint, Run
 from lpmdp.instances.family import Family, Parameters, Recipe
+from lpmdp.instances.recipes import models
+from lpmdp.instances.recipes.problems import Problems, Regulariser, weights
 from lpmdp.instances.record import Draws
 from lpmdp.model.checks import checked_count
 from lpmdp.model.mdp import MDP
@@ -37,20 +37,20 @@ __all__ = [
     "runs",
 ]
 
-_RATES = (0.01, 100.0)
+_RATE_NAMES: dict[type[Problem], tuple[str, ...]] = {REPS: ("eta",), QREPS: ("eta", "alpha")}
 
 
 def mdps(**bounds: Any) -> Family:
     """Models."""
-    return _family("models", lambda *given: Case(recipes.model(*given).mdp), **bounds)
+    return _family("models", lambda *given: Case(models.model(*given).mdp), **bounds)
 
 
 def policies(*, positive: bool = False, others: Sequence[str] = (), **bounds: Any) -> Family:
     """``PolicyPoint(mdp, policy)``. Each name in ``others`` is one more policy, passed as a keyword."""
 
     def recipe(draws: Draws, within: Bounds, own: MDP | None) -> Case:
-        mdp = recipes.model(draws, within, own).mdp
-        first, *rest = (recipes.policy(draws, mdp, 1e-4 * positive, f"{x} policy") for x in ("", *others))
+        mdp = models.model(draws, within, own).mdp
+        first, *rest = (models.policy(draws, mdp, 1e-4 * positive, f"{x} policy") for x in ("", *others))
         return Case(PolicyPoint(mdp, first), dict(zip(others, rest, strict=True)))
 
     return _family("models with a policy", recipe, **bounds)
@@ -107,7 +107,7 @@ def loss_points(
     def recipe(draws: Draws, within: Bounds, own: MDP | None) -> Case:
         problem, scale = problems.draw(draws, within, own)
         size = scale * draws.number("size of theta", *sizes, "log")
-        first, *rest = (size * recipes.weights(draws, problem, f"{x} theta") for x in ("", *others))
+        first, *rest = (size * weights(draws, problem, f"{x} theta") for x in ("", *others))
         return Case(LossPoint(problem, first), dict(zip(others, rest, strict=True)))
 
     return _family(f"points θ of {_name(problems)}", recipe, **bounds)
@@ -135,12 +135,12 @@ def runs(
         problem, scale = problems.draw(draws, within, own)
         steps = int(draws.number("steps", min_steps, max_steps, "count"))
         if not high:
-            tabular = problem.mdp.n_pairs if problem.q_form else problem.mdp.n_states
+            tabular = problem.mdp.flow.n_pairs if problem.q_form else problem.mdp.flow.n_states
             width = tabular if problem.basis is None else problem.basis.shape[1]
             return Case(Run(problem, steps, np.zeros((steps, width))))
         period = draws.size("period", 1, draws.option("longest period", (min(2, steps),) * 3 + (steps,)))
         size = scale * draws.number("size of errors", low, high, "log" if low else "linear")
-        cycle = size * recipes.weights(draws, problem, "errors", ("period",))
+        cycle = size * weights(draws, problem, "errors", ("period",))
         return Case(Run(problem, steps, cycle[np.arange(steps) % period]))
 
     return _family(f"runs of {_name(problems)}", recipe, **bounds)
@@ -150,11 +150,11 @@ def _family(name: str, recipe: Recipe, parameters: Parameters = None, **bounds: 
     return Family(name, recipe, Bounds.checked(**bounds)).with_parameters(**parameters or {})
 
 
-def _problem_family(problems: recipes.Problems, bounds: dict[str, Any]) -> Family:
+def _problem_family(problems: Problems, bounds: dict[str, Any]) -> Family:
     return _family(_name(problems), lambda *given: Case(problems.draw(*given)[0]), **bounds)
 
 
-def _name(problems: recipes.Problems) -> str:
+def _name(problems: Problems) -> str:
     return f"{problems.kind.__name__} problems ({' or '.join(problems.features)})"
 
 
@@ -165,7 +165,7 @@ def _problems(
     constant: bool = True,
     constraints: int | tuple[int, int] = 0,
     **options: Any,
-) -> tuple[recipes.Problems, dict[str, Any]]:
+) -> tuple[Problems, dict[str, Any]]:
     """The recipe, and the options that are left for ``Bounds``."""
     known = ("tabular", "aggregated", "random", "factored")[: 3 + kind.q_form]
     given: Any = known if features == "any" else features
@@ -173,20 +173,20 @@ def _problems(
     if not styles or not all(isinstance(style, str) and style in known for style in styles):
         raise InvalidProblem(f"features is {features!r}. For {kind.__name__} use: {', '.join(known)}, any.")
     fewest, most = map(int, checked_range(constraints, "constraints", 0, 100))
-    problems = recipes.Problems(
-        kind, styles, checked_count(max_features, "max_features"), constant, (fewest, most)
-    )
-    if kind in (LP, QLP):
-        return problems, options
-    names = ("eta", "rates", "alpha")[: 2 + kind.q_form]
-    rates: dict[str, Any] = {
-        name: checked_range(options.pop(name), name, 1e-100, 1e100) for name in names if name in options
-    }
-    if rates.keys() - {"rates"}:
+    regulariser = _regulariser(_RATE_NAMES[kind], options) if kind in _RATE_NAMES else None
+    count = checked_count(max_features, "max_features")
+    return Problems(kind, styles, count, constant, (fewest, most), regulariser), options
+
+
+def _regulariser(names: tuple[str, ...], options: dict[str, Any]) -> Regulariser:
+    """Takes its own options out of ``options``."""
+    ranges = {x: checked_range(options.pop(x), x, 1e-100, 1e100) if x in options else None for x in names}
+    if any(ranges.values()):
         options.setdefault("reward_scales", (1.0,))
+    rates = checked_range(options.pop("rates", (0.01, 100.0)), "rates", 1e-100, 1e100)
     reference = options.pop("reference", "on-policy")
     if reference not in ("on-policy", "any", "uniform"):
         raise InvalidProblem(f'reference is {reference!r}. Use "on-policy", "any" or "uniform".')
-    skew = checked_range(options.pop("skew", 1e-4), "skew", 1e-100, 1)[0]
-    rates.setdefault("rates", _RATES)
-    return replace(problems, reference=reference, skew=skew, **rates), options
+    return Regulariser(
+        ranges, rates, reference, checked_range(options.pop("skew", 1e-4), "skew", 1e-100, 1)[0]
+    )

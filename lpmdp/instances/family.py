@@ -5,17 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lpmdp.errors import InvalidProblem
-from lpmdp.instances import recipes
 from lpmdp.instances.bounds import Bounds
 from lpmdp.instances.cases import Case, NotApplicable, model_of
 from lpmdp.instances.draws import as_parameter
 from lpmdp.instances.parameters import Context, Parameter
+from lpmdp.instances.recipes.dynamics import reward_scale
 from lpmdp.instances.record import Draws
 from lpmdp.instances.sources import Seeded, Source
 from lpmdp.model.mdp import MDP
 
 Recipe = Callable[[Draws, Bounds, MDP | None], Case]
 Parameters = Mapping[str, Any] | None
+_CRITERIA = {"horizon": "finite horizon"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +31,9 @@ class Family:
 
     def build(self, draws: Draws) -> Case:
         instance, given = self.recipe(draws, self.bounds, self.model)
-        scale = recipes.reward_scale(draws, self.bounds, self.model)
+        if not self.parameters:
+            return Case(instance, given)
+        scale = reward_scale(draws, self.bounds) if self.model is None else self.model.reward_scale
         context = Context(draws, model_of(instance), self.bounds, scale)
         drawn = {name: kind.draw(context, f"parameter {name}") for name, kind in self.parameters.items()}
         return Case(instance, {**given, **drawn})
@@ -65,6 +68,8 @@ class Family:
     def __repr__(self) -> str:
         bounds = self.bounds
         sizes = f"at most {bounds.max_states} states and {bounds.max_actions} actions"
-        criterion = {"average": ["average reward"], "both": ["both criteria"]}.get(bounds.criterion, [])
+        criterion = [" or ".join(_CRITERIA.get(x, f"{x} reward") for x in bounds.criteria)] * (
+            bounds.criteria != ("discounted",)
+        )
         where = sizes if self.model is None else f"on {self.model!r}"
         return ", ".join([self.name, where, *criterion, *bounds.assumptions.values()])

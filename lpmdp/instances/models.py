@@ -1,6 +1,7 @@
-"""Named models. Each takes the keywords of ``MDP``, such as ``discount``, ``criterion`` and ``initial``.
+"""Named models. Each takes the keywords of ``MDP``, such as ``discount``, ``horizon`` and ``initial``.
 
 The discount is 0.9 by default, but the Q-REPS authors' environments default to average reward.
+Under total reward most of them can earn for ever, unless a ``goal`` ends the run.
 """
 
 from collections.abc import Callable
@@ -23,8 +24,11 @@ _DISCOUNTED = {"discount": 0.9}
 
 
 def _options(given: dict[str, Any], default: dict[str, Any]) -> dict[str, Any]:
+    """The default criterion or discount applies only where the user has chosen no other."""
     given = {name: value for name, value in given.items() if value is not None}
-    chosen = "discount" in given or given.get("criterion") == "average"
+    chosen = (
+        given.keys() & {"discount", "horizon", "goal"} or given.get("criterion", "discounted") != "discounted"
+    )
     return given if chosen else default | given
 
 

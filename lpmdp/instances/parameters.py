@@ -11,10 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lpmdp.instances import recipes
 from lpmdp.instances.bounds import Bounds
-from lpmdp.instances.recipes import PAIR
+from lpmdp.instances.horizons import effective_horizon
+from lpmdp.instances.recipes import dynamics, models
+from lpmdp.instances.recipes.dynamics import PAIR
 from lpmdp.instances.record import Draws
+from lpmdp.model import graphs
+from lpmdp.model.dynamics import Dynamics
 from lpmdp.model.entries import Entries
 from lpmdp.model.mdp import MDP
 from lpmdp.numerics.arrays import Floats
@@ -91,7 +94,7 @@ class Choice(Parameter):
 class Table(Parameter):
     """Real numbers by state, or by state and action, in [low, high]. An end may be infinite.
 
-    The entry of an unavailable pair is 0.
+    The entry of an unavailable pair or a terminal state is 0.
     """
 
     axes: tuple[str, ...]
@@ -103,18 +106,23 @@ class Table(Parameter):
         return int(math.isinf(self.high - self.low))
 
     def draw(self, context: Context, name: str) -> Floats:
-        draws, mdp, axes = context.draws, context.mdp, (*context.leading, *self.axes)
+        draws, mdp, axes = (
+            context.draws,
+            context.mdp,
+            (*context.leading, *models.step_axes(context.mdp), *self.axes),
+        )
         if math.isfinite(self.high - self.low):
             table = draws.table(name, axes, self.low, self.high)
         else:
-            size = context.scale * draws.number(f"size of {name}", 0.1, 2 * recipes.time_scale(mdp), "log")
+            size = context.scale * draws.number(f"size of {name}", 0.1, 2 * effective_horizon(mdp), "log")
             if math.isfinite(self.low):
                 table = self.low + size * draws.table(name, axes, 0, 1)
             elif math.isfinite(self.high):
                 table = self.high - size * draws.table(name, axes, 0, 1)
             else:
                 table = size * draws.table(name, axes, -1, 1)
-        return np.where(mdp.available, table, 0.0) if self.axes == PAIR else table.copy()
+        going = mdp.flow.to_state_table(~mdp.flow.terminal)
+        return np.where(going[..., None] & mdp.available if self.axes == PAIR else going, table, 0.0)
 
 
 @dataclass(frozen=True)
@@ -126,8 +134,8 @@ class Policy(Parameter):
 
     def draw(self, context: Context, name: str) -> Floats:
         least = _LEAST_MASS * self.positive
-        policy = recipes.policy(context.draws, context.mdp, least, name, context.leading)
-        return recipes.likeliest(policy) if self.deterministic else policy.copy()
+        policy = models.policy(context.draws, context.mdp, least, name, context.leading)
+        return dynamics.likeliest(policy) if self.deterministic else policy.copy()
 
 
 @dataclass(frozen=True)
@@ -183,27 +191,40 @@ class SecondModel(Parameter):
 
     def _model(self, context: Context, name: str) -> MDP:
         draws, mdp, bounds, scale, _ = context
-        P, r, share = mdp.sparse_transitions, mdp.to_table(mdp.rewards), 1.0
+        share = 1.0
         if self.distance < 1 or (not bounds.deterministic and draws.option(f"{name} is near", (False, True))):
-            share = draws.number(f"distance of {name}", self.distance / 1000, self.distance, "log")
-        if not self.same_transitions:
-            P = (1 - share) * P + share * _other_transitions(context, f"{name} transitions")
-        if not self.same_rewards:
-            factor = 1.0 if bounds.rewards else scale
-            low, high = bounds.rewards or (-1.0, 1.0)
-            other = factor * draws.table(f"{name} rewards", PAIR, low, high)
-            r = np.clip((1 - share) * r + share * other, factor * low, factor * high)
-        moves = P.tocoo()
-        pair, rewards = moves.row, r[mdp.available]
-        entries = Entries(mdp.pair_state[pair], mdp.pair_action[pair], moves.col, moves.data, rewards[pair])
-        return recipes.like(mdp, entries)
+            most = self.distance * (1 - 1e-12) if self.distance < 1 else 1.0  # rounding must not pass it
+            share = draws.number(f"distance of {name}", most / 1000, most, "log")
+
+        def entries(stage: Dynamics) -> Entries:
+            P, r = stage.sparse_transitions, stage.rewards
+            if not self.same_transitions:
+                P = (1 - share) * P + share * _other_transitions(context, stage, f"{name} transitions")
+            if not self.same_rewards:
+                low, high = bounds.rewards or (-scale, scale)
+                other = (1.0 if bounds.rewards else scale) * draws.table(
+                    f"{name} rewards", PAIR, *bounds.rewards or (-1, 1)
+                )[mdp.available]
+                r = _with_finite_values(mdp, np.clip((1 - share) * r + share * other, low, high))
+            moves = P.tocoo()
+            return Entries(
+                mdp.pair_state[moves.row], mdp.pair_action[moves.row], moves.col, moves.data, r[moves.row]
+            )
+
+        return models.rebuilt(mdp, entries)
 
 
-def _other_transitions(context: Context, name: str) -> sparse.csr_array:
-    draws, mdp = context.draws, context.mdp
-    if mdp.n_states**2 * mdp.n_actions <= _MAX_CELLS:
+def _with_finite_values(mdp: MDP, rewards: Floats) -> Floats:
+    """Where rewards are summed without end, pairs that can be repeated for ever keep the first model's."""
+    return rewards if len(mdp.flow.masses) else np.where(graphs.end_components(mdp)[1], mdp.rewards, rewards)
+
+
+def _other_transitions(context: Context, mdp: Dynamics, name: str) -> sparse.csr_array:
+    """A large model keeps its graph, and so does one under total reward, to keep its values finite."""
+    draws = context.draws
+    if mdp.n_states**2 * mdp.n_actions <= _MAX_CELLS and len(context.mdp.flow.masses):
         return sparse.csr_array(
-            recipes.transitions(draws, context.bounds, mdp.available, name)[mdp.available]
+            dynamics.transitions(draws, context.bounds, mdp.available, name)[mdp.available]
         )
     offsets, states, probabilities, _ = mdp.successors
     draws.size("transition", len(states), len(states))

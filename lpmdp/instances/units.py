@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from lpmdp.instances.cases import Case, LossPoint, PolicyPoint, Run, model_of, subject_of
+from lpmdp.instances.horizons import effective_horizon
 from lpmdp.instances.parameters import Parameter
-from lpmdp.instances.recipes import like, time_scale
+from lpmdp.instances.recipes.models import rebuilt
 from lpmdp.model.mdp import MDP
 
 
@@ -47,20 +48,20 @@ def rescaled(case: Case, factor: float, nudge: float = 0.0, kinds: Mapping[str, 
 
 
 def _rescaled_model(old: MDP, factor: float, nudge: float) -> MDP:
-    entries, initial = old.entries, old.initial * (1 + nudge * np.sin(np.arange(old.n_states)))
-    return like(
-        old,
-        entries._replace(reward=entries.reward * factor),
-        discount=old.discount * (1 - nudge * max(1 - old.discount, 1e-3)) if old.discount < 1 else None,
-        initial=initial / initial.sum() if nudge else old.initial,
-    )
+    initial = old.initial * (1 + nudge * np.sin(np.arange(old.n_states)))
+    changes: dict[str, Any] = {"initial": initial / initial.sum()} if nudge else {}
+    if old.discount < 1:
+        changes["discount"] = old.discount * (1 - nudge * max(1 - old.discount, 1e-3))
+    if old.terminal is not None:
+        changes["terminal"] = old.terminal * factor
+    return rebuilt(old, lambda stage: stage.entries._replace(reward=stage.entries.reward * factor), **changes)
 
 
 def unit(instance: Any, degree: float) -> float:
     """What rounding errors are a share of, in a quantity that grows as rewards to the power ``degree``."""
     mdp = model_of(instance)
     reward, rates = mdp.reward_scale, _rates(subject_of(instance)).values()
-    horizon = time_scale(mdp)
+    horizon = effective_horizon(mdp)
     size = reward * horizon
     if isinstance(instance, LossPoint | Run):
         size = max(size, float(np.abs(instance[-1]).max(initial=0)))
@@ -71,4 +72,5 @@ def unit(instance: Any, degree: float) -> float:
 
 
 def _rates(subject: Any) -> dict[str, float]:
-    return {name: getattr(subject, name) for name in ("eta", "alpha") if hasattr(subject, name)}
+    rates = {name: getattr(subject, name, np.inf) for name in ("eta", "alpha")}
+    return {name: rate for name, rate in rates.items() if rate < np.inf}

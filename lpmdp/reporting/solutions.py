@@ -34,18 +34,26 @@ def _certified(certificate: "Certificate") -> str:
 
 
 def _start_value(solution: Solution) -> float | None:
-    """⟨ν₀, V⟩, which is the objective without its factor 1−γ."""
+    """⟨ν₀, V⟩, which is the objective without any factor 1−γ. A gain has none."""
     mdp = solution.problem.mdp
-    return (
-        None if mdp.criterion == "average" else float(_signed(mdp, solution.objective) / (1 - mdp.discount))
-    )
+    if mdp.flow.has_gain:
+        return None
+    return float(_signed(mdp, solution.objective) / (1 - mdp.discount if mdp.flow.is_distribution else 1))
 
 
 def _by_state(solution: Solution) -> dict[str, Floats]:
     mdp = solution.problem.mdp
     if solution.gains is None:
-        return {"cost-to-go" if mdp.costs else "value": _signed(mdp, solution.values)}
-    return {"gain": _signed(mdp, solution.gains), "bias": _signed(mdp, solution.values)}
+        return {"cost-to-go" if mdp.costs else "value": _signed(mdp, solution.state_values)}
+    return {"gain": _signed(mdp, solution.gains), "bias": _signed(mdp, solution.state_values)}
+
+
+def meaning(mdp: MDP) -> str:
+    """What the objective of the model's LP is."""
+    amount = "cost" if mdp.costs else "reward"
+    if mdp.flow.has_gain:
+        return f"{amount} per step"
+    return f"(1−γ) × discounted {amount}" if mdp.flow.is_distribution else f"expected total {amount}"
 
 
 def summary(solution: Solution, certificate: "Certificate | None" = None, max_states: int = 20) -> Group:
@@ -55,15 +63,16 @@ def summary(solution: Solution, certificate: "Certificate | None" = None, max_st
     shown = min(mdp.n_states, max_states)
     rest = f"… and {mdp.n_states - shown:,} more states. Use --states, --json or --csv."
     states = ["", _state_table(solution, shown), *[terminal(rest, "dim")] * (shown < mdp.n_states)]
+    if mdp.flow.steps:
+        states.append(terminal("This is the first step. --json and --csv give every step.", "dim"))
     return Group(*heading, "", _figures(solution, certificate), *(states if shown else ()))
 
 
 def _figures(solution: Solution, certificate: "Certificate | None") -> Table:
     mdp, start_value = solution.problem.mdp, _start_value(solution)
-    amount = "cost" if mdp.costs else "reward"
-    meaning = f"{amount} per step" if start_value is None else f"(1−γ) × discounted {amount}"
-    rows = {"Objective": f"{_signed(mdp, solution.objective):.12g}  ({meaning})"}
-    if start_value is not None:
+    penalised = "" if solution.problem.is_linear else ", with the penalties"
+    rows = {"Objective": f"{_signed(mdp, solution.objective):.12g}  ({meaning(mdp)}{penalised})"}
+    if start_value is not None and mdp.flow.is_distribution:
         rows["From the start"] = f"{start_value:.12g}  (objective ÷ (1−γ))"
     rows["Bounds"] = "[{}, {}]".format(*map(float, _signed_interval(mdp, *solution.bounds)))
     if certificate is not None:
@@ -95,6 +104,13 @@ def _state_table(solution: Solution, shown: int) -> Table:
         used = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)]
         parts = [actions[mdp.pair_action[pairs][i]] + f" ({chances[i]:.4g})" * (len(used) > 1) for i in used]
         policy = ", ".join(parts[:_ACTIONS_SHOWN]) + ", …" * (len(parts) > _ACTIONS_SHOWN)
+        policy = (
+            "(ended)"
+            if mdp.goal and mdp.flow.terminal[x]
+            else "(not determined)"
+            if np.isnan(chances).any()
+            else policy
+        )
         table.add_row(
             terminal(states[x]), *(f"{column[x]:.10g}" for column in numbers.values()), terminal(policy)
         )
@@ -102,25 +118,29 @@ def _state_table(solution: Solution, shown: int) -> Table:
 
 
 def _finite(numbers: Any) -> Any:
-    """Lists for JSON, which has null in place of infinity."""
+    """Lists for JSON, which has null in place of infinity and NaN."""
     numbers = np.asarray(numbers, float)
     return np.where(np.isfinite(numbers), numbers, np.array(None)).tolist()
 
 
 def to_json(solution: Solution, certificate: "Certificate | None" = None) -> dict[str, Any]:
-    """``values`` and ``gains`` are [S]; ``policy``, ``q_values`` and ``occupancy`` are [S, A]."""
+    """``values`` and ``gains`` are [S]; ``policy``, ``q_values`` and ``occupancy`` are [S, A].
+
+    Under a horizon each has a first axis of H steps.
+    """
     problem, mdp = solution.problem, solution.problem.mdp
     fields = {
         "format": FORMAT,
         "problem": type(problem).__name__,
-        **{name: getattr(problem, name) for name in ("eta", "alpha") if hasattr(problem, name)},
+        **{name: rate for name in ("eta", "alpha") if (rate := getattr(problem, name, np.inf)) < np.inf},
         "criterion": mdp.criterion,
-        "discount": None if mdp.criterion == "average" else mdp.discount,
+        "discount": None if mdp.flow.has_gain else mdp.discount,
+        **{name: mdp.flow.options[name] for name in ("horizon", "goal") if name in mdp.flow.options},
         "costs": mdp.costs,
         "notes": list(mdp.notes),
         "method": solution.method,
-        "objective": float(_signed(mdp, solution.objective)),
-        "start_value": _start_value(solution),
+        "objective": _finite(_signed(mdp, solution.objective)),
+        "start_value": _finite(_start_value(solution)),
         "bounds": _finite(_signed_interval(mdp, *solution.bounds)),
     }
     if certificate is not None:
@@ -135,24 +155,26 @@ def to_json(solution: Solution, certificate: "Certificate | None" = None) -> dic
         "states": list(state_names(mdp)),
         "actions": list(action_names(mdp)),
         "values": _finite(_signed(mdp, solution.values)),
-        "policy": solution.policy.tolist(),
+        "policy": _finite(solution.policy),
         "q_values": _finite(_signed(mdp, solution.q_values)),
-        "occupancy": solution.occupancy.tolist(),
+        "occupancy": _finite(solution.occupancy),
     }
 
 
 def to_csv(solution: Solution) -> str:
-    """A row for each available pair."""
-    mdp = solution.problem.mdp
+    """A row for each available pair, and under a horizon for each step."""
+    mdp, flow = solution.problem.mdp, solution.problem.mdp.flow
+    step, pair = np.divmod(np.arange(flow.n_pairs), mdp.n_pairs)
     states, actions = (
         np.array(list(map(csv_cell, names(mdp))), object) for names in (state_names, action_names)
     )
     columns = {
-        "state": states[mdp.pair_state],
-        "action": actions[mdp.pair_action],
+        **({"step": step} if flow.steps else {}),
+        "state": states[mdp.pair_state[pair]],
+        "action": actions[mdp.pair_action[pair]],
         "policy": np.exp(solution.log_policy),
         **({} if solution.gains is None else {"gain": _signed(mdp, solution.gains)[mdp.pair_state]}),
-        "value": _signed(mdp, solution.values)[mdp.pair_state],
+        "value": _signed(mdp, solution.state_values)[flow.pair_state],
         "q_value": _signed(mdp, solution.pair_q),
         "occupancy": np.exp(solution.log_occupancy),
     }

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 from hypothesis import strategies as st
 
-from lpmdp.instances import families, recipes
+from lpmdp.instances import families
 from lpmdp.instances.family import Family
+from lpmdp.instances.recipes import models
 from lpmdp.instances.record import Draws
 from lpmdp.instances.sources import Seeded
 from lpmdp.model.checks import checked_count
@@ -71,9 +72,8 @@ def mdps(**bounds: Any) -> st.SearchStrategy[MDP]:
 def policies(draw: st.DrawFn, mdp: MDP, *, positive: bool = False) -> Floats:
     """[S, A] policies for ``mdp``; if ``positive``, every available action is possible."""
     draws = Draws(_Drawn(draw))
-    draws.size("state", mdp.n_states, mdp.n_states)
-    draws.size("action", mdp.n_actions, mdp.n_actions)
-    return recipes.policy(draws, mdp, 1e-4 * positive)
+    models.record_sizes(draws, mdp)
+    return models.policy(draws, mdp, 1e-4 * positive)
 
 
 def features(

@@ -25,6 +25,7 @@ from lpmdp.testing.serving import INSIDE, Reply, serve
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from lpmdp.testing.serving import serve; serve()"
 _PREPARATION = 300.0  # seconds of importing and compiling that a call is not charged for
+_BUSIEST = 10  # however busy the processor is, a call ends within this many time limits
 
 
 class Worker:
@@ -102,12 +103,15 @@ class Worker:
             raise
 
     def _wait(self, limit: float) -> Reply:
-        """Time spent queueing for a busy processor is not charged, nor is importing or compiling."""
+        """A call that computes is charged its processor time, and one that is blocked the time that passes.
+
+        So queueing for a busy processor costs little. Importing and compiling cost nothing.
+        """
         charged, place, start = 0.0, "", time.monotonic()
-        wall, (cpu, _) = start, self._usage()
+        wall, cpu = start, self._processor_time()
         while charged < limit:
             with contextlib.suppress(queue.Empty):
-                reply = self._replies.get(timeout=0.1)
+                reply = self._replies.get(timeout=0.25)
                 if reply.event == "died":
                     return self._post_mortem()
                 if reply.event not in ("running", "preparing"):
@@ -115,16 +119,19 @@ class Worker:
                 place = reply.detail
                 if reply.event == "preparing" and wall - start < _PREPARATION:
                     charged = 0.0
-            now, (used, runnable) = time.monotonic(), self._usage()
-            charged += min(now - wall, max(used - cpu, 0.0)) if runnable else now - wall
-            wall, cpu = now, used
+            if (passed := time.monotonic() - wall) >= 0.2:  # processor time moves in ticks of 0.01 s
+                used = self._processor_time() - cpu
+                charged += min(passed, max(used, passed / _BUSIEST)) if used > 0 else passed
+                wall, cpu = wall + passed, cpu + used
         self.close()
         return Reply("hung", detail=place, seconds=limit)
 
-    def _usage(self) -> tuple[float, bool]:
+    def _processor_time(self) -> float:
+        """That of the worker and of the programs that it has started."""
         with contextlib.suppress(psutil.Error):
-            return sum(self._process.cpu_times()[:2]), self._process.status() == psutil.STATUS_RUNNING
-        return 0.0, False
+            family = [self._process, *self._process.children(recursive=True)]
+            return sum(sum(member.cpu_times()[:4]) for member in family)
+        return 0.0
 
     def _post_mortem(self) -> Reply:
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - 20_000, 0))

@@ -15,6 +15,7 @@ import numpy as np
 
 import lpmdp
 from lpmdp.formats.cassandra.reader import read
+from lpmdp.formats.objective import Objective
 
 TYPED = """
     * : - + . T O R T: R: O: # uniform identity reset start start: include exclude cost values: states:
@@ -135,7 +136,7 @@ class RandomFile:
 def check(seed, mutants=10):
     rng = random.Random(seed)
     file = RandomFile(rng)
-    mdp = read(file.text, None, None)
+    mdp = read(file.text).model(Objective())
     rewards = (file.T[..., None] * file.seen[:, None] * file.R).sum(axis=(2, 3)).T * (-1 if file.costs else 1)
     rows = file.T.transpose(1, 0, 2).reshape(-1, mdp.n_states)
     assert list(mdp.exact.transitions) == [{y: p for y, p in enumerate(row) if p} for row in rows]
@@ -145,7 +146,7 @@ def check(seed, mutants=10):
     assert np.allclose(mdp.rewards, rewards.astype(float).ravel(), rtol=0, atol=1e-14)
     for _ in range(mutants):
         try:
-            mdp = read(mangled(file.text, rng), None, None)
+            mdp = read(mangled(file.text, rng)).model(Objective())
         except lpmdp.InvalidModel as error:
             assert str(error).isprintable()
         else:

@@ -36,3 +36,12 @@ def assert_same_model(first, second):
     np.testing.assert_array_equal(first.rewards, second.rewards)
     np.testing.assert_array_equal(first.initial, second.initial)
     assert first.exact == second.exact
+
+
+SAVED_AS = [
+    lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    lambda text: text.replace("\n", "\r"),
+    lambda text: " " + text.replace(" ", " \t").replace("\n", " \n "),
+    lambda text: text.rstrip(),
+    lambda text: text + "\n\n",
+]

@@ -71,8 +71,25 @@ def test_the_files_discount_is_only_the_default(tmp_path):
     assert load(tmp_path, STAY.replace("0.5", "0.95")).exact.discount == Fraction(19, 20)
     assert load(tmp_path, undiscounted, discount=0.25).discount == 0.25
     assert load(tmp_path, STAY, criterion="average").criterion == "average"
-    with pytest.raises(lpmdp.InvalidModel, match="--criterion average"):
-        load(tmp_path, undiscounted)
+    assert load(tmp_path, undiscounted).criterion == "total"
+    assert (load(tmp_path, undiscounted, horizon=3).discount, load(tmp_path, STAY, horizon=3).discount) == (
+        1,
+        0.5,
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "values: rewards states: a b actions: go T: go identity R: go : b : * 2",
+        "states: a b actions: go observations: o T: go : a : a : 1 T: go : b : b : 1 R: go : b : * : * : 2",
+        "states: a b actions: go T: go identity R: go : b : b : 2",
+        "states: 2 1 actions: 0 1 start: 1 T: * identity R: * : 1 : * 2",
+        "states: 2 actions: 1 T: 0 0.99999 0 -1e-17 1.00001 R: 0 : 1 : * 2",
+    ],
+)
+def test_files_as_their_writers_emit_them(tmp_path, text):
+    assert optimal_values(load(tmp_path, text, discount=0.5)) == pytest.approx([0, 4])
 
 
 @pytest.mark.parametrize(
@@ -83,6 +100,7 @@ def test_the_files_discount_is_only_the_default(tmp_path):
             'line 6: the transition probabilities of state "mid", action "R" sum to 1.1',
         ),
         (STAY + "T: L\n1 0 0\n0 0.9 0\n0 0 1", 'line 8: .* state "mid", action "L" sum to 0.9'),
+        (STAY + "T: L : low 0.99998 0 0", "line 6: .* sum to 0.99998"),
         (STAY + "T: L : low 1.5 -0.5 0", "line 6: .* cannot be negative"),
         (STAY + "T: L : top : low 1", 'line 6: expected a declared state, but found "top"'),
         (STAY + "T: 2 identity", "line 6: expected a declared action"),
@@ -116,13 +134,14 @@ def test_errors_name_the_place_and_the_cause(tmp_path, text, message):
     [
         ("states: 1000000000000 actions: 1", "the limit"),
         ("states: 10000000 actions: 10000000", "the limit"),
-        ("states: 1000000 actions: 2 T: * uniform", "the limit"),
+        ("states: 9999 actions: 1 T: * uniform", "the limit"),
+        ("states: 2 actions: 1 observations: 49000000 T: * identity O: * uniform", "the limit"),
         ("states: 1000000 actions: 2 T: * : * : * 0.000001", "the limit"),
         ("states: 1000000 actions: 2 T: * : * reset", "the limit"),
         ("states: 40000000 actions: 3 T: 0 identity T: 1 identity T: 2 identity", "the limit"),
         ("states: 1000 actions: 1 observations: 10000000 T: * identity O: * uniform", "the limit"),
         ("states: 40000000 actions: 40 T: * : * : * 0 T: 0 : 0 : 0 1", "state 1, action 0 are all 0"),
-        ("states: 40000000 actions: 2 T: 0 identity", "too few"),
+        ("states: 4000000 actions: 2 T: 0 identity", "too few"),
     ],
 )
 def test_huge_declarations_are_refused_before_memory_is_taken(tmp_path, text, message):

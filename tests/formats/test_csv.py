@@ -48,6 +48,9 @@ VARIANTS = {
     "empty rows": MACHINE.replace("\n", "\n\n,,,,\n  \n"),
     "title": 'Machine, "2nd draft\nsep=,\n,,,,\n' + MACHINE,
     "comments": MACHINE.replace("worn,repair", "# a fix, at last\n# two,,,,\nworn,repair"),
+    "markdown": f"```csv\n{MACHINE}```\n",
+    "sp": "s,a,sp,p,r\n" + BODY,
+    "negative rounding": MACHINE + "good,run,good,-1.2e-16,1250.5\n",
     "no last newline": MACHINE.rstrip(),
     "index column": by_cell(lambda cells: ["" if cells[0] == "state" else "7", *cells]),
     "trailing commas": HEADER + BODY.replace("400\n", "400,,\n"),
@@ -99,6 +102,8 @@ REFUSED = [
     (MACHINE.replace("reward", "gain"), "line 1: the header has no column for reward"),
     (MACHINE.replace("reward", "reward,cost"), '"reward" and "cost" both give'),
     (MACHINE.replace("reward", "reward,done"), '"done" would change the model'),
+    (HEADER + "a,go,b,1,0\nb,exit,b,0,10\n", "line 3: .* sum to 0, not 1. If the action ends the episode"),
+    (MACHINE + BODY, "sum to 2, not 1. Look for rows that are repeated"),
     (BODY, "No header"),
     ("", "No header"),
     (HEADER, "no transitions"),
@@ -189,6 +194,59 @@ def test_a_state_that_is_only_entered_is_terminal(tmp_path):
 def test_costs_are_negated_and_survive_pickling(tmp_path):
     mdp = pickle.loads(pickle.dumps(load_text(tmp_path, "s,a,next,p,cost\n0,0,0,1,0.1\n")))
     assert (mdp.costs, mdp.rewards[0], mdp.exact.rewards) == (True, -0.1, (Fraction(-1, 10),))
+
+
+def test_a_goal_and_minimising(tmp_path):
+    text = HEADER + "5,0,9,1,10\n5,1,7,1,1\n7,0,9,0.5,1\n7,0,7,0.5,1\n"
+    for goal in (9, "9", [9]):
+        mdp = load_text(tmp_path, text, discount=None, goal=goal, minimise=True)
+        assert (mdp.goal, mdp.costs) == ((2,), True)
+        assert lpmdp.policy_values(mdp, [1, 0, 0]) == pytest.approx([-3, -2, 0])
+    assert load_text(tmp_path, text, discount="1.0").criterion == "total"
+
+
+MOVES = "low,go,high,1\nhigh,go,high,0.5\nhigh,go,low,0.5\nhigh,stay,high,1\n"
+
+
+@pytest.mark.parametrize("header", ["", "s,a,sp,p\n"])
+@pytest.mark.parametrize(
+    ("rewards", "expected"),
+    [
+        ("low,0\nhigh,1.5\n", [0, 1.5, 1.5]),
+        ("\ufeffA title\r\nhigh ; 1,5\r\n\r\n", [0, 1.5, 1.5]),
+        ("low,go,2\nhigh,stay,1/4\n", [2, 0, 0.25]),
+        ("high,go,low,4\nlow,go,low,7\n", [0, 2, 0]),
+        ("cost,next_state,state\n4,high,high\n", [0, -2, -4]),
+    ],
+)
+def test_rewards_in_a_file_of_their_own(tmp_path, header, rewards, expected):
+    (tmp_path / "paid.csv").write_bytes(rewards.encode())
+    mdp = load_text(tmp_path, header + MOVES, rewards=tmp_path / "paid.csv")
+    assert mdp.rewards.tolist() == list(mdp.exact.rewards) == expected
+
+
+def test_a_terminal_state_pays_its_own_reward_once(tmp_path):
+    (tmp_path / "paid.csv").write_text("start,-1\nwin,10\n")
+    mdp = load_text(tmp_path, "start,go,win,1\n", rewards=tmp_path / "paid.csv")
+    assert optimal_values(mdp) == pytest.approx([8, 10, 0])
+
+
+@pytest.mark.parametrize(
+    ("moves", "rewards", "message"),
+    [
+        (MOVES, "low,0\nhihg,1\n", 'line 2 of paid.csv: the state "hihg" is not in'),
+        (MOVES, "low,high,1\n", 'the action "high" is not in'),
+        (MOVES, "low,0\nlow,1\n", "line 2 of paid.csv: an earlier row"),
+        (MOVES, "low,0\nhigh,x\n", 'line 2 of paid.csv: the reward is "x"'),
+        (MOVES, "place,prize\nlow,0\n", "in paid.csv, No header"),
+        (MACHINE, "good,0\n", "column of rewards already"),
+        ("low,high,go,1\nhigh,low,go,1\n", "low,0\n", "no next state has rows"),
+    ],
+)
+def test_errors_in_a_pair_of_files(tmp_path, moves, rewards, message):
+    (tmp_path / "paid.csv").write_text(rewards)
+    with pytest.raises(lpmdp.InvalidModel, match=message):
+        load_text(tmp_path, moves, rewards=tmp_path / "paid.csv")
 
 
 def test_several_models_need_a_choice(tmp_path):

@@ -4,6 +4,7 @@ import random
 import stat
 from decimal import Decimal
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -116,6 +117,40 @@ def test_long_and_rounded_rows_come_back_bit_for_bit(tmp_path):
     assert to_document(rounded)["transitions"]["cost"][0] == "0.1"
 
 
+@pytest.mark.parametrize("name", ["model.json", "model.npz"])
+def test_the_other_criteria_come_back_bit_for_bit(tmp_path, name):
+    options = {"terminal_rewards": True, "time_varying": True, "discount": (0.5, 0.9), "constraints": (0, 1)}
+    problems = lpmdp.families.qreps_problems("any", criterion=["horizon", "total"], **options).sample(60)
+    assert {problem.mdp.varies for problem in problems} == {True, False}
+    for index, problem in enumerate(problems):
+        problem = problem.replace(mdp=problem.mdp.replace(costs=index % 2 == 1))
+        again = stored(problem, tmp_path / name)
+        assert (again.mdp.flow.exact, again.mdp.goal) == (problem.mdp.flow.exact, problem.mdp.goal)
+        np.testing.assert_array_equal(again.log_ref_occupancy, problem.log_ref_occupancy)
+
+
+def test_steps_that_share_their_transitions_are_stored_without_copies(tmp_path):
+    P = lpmdp.models.riverswim(3).to_arrays()[0]
+    rewards = np.arange(24).reshape(4, 3, 2) * Fraction(1, 3)
+    mdp = lpmdp.MDP(P, rewards, horizon=4, terminal=["1/7", 0, 1], costs=True)
+    assert [list(step) for step in to_document(mdp)["later_steps"]] == [["cost"]] * 3
+    assert stored(mdp, tmp_path / "m.json").flow.exact == mdp.flow.exact
+
+
+@pytest.mark.parametrize(
+    ("name", "objective"),
+    [("model.json", 0.89453125), ("average.npz", 0.8571938593359515), ("problem.json", 0.48499872910683495)],
+)
+def test_the_files_of_the_first_release_open_whole(name, objective):
+    path = Path(__file__).parents[1] / "data/released" / name
+    found = lpmdp.load(path)
+    with path.open("rb") as file:
+        document = archives.read(file)[0] if name.endswith(".npz") else json.load(file)
+    assert to_document(found) == json.loads(json.dumps(document, default=np.ndarray.tolist))
+    problem = lpmdp.LP(found) if isinstance(found, lpmdp.MDP) else found
+    assert lpmdp.solve(problem).objective == pytest.approx(objective, rel=1e-9)
+
+
 def test_a_stored_discount_can_be_replaced(tmp_path):
     lpmdp.save(lpmdp.QREPS(lpmdp.models.riverswim(criterion="average")), path := tmp_path / "m.json")
     assert lpmdp.load(path).mdp.criterion == "average"
@@ -139,6 +174,8 @@ def test_a_typed_document_follows_the_rounding_rule():
         ({"format": 2}, "Upgrade"),
         ({"states": 10**12}, "the limit"),
         ({"states": 10**7}, "Each state needs an action"),
+        ({"actions": 999_999_999, "action_labels": None}, "declares"),
+        ({"horizon": 10**8, "criterion": "horizon"}, "the limit"),
         ({"intial": [1, 0]}, '"intial" is unknown'),
         ({"discount": "1e-999999999"}, "range of a float"),
         ({"transitions": {}}, '"state" is missing'),

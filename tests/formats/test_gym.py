@@ -106,3 +106,10 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "gymnasium", None)
     with pytest.raises(lpmdp.MissingExtra, match='"gym" extra'):
         lpmdp.from_gymnasium("Taxi-v4", 0.9)
+
+
+def test_settings_may_hold_commas():
+    mdp = lpmdp.from_gymnasium(
+        "FrozenLake-v1,desc=['SF','HG'],is_slippery=False,reward_schedule=(7, 0, 0)", horizon=2
+    )
+    assert lpmdp.expected_return(mdp, [2, 1, 0, 0, 0]) == 7

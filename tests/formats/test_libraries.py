@@ -88,3 +88,9 @@ def test_mdptoolbox_takes_our_export():
     solver = pytest.importorskip("mdptoolbox.mdp").PolicyIteration(*lpmdp.to_mdptoolbox(PUTERMAN), 0.95)
     solver.run()
     assert list(solver.V) == pytest.approx(PUTERMAN_VALUES)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_rewards_may_be_a_numpy_matrix():
+    P, r = lpmdp.to_mdptoolbox(mdp := lpmdp.models.forest())
+    assert lpmdp.from_mdptoolbox(list(map(np.matrix, P)), np.matrix(r), 0.9).exact == mdp.exact

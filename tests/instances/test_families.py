@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 import lpmdp
-from lpmdp import families
+from lpmdp import draws, families
 from lpmdp.instances.cases import NotApplicable, model_of
 from lpmdp.instances.record import Draws, values_of
 from lpmdp.instances.simpler import simpler
 from lpmdp.instances.sources import Seeded
-from lpmdp.model import features, structure
+from lpmdp.instances.units import rescaled
+from lpmdp.model import features, graphs, structure
 
 STRICT = {"deterministic": True, "communicating": True, "rewards": (0, 1), "criterion": "both"}
 MAKERS = {
@@ -41,9 +42,9 @@ def test_models_are_rich_in_edge_cases():
 def test_assumptions_hold_on_samples_and_on_their_simpler_neighbours(name):
     family = MAKERS[name](max_states=3, **STRICT)
     for seed in range(6):
-        draws = Draws(Seeded(seed))
-        family.build(draws)
-        for given in [values_of(draws.made), *list(simpler(draws.made))[::5]]:
+        record = Draws(Seeded(seed))
+        family.build(record)
+        for given in [values_of(record.made), *list(simpler(record.made))[::5]]:
             mdp = model_of(family.build(Draws(Seeded(0), given)).instance)
             P, r = mdp.to_arrays()
             assert mdp.n_states <= 3 and np.isin(P, (0, 1)).all() and 0 <= r.min() <= r.max() <= 1
@@ -56,9 +57,9 @@ def test_kept_draws_build_the_same_instance(name):
 
     family = MAKERS[name](transition_rewards=True)
     for seed in range(20):
-        draws = Draws(Seeded(seed))
-        first = family.build(draws)
-        again = family.build(Draws(Seeded(99), values_of(draws.made)))
+        record = Draws(Seeded(seed))
+        first = family.build(record)
+        again = family.build(Draws(Seeded(99), values_of(record.made)))
         assert case_document(first) == case_document(again)
 
 
@@ -95,8 +96,56 @@ def test_a_users_model_is_tested_against_the_assumptions(bounds):
 @pytest.mark.parametrize(
     "options",
     [{"max_state": 3}, {"max_states": 0}, {"max_states": 10**6}, {"discount": (0, 1)}, {"eta": (2, 1)},
-     {"features": "linear"}, {"criterion": "total"}, {"rewards": "small"}, {"reference": "off"}],
+     {"features": "linear"}, {"criterion": "finite"}, {"rewards": "small"}, {"reference": "off"}],
 )  # fmt: skip
 def test_bad_options_are_named(options):
     with pytest.raises(lpmdp.InvalidProblem, match=next(iter(options))):
         families.qreps_problems(**options)
+
+
+@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("criterion", ["horizon", "total"])
+def test_the_other_criteria_build_while_shrinking_and_rescaling(name, criterion):
+    drawn = {"V": draws.values(), "other": draws.model()}
+    family = MAKERS[name](criterion=criterion, time_varying=True, terminal_rewards=True, parameters=drawn)
+    for seed in range(8):
+        record = Draws(Seeded(seed))
+        case = family.build(record)
+        mdp, doubled = model_of(case.instance), rescaled(case, 2.0, kinds=family.parameters)
+        np.testing.assert_allclose(
+            model_of(doubled.instance).flow.rewards, 2 * mdp.flow.rewards, atol=1e-9 * mdp.reward_scale
+        )
+        assert case.parameters["V"].shape == (*mdp.flow.steps, mdp.n_states)
+        assert model_of(family.around(mdp).draw(Seeded(1)).instance) is mdp
+        for given in list(simpler(record.made))[:120:15]:
+            assert model_of(family.build(Draws(Seeded(0), given)).instance).criterion == criterion
+
+
+def test_total_reward_is_finite_and_rich_in_endless_policies():
+    models = families.mdps(criterion="total").sample(200)
+    for mdp in models:
+        assert np.isfinite(
+            lpmdp.policy_values(mdp, mdp.available / mdp.available.sum(axis=1, keepdims=True))
+        ).all()
+        assert (mdp.rewards[graphs.end_components(mdp)[1]] <= 0).all()
+    edges = {
+        "a goal": lambda m: m.goal is not None,
+        "a cycle that pays nothing": lambda m: m.flow.may_stop.any(),
+        "a cycle that loses": lambda m: (m.rewards[graphs.end_components(m)[1]] < 0).any(),
+        "a gain on the way": lambda m: m.rewards.max() > 0,
+    }
+    assert [name for name, test in edges.items() if sum(map(test, models)) < 5] == []
+    assert not all(
+        mdp.flow.usable.all() for mdp in families.mdps(criterion="total", infinite_values=True).sample(50)
+    )
+
+
+def test_in_a_proper_family_every_policy_ends_the_run():
+    for problem in families.qlp_problems(
+        ["tabular", "factored"], criterion="total", proper=True, rewards=(0, 1)
+    ).sample(60):
+        P, surviving = problem.mdp.to_arrays()[0], 1.0 - np.eye(problem.mdp.n_states)[-1]
+        for _ in P:
+            surviving = (P @ surviving).max(axis=1)
+        assert surviving.max() < 1 - 1e-14
+        assert problem.features is None or features.is_factored(problem.mdp, problem.basis)

@@ -92,3 +92,8 @@ def test_a_script_needs_no_main_guard(tmp_path):
     )
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("start\nTrue\n", "")
+
+
+def test_a_blocked_solver_times_out_where_every_process_is_called_running(monkeypatch):
+    monkeypatch.setattr(psutil.Process, "status", lambda process: psutil.STATUS_RUNNING)
+    assert Worker(act, act).call("sleep", limit=0.3).event == "hung"

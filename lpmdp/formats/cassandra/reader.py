@@ -1,4 +1,4 @@
-"""Builds the fully observed model of a parsed file."""
+"""Lists the transitions of the fully observed model of a parsed file."""
 
 import math
 from fractions import Fraction
@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp.errors import InvalidModel
-from lpmdp.formats import numbers, objective
+from lpmdp.formats import limits, numbers
 from lpmdp.formats.cassandra import rules
 from lpmdp.formats.cassandra.syntax import ANY, Source
+from lpmdp.formats.listing import Listing
 from lpmdp.model import checks
 from lpmdp.model.entries import Entries
-from lpmdp.model.mdp import MDP
+from lpmdp.model.tables import without_negative_rounding
 from lpmdp.numerics.arrays import Floats, Ints
+
+_TOLERANCE = 1e-5  # by which the format lets a row miss 1
 
 
 class Distributions(NamedTuple):
@@ -56,10 +59,10 @@ class Start(NamedTuple):
         )
 
 
-def read(text: str, discount: Any, criterion: str | None) -> MDP:
+def read(text: str) -> Listing:
     source = Source(text)
     (A, S, _), start, costs = source.shapes["T"], _start(source), _are_costs(source)
-    chosen = objective.choose(discount, criterion, _discount(source))
+    discount = _discount(source)
     for kind in "TO":
         rules.check_statements(source, kind, start.size(S))
     resets = any(statement.body[0] == "reset" for statement in source.statements["T"])
@@ -73,25 +76,15 @@ def read(text: str, discount: Any, criterion: str | None) -> MDP:
     else:
         rule = R.deciding((T.action, T.state, T.outcome, 0 * T.outcome))
         paid, exact_paid = R.value[rule], R.text[rule]
-    if costs:
-        paid, exact_paid = 0.0 - paid, list(map(cache(numbers.negated), exact_paid))
 
     notes = numbers.rounding_note(T.rounded_rows + start.rounded_rows + (seen.rounded_rows if seen else 0))
     if source.is_pomdp:
         notes.insert(
             0, "This is a POMDP. The fully observed model is solved, with rewards averaged over observations."
         )
-    return MDP.from_entries(
-        Entries(T.state, T.action, T.outcome, T.value, paid, T.text, exact_paid),
-        (S, A),
-        tolerance=numbers.MAX_MISS,
-        state_labels=source.axes["state"].names or None,
-        action_labels=source.axes["action"].names or None,
-        initial=start.vector(S),
-        costs=costs,
-        notes=notes,
-        **chosen,
-    )
+    entries = Entries(T.state, T.action, T.outcome, T.value, paid, T.text, exact_paid)
+    states, actions = (list(source.axes[kind].names) or None for kind in ("state", "action"))
+    return Listing(entries, (S, A), states, actions, start.vector(S), costs, notes, {"discount": discount})
 
 
 def _discount(source: Source) -> str | None:
@@ -105,9 +98,9 @@ def _discount(source: Source) -> str | None:
 def _are_costs(source: Source) -> bool:
     if "values" not in source.preamble:
         return False
-    if source.words[at := source.single("values")] not in ("reward", "cost"):
+    if (word := source.words[at := source.single("values")].removesuffix("s")) not in ("reward", "cost"):
         raise source.unexpected(at, '"reward" or "cost"')
-    return source.words[at] == "cost"
+    return word == "cost"
 
 
 def _start(source: Source) -> Start:
@@ -117,7 +110,9 @@ def _start(source: Source) -> Start:
     if key is None or (key, words) in (("start", ["uniform"]), ("start include", ["*"])):
         return Start([], excluded=True)
     line = source.line(positions[0])
-    names_a_state = len(words) == 1 and words[0].isdigit() and (S > 1 or words[0] == "0")
+    names_a_state = len(words) == 1 and (
+        words[0] in source.axes["state"].names or (words[0].isdigit() and (S > 1 or words[0] == "0"))
+    )
     if key != "start" or names_a_state or not source.is_number(positions[0]):
         start = Start(sorted({source.index(at, "state") for at in positions}), key == "start exclude")
         if not start.size(S):
@@ -131,7 +126,11 @@ def _start(source: Source) -> Start:
     masses = np.array([source.values[word] for word in words])
     checks.check_masses(masses, lambda x: f"{line}: the start probability of {source.axes['state'].name(x)}")
     rounded = numbers.check_sums(
-        np.zeros(S, int), masses, lambda _: _last_places(words), lambda _: f"{line}: the start probabilities"
+        np.zeros(S, int),
+        masses,
+        lambda _: _last_places(words),
+        lambda _: f"{line}: the start probabilities",
+        _TOLERANCE,
     )
     listed = np.flatnonzero(masses).tolist()
     weights = [Fraction(words[x]) for x in listed]
@@ -146,7 +145,7 @@ def _last_places(texts: Any) -> Ints:
 def _distributions(source: Source, kind: str, start: list[tuple[int, str]]) -> Distributions:
     table, (A, S, _) = rules.Table(source, kind, start), source.shapes[kind]
     (a, x, y), rule = table.nonzeros()
-    row, value, text = a * S + x, table.value[rule], table.text[rule]
+    row, value, text = a * S + x, without_negative_rounding(table.value[rule]), table.text[rule]
     what = "transition" if kind == "T" else "observation"
 
     def pair(of_row: Any) -> str:
@@ -164,9 +163,9 @@ def _distributions(source: Source, kind: str, start: list[tuple[int, str]]) -> D
         missing = int(np.argmax(np.append(given != np.arange(len(given)), True)))
         raise InvalidModel(
             f'The {what} probabilities of {pair(missing)} are all 0. Add "{kind}:" entries for them that sum '
-            "to 1."
+            "to 1. Where the episode ends, lead to a state that stays where it is and pays 0."
         )
-    rounded = numbers.check_sums(row, value, lambda i: _last_places(text[i]), whole_row)
+    rounded = numbers.check_sums(row, value, lambda i: _last_places(text[i]), whole_row, _TOLERANCE)
     return Distributions(a, x, y, value, text, rounded)
 
 
@@ -180,7 +179,7 @@ def _averaged_rewards(R: rules.Table, T: Distributions, seen: Distributions) -> 
         T.action * S + T.outcome,
     )
     counts = np.diff(offsets)[row]
-    rules.check_expansion(int(counts.sum()), "R, over the transitions and their observations,")
+    limits.check_expansion(int(counts.sum()), "R, over the transitions and their observations,", len(R.text))
     bounds = np.append(0, counts.cumsum())
     entry = np.arange(bounds[-1]) + np.repeat(offsets[row] - bounds[:-1], counts)
     rule = R.deciding([*(np.repeat(axis, counts) for axis in T[:3]), seen.outcome[entry]])

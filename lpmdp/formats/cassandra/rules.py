@@ -7,20 +7,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lpmdp.errors import InvalidModel
+from lpmdp.formats import limits
 from lpmdp.formats.cassandra.syntax import ANY, Source, Statement
 from lpmdp.numerics.arrays import Ints
 
-MAX_EXPANSION = 100_000_000
 _QUICK = 1_000_000
 Rule = tuple[tuple[int, ...], str, int]  # an index with wildcards, a number, and its position in the file
-
-
-def check_expansion(count: int, where: str) -> None:
-    if count > MAX_EXPANSION:
-        raise InvalidModel(
-            f"{where} expands to {count:,} non-zero entries, and the limit is {MAX_EXPANSION:,}. "
-            "List the non-zero entries of a sparser model."
-        )
 
 
 def check_statements(source: Source, kind: str, start_size: int) -> None:
@@ -31,8 +23,8 @@ def check_statements(source: Source, kind: str, start_size: int) -> None:
         sizes = {"uniform": math.prod(left), "identity": shape[-1], "reset": start_size}
         size = sizes.get(body[0]) or sum(source.values[word] != 0 for word in body)
         count += size * math.prod(n for i, n in zip(index, shape, strict=False) if i == ANY)
-        if count > MAX_EXPANSION:
-            check_expansion(count, f"{source.line(position)}: up to here, {kind}")
+        if count > limits.MAX_EXPANSION:
+            limits.check_expansion(count, f"{source.line(position)}: up to here, {kind}", len(source.words))
     rows = shape[0] * shape[1]
     if kind == "T" and _QUICK < count < rows:  # finding the empty row would mean building the others
         raise InvalidModel(

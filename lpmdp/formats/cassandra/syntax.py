@@ -5,10 +5,12 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from lpmdp.errors import InvalidModel
 from lpmdp.formats import numbers
+from lpmdp.formats.text import lines
 from lpmdp.model import checks
 
 ANY = -1  # the wildcard *
@@ -39,6 +41,11 @@ class Axis:
     size: int
     names: dict[str, int] = field(default_factory=dict)
 
+    @cached_property
+    def has_numerals(self) -> bool:
+        """Some programs list numbers as the names. A number is then a name, and never a position."""
+        return any(map(_NUMBER.fullmatch, self.names))
+
     def name(self, index: int) -> str:
         return f"{self.kind} {numbers.excerpt(list(self.names)[index]) if self.names else index}"
 
@@ -50,7 +57,7 @@ class Source:
         self.words: list[str] = []
         self._line_starts: list[int] = []
         text = _LONE_SIGN.sub(r"\1", re.sub(r"#[^\r\n]*", "", text).replace(":", " : ").replace("*", " * "))
-        for line in re.split(r"\r\n?|\n", text):
+        for line in lines(text):
             self._line_starts.append(len(self.words))
             self.words += line.split()
         self._end = len(self.words)
@@ -87,7 +94,7 @@ class Source:
         word, axis = self.words[position], self.axes[kind]
         if word in axis.names:
             return axis.names[word]
-        if _WHOLE.fullmatch(word) and int(word) < axis.size:
+        if _WHOLE.fullmatch(word) and int(word) < axis.size and not axis.has_numerals:
             return int(word)
         raise self.unexpected(
             position, f"a declared {kind}{'' if axis.names else f', from 0 to {axis.size - 1}'}"
@@ -139,8 +146,8 @@ class Source:
                 )
             return Axis(kind, int(words[0]))
         for at, word in zip(positions, words, strict=True):
-            if word in ("*", ":") or _NUMBER.fullmatch(word):
-                raise self.unexpected(at, f"one whole number of {key}, or names that are not numbers")
+            if word in ("*", ":") or (len(words) == 1 and _NUMBER.fullmatch(word)):
+                raise self.unexpected(at, f"one whole number of {key}, or their names")
         repeated, count = Counter(words).most_common(1)[0]
         if count > 1:
             raise InvalidModel(
@@ -157,10 +164,15 @@ class Source:
         index: list[int] = []
         at += 1
         for axis in AXES[kind]:
-            if words[at] != ":":
+            is_amount = (
+                axis == "observation" and not self.is_pomdp and not self.is_number(min(at + 2, self._end))
+            )
+            if words[at] != ":" or is_amount:
                 break
             index.append(ANY if words[at + 1] == "*" else self.index(at + 1, axis))
             at += 2
+        if words[at] == ":" and len(index) >= 3:  # POMDPFiles.jl puts a colon before the number
+            at += 1
         left, end = self.shapes[kind][len(index) :], at
         if kind != "R" and left and words[at] in ("uniform", "identity", "reset"):
             square, is_row = len(left) == 2 and left[0] == left[1], kind == "T" and len(left) == 1

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from lpmdp.errors import InvalidModel
 from lpmdp.formats import numbers
-from lpmdp.formats.csv.sheet import Column, Sheet, as_array
+from lpmdp.formats.csv.sheet import Column, Sheet
 from lpmdp.model.checks import Place
 from lpmdp.numerics.arrays import Floats, Ints
 
@@ -26,15 +26,10 @@ class Printed:
     """A column as ``Fraction`` takes it. It becomes Python objects only if exact arithmetic asks for it."""
 
     text: Column
-    negated: bool = False
 
     def __iter__(self) -> Iterator[str]:
         for chunk in self.text.chunks:
-            yield from map(numbers.negated, chunk.to_pylist()) if self.negated else chunk.to_pylist()
-
-    def followed_by(self, number: str, count: int) -> "Printed":
-        more = pa.repeat(pa.scalar(number, self.text.type), count)
-        return Printed(pa.chunked_array([*self.text.chunks, more]), self.negated)
+            yield from chunk.to_pylist()
 
     def last_places(self, rows: Ints) -> Ints:
         """``numbers.last_place`` of some rows."""
@@ -46,47 +41,25 @@ class Printed:
         return last
 
 
-def decimal_mark(sheet: Sheet, paid: Column) -> str | None:
+def decimal_mark(sheet: Sheet) -> str | None:
     """The file's decimal mark, from the cells that read only one way. None if they leave it open."""
-    shown = [
-        mark
-        for mark in ".,"
-        if _occurs(sheet.columns["probability"], mark)
-        or _occurs(
-            paid, mark, rf"[{mark}](\d{{0,2}}|\d{{4,}})($|[^\d.,])|(^|[^\d.,' ]) *(0?|\d{{4,}})[{mark}]"
+
+    def occurs(role: str, pattern: str) -> bool:
+        cells = sheet.columns.get(role)
+        return cells is not None and any(
+            pc.any(pc.match_substring_regex(x, pattern)).as_py() for x in cells.chunks
         )
-    ]
-    if shown:
+
+    def is_decimal(mark: str) -> bool:
+        one_way = rf"[{mark}](\d{{0,2}}|\d{{4,}})($|[^\d.,])|(^|[^\d.,' ]) *(0?|\d{{4,}})[{mark}]"
+        return occurs("probability", f"[{mark}]") or (
+            occurs(sheet.paid, f"[{mark}]") and occurs(sheet.paid, one_way)
+        )
+
+    if shown := list(filter(is_decimal, ".,")):
         return shown[0] if len(shown) == 1 else None
-    usual, other = (",", ".") if sheet.delimiter == ";" else (".", ",")
-    return None if _occurs(paid, other) else usual
-
-
-def _occurs(cells: Column, mark: str, pattern: str = "") -> bool:
-    """Whether a cell holds the mark, in the pattern if there is one."""
-    return any(
-        mark.encode() in _characters(chunk)
-        and pc.any(pc.match_substring_regex(chunk, pattern or f"[{mark}]")).as_py()
-        for chunk in cells.chunks
-    )
-
-
-def _characters(chunk: Column) -> bytes:
-    """All the cells' text, end to end: working on this is many times faster than going cell by cell."""
-    return bytes(chunk.buffers()[2] or b"")
-
-
-def _translated(cells: Column, old: bytes, new: bytes) -> Column:
-    def translate(chunk: Column) -> Column:
-        given = codes = np.frombuffer(chunk.buffers()[2] or b"", np.uint8)
-        for before, after in zip(old, new, strict=True):  # several times faster than bytes.translate
-            codes = codes + (given == before).view(np.uint8) * np.uint8((after - before) % 256)
-        characters = pa.py_buffer(codes)
-        return pa.Array.from_buffers(
-            chunk.type, len(chunk), [*chunk.buffers()[:2], characters], offset=chunk.offset
-        )
-
-    return pa.chunked_array(list(map(translate, cells.chunks)), cells.type)
+    usual, other = (",", ".") if sheet.header.delimiter == ";" else (".", ",")
+    return None if occurs(sheet.paid, f"[{other}]") else usual
 
 
 def read_amounts(
@@ -94,7 +67,8 @@ def read_amounts(
 ) -> tuple[Floats, Column]:
     """The cells as floats, and as text that ``Fraction`` takes. ``percent`` says that the heading has a %."""
     # A mark that may not be the decimal one spoils its cell, which is then left to _respelt.
-    text = cells if mark == "." else _translated(cells, b".,", b"?." if mark else b"??")
+    text = cells if mark == "." else pc.replace_substring(cells, ".", "?")
+    text = pc.replace_substring(text, ",", ".") if mark == "," else text
     values, lengths = _plain_floats(text), np.asarray(pc.binary_length(text))
     may_underflow = (values == 0) & (lengths > 5)
     if may_underflow.any():  # most such cells are zeros, printed to several places
@@ -126,7 +100,7 @@ def _in_one_piece(cells: Column) -> Column:
 def _plain_floats(text: Column) -> Floats:
     """NaN where a cell is not a plain decimal."""
     try:
-        return as_array(text, pa.float64())
+        return np.asarray(text.cast(pa.float64()))
     except pa.ArrowInvalid:
         plain = pc.match_substring_regex(text, f"^{numbers.DECIMAL}$")
         return np.asarray(pc.if_else(plain, text, "nan").cast(pa.float64()))

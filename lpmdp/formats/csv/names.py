@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lpmdp.errors import InvalidModel
-from lpmdp.formats.csv.sheet import Column, as_array
+from lpmdp.formats.csv.sheet import Column
 from lpmdp.model.checks import Place, quoted
 from lpmdp.numerics.arrays import Ints
 
@@ -67,7 +67,7 @@ def _small_numbers(cells: Column) -> Ints | None:
     """The cells as numbers, if those can stand in for their spellings: no sign, and no leading zero."""
     try:
         cells[:1].cast(pa.int32())  # a column of names is slow to fail as a whole
-        given = as_array(cells, pa.int32())
+        given = np.asarray(cells.cast(pa.int32()))
     except pa.ArrowInvalid:
         return None
     if given.min() < 0 or given.max() > 4 * len(given):
