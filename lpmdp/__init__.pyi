@@ -1,6 +1,7 @@
 from . import losses as losses
 from . import penalties as penalties
 from . import programs as programs
+from . import quantities as quantities
 from . import testing as testing
 from .certify.policy import certify_policy as certify_policy
 from .certify.policy import exact_optimum as exact_optimum
@@ -42,6 +43,7 @@ from .losses.sampled import pooled_loss as pooled_loss
 from .losses.sampled import simulator_loss as simulator_loss
 from .losses.squared import squared_bellman_error as squared_bellman_error
 from .model import features as features
+from .model.convex import Convex as Convex
 from .model.mdp import MDP as MDP
 from .model.policies import expected_return as expected_return
 from .model.policies import occupancy as occupancy

@@ -108,3 +108,12 @@ def surely_reaching(model: Dynamics, targets: Bools, pairs: Bools) -> Bools:
         if (kept == pairs).all():
             return kept
         pairs = kept
+
+
+def towards(model: Dynamics, targets: Bools, pairs: Bools) -> Ints:
+    """Each state's likeliest pair to come closer to ``targets``, among ``pairs`` if it has any."""
+    steps, (offsets, states, probabilities, _) = steps_to(model, targets, pairs), model.successors
+    closer = steps[states] < steps[model.pair_state][model.entry_pair]
+    chances = np.where(pairs, np.add.reduceat(probabilities * closer, offsets[:-1]), -1.0)
+    best = np.flatnonzero(chances == np.maximum.reduceat(chances, model.pair_offsets[:-1])[model.pair_state])
+    return best[np.searchsorted(best, model.pair_offsets[:-1])]

@@ -9,15 +9,28 @@ import numpy as np
 from scipy.sparse.linalg import lsqr
 
 from lpmdp.errors import UnsupportedChain
-from lpmdp.model import policies, structure
-from lpmdp.model.flow import bellman_error
+from lpmdp.model import graphs, policies
+from lpmdp.model.conditioning import column_scales
 from lpmdp.model.mdp import MDP
-from lpmdp.model.problems import Problem, Regularised
+from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import Floats, Matrix, dense
+from lpmdp.model.support import is_multichain
+from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import log
 
+__all__ = [
+    "Frequencies",
+    "Point",
+    "column_scales",
+    "gauged",
+    "is_multichain",
+    "solution_at",
+    "typical_reward",
+]
+
 _MIXED_IN = 1e-10  # the share of time that a policy spends crossing between its recurrent classes
+
+Mixture = tuple[tuple[float, Floats], ...]  # weights, each with the logarithms of a policy
 
 
 class Point(NamedTuple):
@@ -32,13 +45,17 @@ class Point(NamedTuple):
     q: Floats | None = None
     theta: Floats | None = None
     transient: Floats | None = None  # y of the multichain LP
+    log_occupancy: Floats | None = None  # log μ, where masses below the smallest float are known
+    elsewhere: Floats | None = None  # the logarithms of a policy for the states without mass
+    mixture: Mixture = ()  # policies whose occupancies μ is known to mix
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Frequencies(Solution):
-    """A solution of the average-reward LP, whose occupancy may need a policy that changes with time."""
+    """A solution of an undiscounted LP, whose occupancy may need a policy that changes with time."""
 
     transient: Floats | None = None  # y of the multichain LP: the visits on the way to the recurrent pairs
+    mixture: Mixture = ()
     stationary: bool = True
 
     @cached_property
@@ -52,26 +69,15 @@ class Frequencies(Solution):
         return super().policy
 
 
-def is_multichain(problem: Problem) -> bool:
-    """Whether the optimum depends on where the chain starts, so that Σμ = 1 cannot stand in for the start."""
-    if problem.mdp.criterion != "average" or isinstance(problem, Regularised) or problem.basis is not None:
-        return False
-    return bool(structure.end_components(problem.mdp)[0].max() > 0)
-
-
 def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Solution:
     """``more`` holds further fields of the solution."""
-    mdp = problem.mdp
-    mu = point.occupancy.clip(0)
+    mdp, flow, prices = problem.mdp, problem.flow, point.prices.clip(0)
     featured_q = problem.q_form and problem.basis is not None
-    log_mu, log_d = log(mu), log(point.mirror.clip(0)) if featured_q and point.mirror is not None else None
-    prices = point.prices.clip(0)
-    if isinstance(problem, Regularised):
-        otherwise = problem.log_ref_policy
-    else:
-        otherwise = _greedy(problem, point.values, prices, point.q)
+    log_mu = log(point.occupancy.clip(0)) if point.log_occupancy is None else point.log_occupancy
+    log_d = log(point.mirror.clip(0)) if featured_q and point.mirror is not None else None
+    elsewhere = _elsewhere(problem, point, prices) if point.elsewhere is None else point.elsewhere
     fields: dict[str, Any] = {
-        "log_policy": policies.log_conditional(mdp, log_mu if log_d is None else log_d, otherwise),
+        "log_policy": policies.log_conditional(mdp, log_mu if log_d is None else log_d, elsewhere),
         "q": point.q,
         "log_mu": log_mu,
         "log_d": log_d,
@@ -79,13 +85,15 @@ def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Sol
         "shadow_prices": prices,
         "gains": point.gains,
     }
-    if mdp.criterion == "average" and point.gains is None:
-        fields["gains"] = np.full(mdp.n_states, point.objective - prices @ problem.budgets)
+    if flow.has_gain and point.gains is None:
+        fields["gains"] = np.full(flow.n_states, point.objective - prices @ problem.budgets)
     kind = Solution
-    if mdp.criterion == "average" and problem.basis is None and not isinstance(problem, Regularised):
-        kind, fields["transient"] = Frequencies, point.transient
-        for log_policy in _candidates(problem, log_mu, point.transient, otherwise):
-            if np.abs(np.exp(policies.log_occupancy(mdp, log_policy)) - mu).max() < 1e-8:
+    may_linger = flow.has_gain or (bool(problem.constraints) and not len(flow.masses))
+    if may_linger and problem.basis is None and problem.is_linear:
+        kind, mu = Frequencies, np.exp(log_mu)
+        fields |= {"transient": point.transient, "mixture": point.mixture}
+        for log_policy in _candidates(problem, log_mu, point.transient, elsewhere):
+            if np.abs(np.exp(flow.log_occupancy(log_policy)) - mu).max() <= 1e-8 * mu.sum():
                 fields["log_policy"] = log_policy
                 break
         else:
@@ -94,13 +102,12 @@ def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Sol
 
 
 def gauged(solution: Solution) -> Solution:
-    """Move the multiplier of Σμ = 1 into V if the features allow, so that the dual is (1−γ)⟨ν₀, V⟩."""
-    problem, theta = solution.problem, solution.theta
-    mdp = problem.mdp
-    if mdp.criterion == "average":
+    """Move the multiplier of Σμ = 1 into V if the features allow, so that the dual is ⟨source, V⟩."""
+    problem, theta, flow = solution.problem, solution.theta, solution.problem.flow
+    if flow.has_gain or not flow.is_distribution:
         return solution
     unspent = solution.objective - solution.shadow_prices @ problem.budgets
-    shift = unspent / (1 - mdp.discount) - mdp.initial @ solution.values
+    shift = (unspent - flow.objective(solution.values)) / (1 - flow.discount)
     if problem.basis is not None and theta is not None:
         scales = column_scales(problem.basis)
         basis, ones = problem.basis / scales, np.ones(problem.basis.shape[0])
@@ -117,39 +124,43 @@ def gauged(solution: Solution) -> Solution:
     return replace(solution, values=solution.values + shift, q=q, theta=theta)
 
 
-def column_scales(matrix: Matrix) -> Floats:
-    """The largest size in each column, or 1 for a column of zeros."""
-    scales = dense(abs(matrix).max(axis=0)).ravel()
-    return np.where(scales > 0, scales, 1.0)
-
-
 def typical_reward(mdp: MDP) -> float:
     """The median size of the non-zero rewards. Unlike the largest, it ignores a rare huge penalty."""
-    sizes = np.sort(np.abs(mdp.rewards[mdp.rewards != 0]))
+    rewards = mdp.flow.rewards
+    sizes = np.sort(np.abs(rewards[rewards != 0]))
     return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 1.0
 
 
-def _greedy(problem: Problem, values: Floats, prices: Floats, q: Floats | None) -> Floats:
-    mdp = problem.mdp
-    if q is None or problem.basis is None:
-        q = bellman_error(mdp, values, problem.priced_rewards(prices))
-    log_policy = np.full(mdp.n_pairs, -np.inf)
-    log_policy[np.lexsort((-q, mdp.pair_state))[mdp.pair_offsets[:-1]]] = 0.0
+def _elsewhere(problem: Problem, point: Point, prices: Floats) -> Floats:
+    """The policy in states without mass: greedy in a linear program, and otherwise the reference."""
+    flow = problem.flow
+    if not problem.is_linear:
+        references = [term.log_reference for term in problem.penalties if term.acts_on_policy]
+        default = references[0] if references else policies.log_uniform_policy(problem.mdp)
+        return getattr(problem, "log_ref_policy", default)
+    if point.q is None or problem.basis is None:
+        errors = flow.bellman_error(point.values.ravel(), problem.priced_rewards(prices))
+    else:
+        errors = point.q - flow.best_values(point.q)[flow.pair_state]
+    log_policy = np.full(flow.n_pairs, -np.inf)
+    log_policy[flow.attaining_pairs(errors, 1e-8 * typical_reward(problem.mdp))] = 0.0
     return log_policy
 
 
 def _candidates(
     problem: Problem, log_mu: Floats, transient: Floats | None, greedy: Floats
 ) -> Iterator[Floats]:
-    """Stationary policies that may have the long-run frequencies μ, the plainest first."""
+    """Stationary policies that may have the occupancy μ, the plainest first."""
     mdp = problem.mdp
     log_transient = np.full(mdp.n_pairs, -np.inf) if transient is None else log(transient.clip(0))
     for otherwise in (greedy, None):
         on_the_way = policies.log_conditional(mdp, log_transient, otherwise)
         yield policies.log_conditional(mdp, log_mu, on_the_way)
+    if not mdp.flow.has_gain:
+        return
     # μ may be split among classes of one end component. A little of a flow that crosses it joins them.
-    component, staying = structure.end_components(mdp)
+    component, staying = graphs.end_components(mdp)
     used = np.isin(component, component[mdp.pair_state[np.isfinite(log_mu)]])
     wandering = policies.log_conditional(mdp, log(staying * 1.0))
-    crossing = policies.log_occupancy(mdp.replace(initial=used / used.sum()), wandering)
+    crossing = mdp.replace(initial=used / used.sum()).flow.log_occupancy(wandering)
     yield policies.log_conditional(mdp, np.logaddexp(log_mu, crossing + np.log(_MIXED_IN)), on_the_way)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import checks, display, policies
+from lpmdp.model.criteria import Flow
 from lpmdp.model.features import checked as checked_features
 from lpmdp.model.mdp import MDP
 from lpmdp.model.terms.entropy import entropy
@@ -61,16 +62,38 @@ class Problem(Frozen):
         """Whether this is the MDP itself: no penalty, features or budget."""
         return self.basis is None and not self.constraints and self.is_linear
 
+    @cached_property
+    def flow(self) -> Flow:
+        """The model's flow. Under total reward, a run may stay for ever only where that costs nothing."""
+        if not self.constraints:
+            return self.mdp.flow
+        return self.mdp.flow.stopping_by(~self.costs.any(axis=0))
+
+    @property
+    def may_stop(self) -> Bools:
+        """The states where less mass may leave than arrives. A penalised run must go on until it ends."""
+        return self.flow.may_stop & self.is_linear
+
     @property
     def allowed(self) -> Bools:
         """The pairs where a flow can have mass at a finite objective."""
-        return np.logical_and.reduce([self.mdp.flow.usable, *(term.allowed for term in self.penalties)])
+        return np.logical_and.reduce([self.flow.usable, *(term.allowed for term in self.penalties)])
 
     @cached_property
     def costs(self) -> Floats:
         """The constraints' costs, k×n."""
         by_pair = [self.mdp.flow.to_pairs(cost) for cost, _ in self.constraints]
         return read_only(np.array(by_pair).reshape(-1, self.mdp.flow.n_pairs))
+
+    @cached_property
+    def excess(self) -> tuple[Floats, Floats]:
+        """The budgets as (C, b) with Cμ ≤ b. Where the total mass is fixed, b is moved into C and is 0.
+
+        Then a constant that is added to both a cost and its budget costs no digits.
+        """
+        if not len(masses := self.flow.masses):
+            return self.costs, self.budgets
+        return self.costs - (self.budgets / masses.sum())[:, None], np.zeros(len(self.budgets))
 
     def priced_rewards(self, prices: Any) -> Any:
         """r − Σ λ·cost, by pair."""

@@ -40,6 +40,7 @@ class Solution:
     residual: float = 0.0  # what the method stopped on
     bounder: Bounder = _unbounded
     by_cvxpy: bool = False
+    unmasked: "Solution | None" = None  # the solver's whole point, where NaN marks what it cannot determine
 
     def __post_init__(self) -> None:
         flow = self.problem.mdp.flow

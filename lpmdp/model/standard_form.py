@@ -1,68 +1,88 @@
-"""The feasible set of any of the four problems, as Ax = b with x ≥ 0 and entries near 1 in size.
-
-x holds μ; then d of a Q-form with features, or y of the multichain LP; then each budget's slack.
-"""
+"""The feasible set of any problem, as Ax = b with x ≥ 0 and entries near 1 in size."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from lpmdp.model.flow import copy_matrix
-from lpmdp.model.point import column_scales
+from lpmdp.model.conditioning import column_scales, conditioned
 from lpmdp.model.problems import Problem
-from lpmdp.numerics.arrays import Floats, Matrix, dense
+from lpmdp.model.support import support_of
+from lpmdp.numerics.arrays import Bools, Floats, Matrix, dense
 
 _SMALL = 20_000  # cells up to which dense blocks beat the overhead of sparse ones
 
 
 class StandardForm(NamedTuple):
-    """The rows are the flow; the features of a Q-form; Σμ = 1, or the start of the multichain LP; budgets."""
+    """The blocks of rows and of columns have names, and some may be empty.
+
+    Columns: "mu"; "second", which is d of a Q-form with features or y of the multichain LP; "stop", the mass
+    that stays for ever unpaid; and the budgets' "slack".
+    Rows: "flow"; "match", for the features of a Q-form; "totals", or the start of the multichain LP;
+    and "budgets". Features enter through their ``conditioned`` basis.
+    """
 
     matrix: Matrix
     right: Floats
-    feature_scales: Floats  # what the rows of each feature were divided by
-    cost_scales: Floats  # likewise for each budget
+    rows: dict[str, slice]
+    columns: dict[str, slice]
+    free: Bools  # the columns that may be positive
+    cost_scales: Floats  # what the row of each budget was divided by
 
 
 def standard_form(problem: Problem, multichain: bool = False) -> StandardForm:
-    mdp, basis, k = problem.mdp, problem.basis, len(problem.budgets)
-    S, n = mdp.n_states, mdp.n_pairs
-    out, into = copy_matrix(mdp).T, mdp.discount * mdp.transitions.T
-    if small := n * S <= _SMALL:
-        out, into = dense(out), dense(into)
-    start, feature_scales = (1 - mdp.discount) * mdp.initial, np.ones(0)
-    if basis is not None:
-        feature_scales = column_scales(basis)
-        # As Σμ = 1, a constant added to a feature changes nothing. A constant feature becomes exactly zero.
-        basis = (basis - basis[0] if isinstance(basis, np.ndarray) else basis) / feature_scales
-    # As Σμ = 1, a budget says ⟨μ, cost − budget⟩ ≤ 0, in which a constant added to both does not show.
-    excess = problem.costs - problem.budgets[:, None]
-    cost_scales = column_scales(excess.T)
-
-    rows: list[tuple[Any, Any, Floats]]  # the blocks of μ and of d or y, and the right side
+    flow, k, (mu_free, d_free) = problem.flow, len(problem.budgets), support_of(problem)
+    small = flow.n_pairs * flow.n_states <= _SMALL
+    out, into = (dense(matrix).T if small else matrix.T for matrix in (flow.E, flow.M))
+    stopping = np.flatnonzero(problem.may_stop)
+    stop = sparse.csc_array(
+        (np.ones(len(stopping)), stopping, np.arange(len(stopping) + 1)), (flow.n_states, len(stopping))
+    )
+    free = {
+        "mu": mu_free,
+        "second": np.zeros(0, bool),
+        "stop": np.ones(len(stopping), bool),
+        "slack": np.ones(k, bool),
+    }
+    rows: dict[str, tuple[dict[str, Any], Floats]] = {"flow": ({"mu": out - into, "stop": stop}, flow.source)}
+    totals: dict[str, Any] = {"mu": flow.totals}
     if multichain:
-        rows = [(out - into, None, start), (out, out - into, mdp.initial)]
-    elif basis is None:
-        rows = [(out - into, None, start)]
-    elif problem.q_form:
-        rows = [(-into, out, start), (basis.T, -basis.T, np.zeros(basis.shape[1]))]
-    else:
-        rows = [(basis.T @ (out - into), None, basis.T @ start)]
-    if not multichain:
-        rows.append((np.ones((1, n)), None, np.ones(1)))
-    rows.append((excess / cost_scales[:, None], None, np.zeros(k)))
+        free["mu"] = free["second"] = flow.usable
+        totals = {"mu": out, "second": out - into}
+    elif problem.basis is not None:
+        basis = conditioned(problem).basis
+        if problem.q_form:
+            free["second"] = d_free
+            rows["flow"] = {"mu": -into, "second": out, "stop": stop}, flow.source
+            rows["match"] = {"mu": basis.T, "second": -basis.T}, np.zeros(basis.shape[1])
+        else:
+            rows["flow"] = {"mu": basis.T @ (out - into), "stop": basis.T @ stop}, basis.T @ flow.source
+    rows["totals"] = totals, flow.initial if multichain else flow.masses
+    excess, allowance = problem.excess
+    cost_scales = column_scales(excess.T)
+    rows["budgets"] = {"mu": excess / cost_scales[:, None], "slack": np.eye(k)}, allowance / cost_scales
+    row_slices = _slices({name: len(right) for name, (_, right) in rows.items()})
+    column_slices = _slices({name: len(mask) for name, mask in free.items()})
+    right, mask = np.concatenate([b for _, b in rows.values()]), np.concatenate([*free.values()])
+    blocks = [(row_slices[r], column_slices[c], block) for r in rows for c, block in rows[r][0].items()]
+    matrix = (_dense_matrix if small else _sparse_matrix)(blocks, (len(right), len(mask)))
+    return StandardForm(matrix, right, row_slices, column_slices, mask, cost_scales)
 
-    second = n if any(block is not None for _, block, _ in rows) else 0
-    blocks = [
-        [first, sparse.coo_array((len(b), second)) if other is None else other, sparse.coo_array((len(b), k))]
-        for first, other, b in rows
-    ]
-    blocks[-1][2] = np.eye(k)
-    if small:
-        matrix = np.block([[dense(block) for block in row] for row in blocks])
-    else:
-        matrix = sparse.block_array(
-            [[sparse.coo_array(block) for block in row] for row in blocks], format="csr"
-        )
-    return StandardForm(matrix, np.concatenate([b for _, _, b in rows]), feature_scales, cost_scales)
+
+def _slices(sizes: dict[str, int]) -> dict[str, slice]:
+    ends = np.cumsum([*sizes.values()]).tolist()
+    return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True)}
+
+
+def _dense_matrix(blocks: list[tuple[slice, slice, Matrix]], shape: tuple[int, int]) -> Matrix:
+    matrix = np.zeros(shape)
+    for rows, columns, block in blocks:
+        matrix[rows, columns] = dense(block)
+    return matrix
+
+
+def _sparse_matrix(blocks: list[tuple[slice, slice, Matrix]], shape: tuple[int, int]) -> Matrix:
+    placed = [(rows.start, columns.start, sparse.coo_array(block)) for rows, columns, block in blocks]
+    parts = ((block.data, block.row + top, block.col + left) for top, left, block in placed)
+    numbers, rows, columns = map(np.concatenate, zip(*parts, strict=True))
+    return sparse.csr_array((numbers, (rows, columns)), shape)

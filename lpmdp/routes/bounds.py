@@ -4,28 +4,45 @@ import numpy as np
 
 from lpmdp.model.point import typical_reward
 from lpmdp.model.solution import Solution
+from lpmdp.numerics.logspace import finite_or_zero
 from lpmdp.routes.lower import lower_bound
 from lpmdp.routes.upper import upper_bound
 
 
-def bounds(solution: Solution) -> tuple[float, float]:
-    """(lower, upper) on the optimum, with an allowance for rounding. A side with no evidence is infinite."""
+def optimum_bounds(solution: Solution) -> tuple[float, float]:
+    """(lower, upper) on the optimum, with an allowance for rounding. A side with no evidence is infinite.
+
+    They hold whatever objective was reported, so one that lies outside them is wrong.
+    """
     with np.errstate(all="ignore"):  # a poor point may overflow, and then bounds nothing
         upper = upper_bound(solution)
         lower = lower_bound(solution, enough=upper - 1e-12 * solution.problem.mdp.reward_scale)
-    lower, upper = lower if lower < np.inf else -np.inf, upper if upper > -np.inf else np.inf
-    # The objective can only widen them, so that their width also bounds its own error.
+    return lower if lower < np.inf else -np.inf, upper if upper == upper else np.inf
+
+
+def bounds(solution: Solution) -> tuple[float, float]:
+    """The bounds widened to hold the objective too, so that their width also bounds its error."""
+    lower, upper = optimum_bounds(solution)
     return min(lower, solution.objective), max(upper, solution.objective)
 
 
 def objective_scale(solution: Solution) -> float:
     """What an error in the objective is measured against. A huge penalty counts only if it is paid."""
     mdp = solution.problem.mdp
-    paid = float(np.exp(solution.log_occupancy) @ np.abs(mdp.rewards))
-    return float(max(typical_reward(mdp), paid, abs(solution.objective)))
+    paid = float(finite_or_zero(np.exp(solution.log_occupancy)) @ np.abs(mdp.flow.rewards))
+    return float(max(typical_reward(mdp), paid, abs(finite_or_zero(np.array(solution.objective)))))
 
 
-def doubt(solution: Solution) -> float:
+def relative_gap(solution: Solution) -> float:
     """How far the objective can be from the optimum, as a share of ``objective_scale``."""
     lower, upper = solution.bounds
-    return (upper - lower) / objective_scale(solution) if np.isfinite(upper - lower) else np.inf
+    return (
+        (upper - lower) / objective_scale(solution)
+        if upper - lower < np.inf
+        else 0.0
+        if upper == lower
+        else np.inf
+    )
+
+
+doubt = relative_gap

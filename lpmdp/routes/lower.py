@@ -1,126 +1,172 @@
-"""A lower bound on the optimum: the objective at a point that is feasible to rounding error.
+"""A lower bound on the optimum: the objective at a feasible point.
 
-A tabular problem's point is the policy's own occupancy. Where features or budgets leave equations unmet, the
-masses are rescaled until they hold. If that fails there is no bound.
+Without features, that point is always a policy's true occupancy. Two weakly coupled regions balance whatever
+share of the mass they hold, so a point that merely meets the flow equations to rounding error bounds nothing.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
 import numpy as np
-from scipy import sparse
 
-from lpmdp.model import policies, structure
-from lpmdp.model.flow import inflow, outflow
+from lpmdp.errors import NotConverged
+from lpmdp.model import graphs, policies
+from lpmdp.model.conditioning import conditioned
+from lpmdp.model.criteria.chains import chain_of
 from lpmdp.model.point import Frequencies, typical_reward
-from lpmdp.model.problems import QREPS, Problem, Regularised
+from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.model.standard_form import standard_form
-from lpmdp.numerics.arrays import EPS, Floats, Matrix, dense
-from lpmdp.numerics.linear import solve_factored
-from lpmdp.numerics.logspace import finite_or_zero, log
-from lpmdp.routes.upper import priced_errors, supports
+from lpmdp.model.support import is_multichain, support_of
+from lpmdp.model.terms.kl import relative_entropies
+from lpmdp.numerics.arrays import EPS, Floats
+from lpmdp.numerics.logspace import finite_or_zero, log, segment_log_sum
+from lpmdp.numerics.visits import log_visits
+from lpmdp.routes.repair import FEASIBLE, repaired
+from lpmdp.routes.tangents import gradient
+from lpmdp.routes.upper import priced_errors
 
-_FEASIBLE = 2e-14  # the residual of an equation whose entries are near 1
 _TINY = -600.0  # the logarithm of a mass that changes no sum
+_OCCUPANCY_ERROR = 1e-10  # the most that a true occupancy's return can be off, as a share of ⟨μ, |r|⟩
 
 
-def lower_bound(solution: Solution, enough: float) -> float:
+class Feasible(NamedTuple):
+    """A feasible point, and what its rounding errors could add to the objective."""
+
+    log_mu: Floats
+    log_d: Floats
+    charge: float
+
+
+def lower_bound(solution: Solution, enough: float = np.inf) -> float:
     """A bound that reaches ``enough`` is not improved on."""
-    problem = solution.problem
-    if problem.basis is not None:
-        return _repaired_bound(solution, np.exp(solution.log_occupancy))
-    mdp, log_policy = problem.mdp, solution.log_policy
-    if isinstance(problem, Regularised):
-        support = supports(problem)[0]
-        log_policy = policies.log_conditional(
-            mdp, np.where(support, np.nan_to_num(log_policy, neginf=_TINY), -np.inf)
-        )
-        if mdp.criterion == "average" and not (inside := structure.states_of(mdp, support)).all():
-            mdp = mdp.replace(initial=inside / inside.sum())
-    elif not problem.constraints:
-        errors, noise = priced_errors(problem, solution.values, solution.shadow_prices)
-        if (least := outflow(mdp, np.exp(log_policy) * (errors - noise)).min()) >= enough:
-            return float(least)
-    log_mu = policies.log_occupancy(mdp, log_policy)
-    mu = np.exp(log_mu)
-    excess = problem.costs - problem.budgets[:, None]
-    overspent = excess @ mu
-    if isinstance(solution, Frequencies) and not solution.stationary:
-        return _repaired_bound(solution, np.exp(solution.log_occupancy))
-    if (overspent > _FEASIBLE * np.abs(excess).max(axis=1)).any():
-        return _repaired_bound(solution, mu)
-    noise = 32 * EPS * np.abs(excess) @ mu
-    charge = 2 * solution.shadow_prices @ (overspent + noise).clip(0)
-    # An occupancy is computed less accurately than it is summed, by as much as it fails to be a flow.
-    unmet = np.abs(outflow(mdp, mu) - inflow(mdp, mu)) @ np.abs(
-        solution.values - mu @ solution.values[mdp.pair_state]
-    )
-    return _objective(problem, log_mu, log_mu) - float(charge + 2 * unmet)
+    solution = solution.unmasked or solution
+    problem, flow, best = solution.problem, solution.problem.flow, -np.inf
+    if problem.is_plain and flow.is_distribution:  # a policy earns at least its least Bellman error
+        base, errors, rounding = priced_errors(problem, solution.values, solution.shadow_prices)
+        best = max(best, base + flow.outflow(np.exp(solution.log_policy) * (errors - 2 * rounding)).min())
+    for point in feasible_points(solution) if best < enough else ():
+        best = max(best, objective_at(problem, point))
+        if best >= enough:
+            break
+    return float(best)
 
 
-def _objective(problem: Problem, log_mu: Floats, log_d: Floats) -> float:
-    """⟨μ, r⟩ − D/η − H/α, less its rounding error."""
-    mdp, mu = problem.mdp, np.exp(log_mu)
-    value = mu @ mdp.rewards - (64 * EPS + 2 * abs(mu.sum() - 1)) * (mu @ np.abs(mdp.rewards))
-    if isinstance(problem, Regularised):
-        mass = problem.log_ref_mass
-        value -= (divergence(log_mu, problem.log_ref_occupancy - mass) - mass + EPS * abs(mass)) / problem.eta
-    if isinstance(problem, QREPS):
-        log_marginal = log_d - finite_or_zero(policies.log_conditional(mdp, log_d))
-        log_marginal = np.maximum.reduceat(log_marginal, mdp.pair_offsets[:-1])[mdp.pair_state]
-        value -= divergence(log_d, log_marginal + problem.log_ref_policy) / problem.alpha
-    return float(value)
+def feasible_point(solution: Solution) -> Feasible | None:
+    """The feasible point that is closest to the solution's, if one is found."""
+    return next(feasible_points(solution.unmasked or solution), None)
+
+
+def objective_at(problem: Problem, point: Feasible) -> float:
+    """⟨μ, r⟩ less the penalties, less the rounding error. A user's CVXPY penalties are left out."""
+    flow, mu = problem.flow, np.exp(point.log_mu)
+    mass_error = np.abs(flow.totals @ mu - flow.masses).max(initial=0)
+    value = mu @ flow.rewards - (64 * EPS + 2 * mass_error) * (mu @ np.abs(flow.rewards))
+    for term in problem.penalties:
+        logs = point.log_d if term.acts_on_policy else point.log_mu
+        sizes = (np.exp(logs) * np.abs(gradient(problem, term, logs))) @ (1 + np.abs(finite_or_zero(logs)))
+        value -= term.value(logs) * (1 + 8 * EPS) + 32 * EPS * sizes
+    return float(value + problem.constant - EPS * abs(problem.constant) - point.charge)
+
+
+def feasible_points(solution: Solution) -> Iterator[Feasible]:
+    problem, mu = solution.problem, np.exp(solution.log_occupancy)
+    with suppress(NotConverged):  # features that floats cannot resolve are still met by a true occupancy
+        if problem.basis is not None and not conditioned(problem).complete:
+            yield from _by_repair(solution, mu)
+    for log_mu in _true_occupancies(solution):
+        yield from _within_budgets(solution, log_mu)
+    if problem.basis is None and problem.constraints and not len(problem.flow.masses):
+        yield from _by_repair(solution, mu)  # the run may stop with a probability, as no policy here does
+
+
+def _true_occupancies(solution: Solution) -> Iterator[Floats]:
+    flow = solution.problem.flow
+    if isinstance(solution, Frequencies) and solution.mixture:
+        parts = [log(weight) + flow.log_occupancy(log_policy) for weight, log_policy in solution.mixture]
+        yield np.logaddexp.reduce(parts)
+    yield from _occupancies_of(solution, solution.log_policy, solution.log_occupancy)
+
+
+def _occupancies_of(solution: Solution, log_policy: Floats, log_mu: Floats) -> Iterator[Floats]:
+    """The policy's occupancy from the start. Under average reward, also from where μ says that it settles."""
+    problem, mdp, flow = solution.problem, solution.problem.mdp, solution.problem.flow
+    if problem.is_linear:
+        yield flow.log_occupancy(log_policy)
+    elif (
+        pairs := flow.support(problem.allowed if problem.basis is not None else support_of(problem).mu)
+    ).any():
+        inside = flow.outflow(1.0 * pairs) > 0
+        started = mdp.replace(initial=inside / inside.sum()) if flow.has_gain and not inside.all() else mdp
+        positive = np.where(pairs, np.nan_to_num(log_policy, neginf=_TINY), -np.inf)
+        yield started.flow.log_occupancy(policies.log_conditional(mdp, positive))
+    if flow.has_gain and (start := _settling(solution, log_mu)) is not None:
+        yield mdp.replace(initial=start).flow.log_occupancy(policies.log_conditional(mdp, log_mu, log_policy))
+
+
+def _settling(solution: Solution, log_mu: Floats) -> Floats | None:
+    """A distribution over states that some policy can bring about, near the one that μ has.
+
+    Within one end component any can be. Otherwise the policy of the transient visits y is followed, and
+    given up in each state with the probability μ/(μ + y).
+    """
+    problem, mdp = solution.problem, solution.problem.mdp
+    log_nu = segment_log_sum(log_mu, mdp.pair_offsets)
+    if not is_multichain(problem):
+        start = np.exp(log_nu) * graphs.states_of(mdp, support_of(problem).mu)
+        return start / start.sum() if 0 < start.sum() < np.inf else None
+    if not isinstance(solution, Frequencies) or solution.transient is None:
+        return None
+    log_y = log(solution.transient.clip(0))
+    log_all = np.logaddexp(log_nu, segment_log_sum(log_y, mdp.pair_offsets))
+    leak = np.where(np.isfinite(log_all), log_nu - finite_or_zero(log_all), 0.0)
+    chain = chain_of(mdp, log_y - finite_or_zero(log_all)[mdp.pair_state])._replace(leak=leak)
+    start = np.exp(log_visits(chain, log(mdp.initial)) + leak)
+    return start / start.sum() if abs(start.sum() - 1) < 1e-12 else None
+
+
+def _within_budgets(solution: Solution, log_mu: Floats) -> Iterator[Feasible]:
+    """The true occupancy, of a policy that is changed a little if it does not keep to the budgets."""
+    problem, flow, (excess, allowance) = solution.problem, solution.problem.flow, solution.problem.excess
+    margin = np.zeros(len(allowance))
+    for attempt in range(4):
+        if not (mu := np.exp(log_mu)).sum() < np.inf:
+            return
+        overspent = excess @ mu - allowance
+        if (overspent <= FEASIBLE * mu.sum() * np.abs(excess).max(axis=1)).all():
+            charge = 2 * solution.shadow_prices.clip(0) @ (overspent + 32 * EPS * np.abs(excess) @ mu).clip(0)
+            yield Feasible(log_mu, log_mu, float(charge) + _occupancy_error(solution, mu))
+            return
+        if problem.basis is not None or attempt == 3:
+            return
+        margin = 2 * (margin + overspent.clip(0)) if attempt else margin
+        log_mu = log(repaired(solution, mu, margin).mu)
+        log_policy = policies.log_conditional(problem.mdp, log_mu, solution.log_policy)
+        if not np.isfinite(flow.outflow(np.exp(log_policy))).all():
+            return
+        *_, log_mu = _occupancies_of(solution, log_policy, log_mu)
+
+
+def _occupancy_error(solution: Solution, mu: Floats) -> float:
+    """An occupancy is computed less accurately than it is summed, by as much as it fails to be a flow."""
+    flow, values = solution.problem.flow, finite_or_zero(solution.state_values)
+    values = values - mu @ values[flow.pair_state] * flow.is_distribution
+    unmet = 2 * np.abs(flow.outflow(mu) - flow.inflow(mu)) @ np.abs(values)
+    return float(np.fmin(unmet, _OCCUPANCY_ERROR * mu @ np.abs(flow.rewards)))
+
+
+def _by_repair(solution: Solution, mu: Floats) -> Iterator[Feasible]:
+    problem, flow = solution.problem, solution.problem.flow
+    point = repaired(solution, mu)
+    if not point.is_feasible:
+        return
+    # What is left unmet is charged at the largest multiplier, with a margin in case the dual point is poor.
+    duration = max(point.mu.sum(), 1 / max(1 - flow.discount, 1e-2) * flow.is_distribution)
+    scores = solution.pair_q if problem.q_form else solution.state_values
+    sizes = [np.ptp(finite_or_zero(scores)), duration * typical_reward(problem.mdp), abs(solution.objective)]
+    sizes += [*(np.abs(solution.shadow_prices) * np.abs(problem.excess[0]).max(axis=1))]
+    yield Feasible(log(point.mu), log(point.d), float(2 * max(sizes) * (point.unmet + 4 * EPS)))
 
 
 def divergence(log_p: Floats, log_q: Floats) -> float:
-    """Σ p log(p/q) − p + q, rounded up. Its terms are of second order, so it can be divided by a tiny η."""
-    p, q = np.exp(log_p), np.exp(log_q)
-    present = p > 0
-    if np.isinf(log_q[present]).any():
-        return np.inf
-    ratio = np.where(present, log_p - finite_or_zero(log_q), 0.0)
-    gained = np.where(present & (ratio < 1), q * np.expm1(ratio.clip(None, 1)), p - q)
-    noise = 32 * EPS * (p * np.abs(ratio)) @ (1 - finite_or_zero(log_p))
-    return float((p * ratio - gained).sum() + noise)
-
-
-def _repaired_bound(solution: Solution, mu: Floats) -> float:
-    problem, mdp = solution.problem, solution.problem.mdp
-    n, k = mdp.n_pairs, len(problem.budgets)
-    transient = solution.transient if isinstance(solution, Frequencies) else None
-    A, b, _, cost_scales = standard_form(problem, multichain=transient is not None)
-    mirrored = problem.q_form and problem.basis is not None
-    second = np.zeros(0) if transient is None else transient.clip(0)
-    if mirrored:
-        second = np.exp(solution.log_policy) * inflow(mdp, mu)[mdp.pair_state]
-    slack = ((problem.budgets - problem.costs @ mu) / cost_scales).clip(0)
-    x, unmet = _rescaled(A, b, np.concatenate([mu, second, slack]))
-    if not unmet.max() <= _FEASIBLE * max(1.0, x.max()):
-        return -np.inf
-    # What is left unmet is charged at the largest multiplier, with a margin in case the dual point is poor.
-    horizon = 1 / max(1 - mdp.discount, 1e-2)
-    sizes = [np.ptp(solution.values), horizon * typical_reward(mdp), abs(solution.objective)]
-    sizes += [*(solution.shadow_prices * cost_scales)]
-    if problem.basis is not None and solution.theta is not None:
-        sizes += [*(np.abs(solution.theta) * dense(problem.basis.max(axis=0) - problem.basis.min(axis=0)))]
-    log_mu, log_d = log(x[:n]), log(x[len(x) - k - n : len(x) - k] if mirrored else x[:n])
-    return _objective(problem, log_mu, log_d) - float(2 * max(sizes) * (unmet.sum() + 4 * EPS))
-
-
-def _rescaled(A: Matrix, b: Floats, x: Floats) -> tuple[Floats, Floats]:
-    """Meet Ax = b by the least relative change of x ≥ 0. Returns x and each equation's residual."""
-    best = x, np.abs(b - A @ x)
-    for _ in range(12):
-        if not best[1].max() > 2 * EPS:
-            break
-        # Rows are scaled by their mass alone: one whose entries cancel to rounding error must stay small.
-        sizes = np.sqrt((A != 0) @ x).clip(1e-10)
-        scaled = A / sizes[:, None]
-        identity = np.eye(len(b)) if isinstance(A, np.ndarray) else sparse.eye_array(len(b))
-        normal = (scaled * x) @ scaled.T + 1e-14 * identity  # the rows may be dependent
-        x = x * (1 + scaled.T @ solve_factored(normal, (b - A @ x) / sizes)).clip(0)
-        unmet = np.abs(b - A @ x)
-        stalled = not unmet.max() < best[1].max() / 2
-        if unmet.max() < best[1].max():
-            best = x, unmet
-        if stalled and best[1].max() <= _FEASIBLE:
-            break
-    return best
+    return float(relative_entropies(log_p, log_q).sum())

@@ -2,13 +2,14 @@
 
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import checks
-from lpmdp.model.problems import Problem, Regularised
+from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.routes.bounds import bounds
-from lpmdp.routes.general import solve_by_cvxpy, solve_by_highs
+from lpmdp.routes.general import solve_by_cvxpy
+from lpmdp.routes.linear import solve_linear_program
 from lpmdp.routes.watch import noted
 from lpmdp.solvers import dynamic
-from lpmdp.solvers.dynamic import solve_dynamic
+from lpmdp.solvers.dynamic.solve import PLANNERS, require_optimum, solve_dynamic
 from lpmdp.solvers.regularised.solve import solve_regularised
 
 METHODS = (*dynamic.METHODS, "primal", "dual")
@@ -38,10 +39,16 @@ def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = N
         tolerance = checks.as_number(tolerance, "tolerance", InvalidProblem)
         if not 0 < tolerance < 1:
             raise InvalidProblem(f"tolerance is {tolerance:g}. It must lie between 0 and 1.")
+    return noted(_by_route(problem, method, tolerance))
+
+
+def _by_route(problem: Problem, method: str, tolerance: float | None) -> Solution:
     if method in ("primal", "dual"):
-        return noted(solve_by_cvxpy(problem, method, tolerance))
-    if method == "auto" and isinstance(problem, Regularised):
-        return noted(solve_regularised(problem, tolerance, bounds))
-    if method == "auto" and (problem.basis is not None or problem.constraints):
-        return noted(solve_by_highs(problem, tolerance))
-    return noted(solve_dynamic(problem, method, tolerance, bounds))
+        if problem.is_plain:  # no general solver would notice a cycle that gains only a little
+            require_optimum(problem.flow)
+        return solve_by_cvxpy(problem, method, tolerance)
+    if method != "auto" or (problem.is_plain and type(problem.flow) in PLANNERS):
+        return solve_dynamic(problem, method, tolerance, bounds)
+    if problem.is_linear:
+        return solve_linear_program(problem, tolerance)
+    return solve_regularised(problem, tolerance, bounds)

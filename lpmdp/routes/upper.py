@@ -1,117 +1,215 @@
 """An upper bound on the optimum from any dual point, by weak duality.
 
-    optimum ≤ ⟨λ, b⟩ + (1−γ)⟨ν₀, V⟩ + max (r − λc + γPV − Q),      V = max_a Q
+With the Bellman errors δ = r − λc + MV − EV, every feasible μ has
 
-The maxima are soft in a regularised problem, and run over the pairs where a feasible point can have mass.
+    ⟨μ, r⟩ − penalties ≤ ⟨λ, b⟩ + ⟨source, V⟩ + ⟨μ, δ⟩ − penalties,
+
+and the last two terms are at most the penalties' conjugates at δ. Without a penalty, that is max δ. Only the
+pairs where a feasible point can have mass count.
 """
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpmdp.model import policies, structure
-from lpmdp.model.flow import bellman_error
-from lpmdp.model.interior_point import interior_point
-from lpmdp.model.mdp import MDP
-from lpmdp.model.problems import QREPS, Problem, Regularised
+from lpmdp.errors import NotConverged, Unbounded
+from lpmdp.model.conditioning import conditioned, rows_with_mass
+from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import EPS, Bools, Floats, Ints
-from lpmdp.numerics.logspace import finite_or_zero, tilt
+from lpmdp.model.structure import reachable
+from lpmdp.model.support import Support, support_of
+from lpmdp.numerics.arrays import EPS, Bools, Floats, dense
+from lpmdp.numerics.logspace import finite_or_zero
+from lpmdp.routes.tangents import conjugate_at_fixed_mass, gradient
 
 _SAME_GAIN = 1e-12  # of the largest gain or reward: closer gains differ by rounding alone
+_TIGHT = 1e-12  # of the largest reward: a bound this close to the objective is not improved on
 
 
-def supports(problem: Regularised) -> tuple[Bools, Bools]:
-    """Where μ, and where the policy, can be positive."""
-    log_mu, log_policy = interior_point(problem)
-    return np.isfinite(log_mu), np.isfinite(log_policy)
+class Errors(NamedTuple):
+    """Every feasible μ has ⟨μ, r⟩ ≤ base + ⟨μ, by_pair + rounding⟩."""
 
-
-def priced_errors(problem: Problem, values: Floats, prices: Floats) -> tuple[Floats, Floats]:
-    """δ = r − λ(c − b) + γPV − EV + (1−γ)⟨ν₀, V⟩, whose mean under a flow is its priced return.
-
-    Also a bound on the rounding error of δ, by pair.
-    """
-    mdp = problem.mdp
-    offsets, states, probabilities, _ = mdp.successors
-    excess = problem.costs - problem.budgets[:, None]
-    values = values - mdp.initial @ values  # a constant changes nothing, and would cost digits
-    errors = bellman_error(mdp, values, mdp.rewards - prices @ excess)
-    size = np.abs(values)
-    moved = probabilities * (size[states] + size[mdp.pair_state][mdp.entry_pair])
-    moved = np.add.reduceat(moved * (states != mdp.pair_state[mdp.entry_pair]), offsets[:-1])
-    leaked = (1 - mdp.discount) * (size[mdp.pair_state] + mdp.initial @ size)
-    noise = 8 * EPS * (np.abs(mdp.rewards) + prices @ np.abs(excess) + moved + leaked)
-    return errors + (1 - mdp.discount) * (mdp.initial @ values), noise
+    base: float
+    by_pair: Floats
+    rounding: Floats
 
 
 def upper_bound(solution: Solution) -> float:
-    problem, prices = solution.problem, solution.shadow_prices.clip(0)
-    mdp, regularised = problem.mdp, isinstance(problem, Regularised)
-    values, advantages, noise = _dual_point(solution)
-    errors, more_noise = priced_errors(problem, values, prices)
-    errors = errors - advantages + noise + more_noise
-    if isinstance(problem, Regularised):
-        log_weights, whole = problem.log_ref_occupancy - problem.log_ref_mass, np.array([0, mdp.n_pairs])
-        top = _soft_maxima(errors, log_weights, problem.eta, supports(problem)[0], whole)[0]
-        top += problem.log_ref_mass / problem.eta
-    elif problem.basis is not None:
-        top = errors.max()
-    elif solution.gains is not None:
-        top = _multichain_bound(mdp, errors, solution.gains + prices @ problem.budgets)
-    else:
-        top = _tabular_bound(mdp, errors, solution)
-    return float(top + (64 if regularised else 4) * EPS * abs(top))
+    solution = solution.unmasked or solution
+    problem, least = solution.problem, np.inf
+    support = support_of(problem)
+    if not support.mu.any() and problem.flow.source[~problem.may_stop].any():
+        return -np.inf
+    for scores, rounding in _dual_variables(solution):
+        least = min(
+            least, _bound(solution, support, scores, rounding) + problem.constant
+        )  # NaN is passed over
+        if least <= solution.objective + _TIGHT * problem.mdp.reward_scale:
+            break
+    return float(least + (4 if problem.is_linear else 64) * EPS * abs(least))
 
 
-def _dual_point(solution: Solution) -> tuple[Floats, Floats | float, Floats | float]:
-    """V and Q − V, rebuilt from the free variables alone, and the rounding error that this adds."""
+def priced_errors(problem: Problem, values: Floats, prices: Floats) -> Errors:
+    flow, (excess, allowance) = problem.flow, problem.excess
+    values = finite_or_zero(values)
+    if flow.is_distribution:  # a constant then changes nothing, and would cost digits
+        values = values - flow.initial @ values
+    errors = flow.bellman_error(values, flow.rewards - prices @ excess)
+    rounding = 8 * EPS * (np.abs(flow.rewards) + prices @ np.abs(excess) + flow.bellman_sizes(values))
+    base = flow.source @ values + prices @ allowance
+    return Errors(
+        base + 8 * EPS * (flow.source @ np.abs(values) + prices @ np.abs(allowance)), errors, rounding
+    )
+
+
+def _dual_variables(solution: Solution) -> Iterator[tuple[Floats, float]]:
+    """Choices of Q in a Q-form that needs it, and otherwise of V, each with its rounding error."""
     problem, basis = solution.problem, solution.problem.basis
-    mdp = problem.mdp
-    if basis is None and not isinstance(problem, QREPS):
-        return solution.values, 0.0, 0.0
-    scores = solution.pair_q if basis is None else basis @ solution.theta
-    noise = 0.0
-    if basis is not None and solution.theta is not None:
-        noise = 4 * EPS * (abs(basis) @ np.abs(solution.theta))
-    if not problem.q_form:
-        return scores, 0.0, 2 * np.max(noise)
-    usable = supports(problem)[1] if isinstance(problem, QREPS) else np.isfinite(scores)
-    best = np.maximum.reduceat(np.where(usable, scores, -np.inf), mdp.pair_offsets[:-1])
-    values = best = best - (level := np.median(best))
-    scores = finite_or_zero(scores) - level
-    if isinstance(problem, QREPS):
-        behind = scores - best[mdp.pair_state]
-        values = best + _soft_maxima(behind, problem.log_ref_policy, problem.alpha, usable, mdp.pair_offsets)
-    rounding = 8 * EPS * (np.abs(best) + np.abs(values))
-    noise = 2 * np.max(noise) + 4 * EPS * np.abs(scores) + mdp.transitions @ rounding + mdp.initial @ rounding
-    return values, scores - values[mdp.pair_state], noise
+    reported = solution.pair_q if _is_q_form(problem) else solution.state_values
+    if basis is None:
+        yield reported, 0.0
+        if not len(problem.flow.masses) and all(term.acts_on_policy for term in problem.penalties):
+            with suppress(Unbounded):
+                yield _by_policy_iteration(solution), 0.0
+        return
+    if solution.theta is not None:
+        yield basis @ solution.theta, 4 * EPS * (abs(basis) @ np.abs(solution.theta)).max()
+    with suppress(NotConverged):  # θ may be too large for floats to state Φθ, which is then projected instead
+        columns, used = conditioned(problem).basis, rows_with_mass(problem)
+        if np.prod(columns.shape) < 2e7:
+            columns = dense(columns)
+            if len(masses := problem.flow.masses):  # the conditioned basis leaves out a constant
+                columns = np.hstack(
+                    [columns, np.repeat(np.eye(len(masses)), len(used) // len(masses), axis=0)]
+                )
+            weights = np.linalg.lstsq(columns[used], finite_or_zero(reported)[used], rcond=1e-10)[0]
+            yield columns @ weights, 4 * EPS * (np.abs(columns) @ np.abs(weights)).max()
 
 
-def _soft_maxima(scores: Floats, log_weights: Floats, rate: float, usable: Bools, offsets: Ints) -> Floats:
-    """(1/rate) log Σ weights e^{rate·scores} over the usable members of each segment."""
-    return tilt(log_weights, np.where(usable, rate * scores, -np.inf), offsets)[1] / rate
+def _is_q_form(problem: Problem) -> bool:
+    """Whether Q is a free variable, and not simply r + MV."""
+    kinds = {term.acts_on_policy for term in problem.penalties}
+    return problem.q_form and (problem.basis is not None or len(kinds) == 2)
 
 
-def _tabular_bound(mdp: MDP, errors: Floats, solution: Solution) -> float:
-    seen = structure.reachable(mdp)[mdp.pair_state]
-    top = errors[seen].max()
-    if top - solution.objective > 1e-12 * mdp.reward_scale:
-        # Near γ = 1 a float V is too coarse. The values of its own errors add the digits that it lacks.
-        rest = errors - solution.objective
-        finer = policies.evaluate(mdp, np.exp(solution.log_policy), rest)
-        rest = bellman_error(mdp, finer, rest) + 32 * EPS * (np.abs(finer).max() + np.abs(rest))
-        top = min(top, solution.objective + (1 - mdp.discount) * (mdp.initial @ finer) + rest[seen].max())
-    return top
+def _bound(solution: Solution, support: Support, scores: Floats, rounding: float) -> float:
+    problem, flow, prices = solution.problem, solution.problem.flow, solution.shadow_prices.clip(0)
+    divergences = [term for term in problem.penalties if not term.acts_on_policy]
+    if _is_q_form(problem):
+        scores = finite_or_zero(scores)
+        scores = scores - np.median(flow.best_values(scores)) * (len(flow.masses) > 0)
+        values = finite_or_zero(_soft_values(solution, scores, support.d))
+        values = np.where(problem.may_stop, values.clip(0), values)
+        base, errors, more = priced_errors(problem, values, prices)
+        errors, sizes = errors - (scores - values[flow.pair_state]), 16 * EPS * np.abs(values)
+        more = (
+            more + 4 * EPS * np.abs(scores) + flow.ahead(sizes) + (flow.initial @ sizes[: len(flow.initial)])
+        )
+    else:
+        if problem.basis is None:
+            scores = np.where(problem.may_stop, scores.clip(0), scores)
+        elif (scores[problem.may_stop] < -1e3 * rounding).any():
+            return np.inf
+        base, errors, more = priced_errors(problem, scores, prices)
+        if len(divergences) < len(problem.penalties):
+            # The policy's penalties pay for a part of δ: all of it, or else what their slopes ask for.
+            part = _policy_slopes(solution) if divergences else errors
+            errors = errors - part + _soft_values(solution, part, support.d)[flow.pair_state]
+    errors, more = np.where(support.mu, errors, -np.inf), np.where(support.mu, more + 2 * rounding, 0.0)
+    for term in divergences[1:]:
+        slopes = gradient(problem, term, solution.log_occupancy)
+        base, errors = base + term.pair_conjugates(slopes).sum(), errors - slopes  # type: ignore[attr-defined]
+    if not len(flow.masses):
+        return base + _with_free_mass(solution, divergences[:1], errors, more)
+    if divergences:
+        return base + conjugate_at_fixed_mass(divergences[0], flow, errors + more)
+    if flow.is_distribution and problem.is_linear and problem.basis is None:
+        errors = base + errors + more
+        return _with_gains(solution, errors, support.mu) if flow.has_gain else _refined(solution, errors)
+    tops = np.maximum.reduceat(errors + more, flow.mass_offsets[:-1])
+    return float(base + flow.masses @ np.where(flow.masses > 0, tops, 0.0))
 
 
-def _multichain_bound(mdp: MDP, errors: Floats, gains: Floats) -> float:
+def _policy_slopes(solution: Solution, first: int = 0) -> Any:
+    problem, log_d = solution.problem, solution.log_policy
+    terms = [term for term in problem.penalties if term.acts_on_policy]
+    return sum(gradient(problem, term, log_d) for term in terms[first:])
+
+
+def _soft_values(solution: Solution, q: Floats, usable: Bools) -> Floats:
+    """At least the largest ⟨π, Q⟩ less the policy's penalties, by state. With none, it is max Q."""
+    problem, q = solution.problem, np.where(usable, q, -np.inf)
+    terms: list[Any] = [term for term in problem.penalties if term.acts_on_policy]
+    if not terms:
+        return problem.flow.best_values(q)
+    others = sum(term.soft_maximum(gradient(problem, term, solution.log_policy))[0] for term in terms[1:])
+    return terms[0].soft_maximum(q - _policy_slopes(solution, 1))[0] + others
+
+
+def _with_free_mass(solution: Solution, divergences: list[Any], errors: Floats, rounding: Floats) -> float:
+    """Under total reward, a positive δ could be collected without end. Only rounding error is let pass."""
+    mu = finite_or_zero(np.exp(solution.log_occupancy))
+    allowance = 2 * mu @ rounding
+    tolerated = 100 * (rounding + EPS * solution.problem.mdp.reward_scale)
+    for term in divergences:
+        edge = term.limit * (1 - 4 * EPS) / term.eta
+        return (
+            term.pair_conjugates(np.where(errors <= edge + tolerated, errors.clip(None, edge), errors)).sum()
+            + allowance
+        )
+    if (errors > tolerated).any():
+        return np.inf
+    return float(allowance + 2 * max(mu.sum(), 1) * errors.max(initial=0))
+
+
+def _by_policy_iteration(solution: Solution) -> Floats:
+    """V, improved until its Bellman errors are down to rounding, as a bound on a total reward needs."""
+    problem, flow = solution.problem, solution.problem.flow
+    rewards, values = problem.priced_rewards(solution.shadow_prices.clip(0)), solution.state_values
+    errors = flow.bellman_error(values, rewards)
+    choice = flow.attaining_pairs(errors, 1e-7 * problem.mdp.reward_scale)
+    for _ in range(30 if problem.is_linear else 6):
+        if problem.is_linear:
+            values = flow.evaluate(np.bincount(choice, minlength=flow.n_pairs) * 1.0, rewards)
+            _, errors, rounding = priced_errors(problem, values, solution.shadow_prices.clip(0))
+            best = flow.best_pairs(gains := np.where(flow.usable, errors - 10 * rounding, -np.inf))
+            if not (gains[best] > 0).any():
+                break
+            choice = np.where(gains[best] > 0, best, choice)
+        else:
+            usable = support_of(problem).mu
+            soft, log_policy = problem.penalties[0].soft_maximum(np.where(usable, errors, -np.inf))  # type: ignore[attr-defined]
+            values = values + finite_or_zero(
+                flow.evaluate(np.exp(log_policy), finite_or_zero(soft)[flow.pair_state])
+            )
+            errors = flow.bellman_error(values, rewards)
+    return values
+
+
+def _refined(solution: Solution, errors: Floats) -> float:
+    """max δ. Near γ = 1 a float V is too coarse, and the values of its own errors add the digits it lacks."""
+    flow, top, seen = solution.problem.flow, errors.max(), errors > -np.inf
+    if top - solution.objective > _TIGHT * solution.problem.mdp.reward_scale:
+        rest = np.where(seen, errors - solution.objective, 0.0)
+        finer = flow.evaluate(np.exp(solution.log_policy), rest)
+        rest = flow.bellman_error(finer, rest) + 32 * EPS * (np.abs(finer).max() + np.abs(rest))
+        top = min(top, solution.objective + flow.objective(finer) + rest[seen].max())
+    return float(top)
+
+
+def _with_gains(solution: Solution, errors: Floats, staying: Bools) -> float:
     """In the long run only pairs that stay in an end component count. Gains with g ≥ Pg weigh them."""
-    seen = structure.reachable(mdp)[mdp.pair_state]
-    staying = structure.end_components(mdp, seen)[1]
+    problem, mdp = solution.problem, solution.problem.mdp
+    top = min(errors.max(), mdp.rewards[staying].max(), key=lambda bound: bound if bound == bound else np.inf)
+    if solution.gains is None:
+        return top
+    gains = solution.gains + solution.shadow_prices.clip(0) @ problem.budgets
     offsets, states, probabilities, _ = mdp.successors
     rounding = _SAME_GAIN * max(mdp.reward_scale, np.abs(gains).max())
     rises = gains[states] - gains[mdp.pair_state][mdp.entry_pair]
     drift = np.add.reduceat(probabilities * (rises - rounding) * (np.abs(rises) > rounding), offsets[:-1])
-    if (drift[seen] > 0).any():
-        return errors[staying].max()
-    weighed = mdp.initial @ gains + (errors - gains[mdp.pair_state])[staying].max() + rounding
-    return min(weighed, errors[staying].max())
+    if (drift[reachable(mdp)[mdp.pair_state]] > 0).any():
+        return top
+    return min(top, mdp.initial @ gains + (errors - gains[mdp.pair_state]).max() + rounding)

@@ -6,7 +6,6 @@ import pytest
 import lpmdp
 from lpmdp.model import policies, structure
 from lpmdp.model.divergences import conditional_entropy, relative_entropy
-from lpmdp.numerics import visits
 from tests import cases
 
 
@@ -28,9 +27,7 @@ def test_occupancy_and_values_match_the_matrix_inverse(mdp):
     assert lpmdp.occupancy(mdp, pi) == pytest.approx(0.05 * (mdp.initial @ inverse)[:, None] * pi, rel=1e-11)
 
 
-@pytest.mark.parametrize("affordable", [visits._AFFORDABLE, 0], ids=["elimination", "newton"])
-def test_mass_below_the_smallest_float_is_kept(monkeypatch, affordable):
-    monkeypatch.setattr(visits, "_AFFORDABLE", affordable)
+def test_mass_below_the_smallest_float_is_kept():
     mdp = lpmdp.models.chain(2000, slip=0, discount=0.5)
     log_mu = policies.log_occupancy(mdp, np.tile([-np.inf, 0], 2000))
     assert log_mu[1:-2:2] == pytest.approx(-math.log(2) * np.arange(1, 2000), rel=1e-13)

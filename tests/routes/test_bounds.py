@@ -5,7 +5,7 @@ import pytest
 
 import lpmdp
 from lpmdp import families, models
-from lpmdp.routes.bounds import bounds
+from lpmdp.routes.bounds import optimum_bounds
 
 FAMILIES = [families.lp_problems, families.qlp_problems, families.reps_problems, families.qreps_problems]
 
@@ -39,9 +39,7 @@ def test_bounds_from_a_spoilt_solution_still_hold(family):
             name: spoilt(getattr(good, name)) for name in ("values", "q", "theta", "gains", "shadow_prices")
         }
         bad = replace(good, log_policy=policy, log_mu=None, log_d=None, **fields)
-        # The objective only widens the bounds, so one far below tests the upper bound alone, and the reverse.
-        upper = bounds(replace(bad, objective=good.objective - 9 * scale))[1]
-        lower = bounds(replace(bad, objective=good.objective + 9 * scale))[0]
+        lower, upper = optimum_bounds(bad)
         assert lower <= good.bounds[1]
         assert good.bounds[0] <= upper
         loosened += upper - lower > 1e-4 * scale

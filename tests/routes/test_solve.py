@@ -9,11 +9,8 @@ import pytest
 from scipy import sparse
 
 import lpmdp
-from lpmdp import families, models
-from lpmdp.programs import presolve, reuse, scaled
+from lpmdp import models
 from lpmdp.routes.crosscheck import ROUTES
-from lpmdp.solvers.linear import dantzig_wolfe as mixtures
-from lpmdp.solvers.linear import highs
 from tests import cases
 
 routes = pytest.mark.parametrize("route", ROUTES)
@@ -149,44 +146,6 @@ def test_an_accuracy_out_of_reach_raises_with_the_best_point():
     assert raised.value.partial.objective == pytest.approx(math.log((math.e + 1) / 2))
 
 
-@pytest.mark.parametrize("route", ["primal", "dual"])
-def test_a_reused_program_gives_what_a_fresh_one_does(route):
-    family = families.qreps_problems(("tabular", "random"), min_states=3, max_states=3, constraints=(0, 1))
-    problems = [one.replace(eta=factor * one.eta) for one in family.sample(5) for factor in (1, 2, 3)]
-    first, again = ([lpmdp.solve(one, route).objective for one in problems] for _ in range(2))
-    for problem, *found in zip(problems, first, again, strict=True):
-        own = lpmdp.solve(problem).objective
-        assert found == pytest.approx([own, own], rel=1e-6, abs=1e-6 * problem.mdp.reward_scale)
-
-
-@pytest.mark.parametrize("kind", [lpmdp.LP, lpmdp.QREPS])
-@pytest.mark.parametrize("route", ["primal", "dual"])
-def test_a_program_first_built_on_zeros_takes_other_numbers(monkeypatch, kind, route):
-    monkeypatch.setattr(reuse, "_programs", type(reuse._programs)())
-    for mdp in models.garnet(4, 2, 1).replace(rewards=np.eye(4, 2)), models.garnet(4, 2, 4):
-        own = lpmdp.solve(kind(mdp)).objective
-        assert lpmdp.solve(kind(mdp), route).objective == pytest.approx(own, abs=1e-6)
-    assert len(reuse._programs) == 1  # so both were solved by one program, at the first attempt
-
-
-@pytest.mark.parametrize("case", ["plain", "average", "budget", "off-policy"])
-def test_the_primal_with_d_merged_into_mu(monkeypatch, case):
-    rng = np.random.default_rng(0)
-    mdp = models.garnet(40, 4, **{"criterion": "average"} if case == "average" else {})
-    options = {
-        "budget": {"constraints": [(rng.random((40, 4)), 0.45)]},
-        "off-policy": {"ref_occupancy": rng.random((40, 4)), "ref_policy": rng.dirichlet(np.ones(4), 40)},
-    }
-    problem, ways = lpmdp.QREPS(mdp, 3, 2, **options.get(case, {})), scaled.ways_to_solve
-    monkeypatch.setattr(scaled, "ways_to_solve", lambda *given: ways(*given)[:1])
-    merged, own = lpmdp.solve(problem, "primal"), lpmdp.solve(problem)
-    assert presolve.applies(problem)
-    assert merged.objective == pytest.approx(own.objective, abs=1e-6)
-    assert merged.q_values - merged.values[:, None] == pytest.approx(
-        own.q_values - own.values[:, None], abs=1e-3
-    )
-
-
 def test_a_problem_too_large_for_cvxpy_names_the_route_to_use():
     with pytest.raises(lpmdp.TooLarge, match='method="auto"'):
         lpmdp.solve(lpmdp.LP(models.garnet(8000, 2, 5)), "primal")
@@ -223,8 +182,9 @@ def test_a_mixture_of_policies_matches_the_whole_lp(monkeypatch):
     whole = lpmdp.solve(problem)
     with pytest.raises(lpmdp.Infeasible) as refused:
         lpmdp.solve(tight)
-    monkeypatch.setattr(mixtures, "_MANY_STATES", 0)
-    mixed = highs.solve_highs(problem)
+    monkeypatch.setattr("lpmdp.solvers.thresholds.MIXTURE_STATES", 0)
+    mixed = lpmdp.solve(problem)
+    assert mixed.method != whole.method
     assert whole.shadow_prices.min() > 0
     np.testing.assert_allclose(mixed.shadow_prices, whole.shadow_prices, rtol=1e-8)
     np.testing.assert_allclose(mixed.policy, whole.policy, atol=1e-8)

@@ -1,17 +1,12 @@
-import multiprocessing
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 import lpmdp
 from lpmdp import models
 from lpmdp.certify.policy import exact_optimum
-from lpmdp.model.flow import bellman_error
-from lpmdp.solvers.dynamic import METHODS, automatic, modified, solve_dynamic, threads
+from lpmdp.solvers import thresholds
+from lpmdp.solvers.dynamic import METHODS, solve_dynamic
 from tests.cases import AVERAGE, DISCOUNTED, SMALL, floats, small_model
 
 
@@ -133,7 +128,7 @@ def test_average_reward_gains_policy_and_dual_point():
         assert np.abs(solution.gains - optimum.gains.astype(float)).max() <= allowed
         assert abs(solution.objective - optimum.objective) <= allowed
         assert lpmdp.certify_policy(mdp, solution.policy).loss <= allowed
-        excess = bellman_error(mdp, solution.values) - solution.gains[mdp.pair_state]
+        excess = mdp.flow.bellman_error(solution.values) - solution.gains[mdp.pair_state]
         assert excess.max() <= allowed + 1e-14 * np.abs(solution.values).max()
 
 
@@ -142,7 +137,7 @@ def test_average_reward_of_larger_models(mdp):
     mdp = mdp.replace(criterion="average")
     solution = solved(mdp)
     assert lpmdp.expected_return(mdp, solution.policy) == pytest.approx(solution.objective, abs=1e-11)
-    assert bellman_error(mdp, solution.values).max() <= solution.objective + 1e-11  # weak duality
+    assert mdp.flow.bellman_error(solution.values).max() <= solution.objective + 1e-11  # weak duality
 
 
 @pytest.mark.parametrize("name", LARGER)
@@ -171,8 +166,8 @@ def test_a_long_chain_needs_few_iterations():
 
 
 def test_policy_iteration_takes_over_where_sweeps_stall(monkeypatch):
-    monkeypatch.setattr(automatic, "_AFFORDABLE", 0)
-    monkeypatch.setattr(automatic, "_SWEEPS", 10)
+    monkeypatch.setattr(thresholds, "AFFORDABLE_ELIMINATION", 0)
+    monkeypatch.setattr(thresholds, "SWEEPS", 10)
     mdp = with_random_rewards(models.gridworld(25, discount=0.99))
     solution = solved(mdp)
     assert solution.method == "policy iteration"
@@ -212,28 +207,3 @@ def test_what_is_not_a_plain_lp_is_refused():
         solved(mdp, "newton")
     with pytest.raises(lpmdp.InvalidProblem, match="needs a discount"):
         solved(mdp.replace(criterion="average"), "value-iteration")
-
-
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
-def test_threads_give_the_same_answer_and_survive_a_fork(monkeypatch):
-    mdp = models.garnet(500, discount=0.99)
-    alone = solved(mdp).values
-    monkeypatch.setattr(modified, "_SHARED", 0)
-    monkeypatch.setattr(modified, "thread_count", lambda: 3)
-    shared = solved(mdp)
-    assert "modified" in shared.method and shared.values == pytest.approx(alone, rel=2e-11)
-    child = multiprocessing.get_context("fork").Process(target=solved, args=(mdp,), daemon=True)
-    child.start()
-    child.join(60)
-    assert child.exitcode == 0
-
-
-def test_a_one_thread_setting_is_respected():
-    with threadpool_limits(1):
-        assert threads.thread_count() == 1
-
-
-def test_importing_loads_no_numba():
-    code = "import sys, lpmdp.solvers.dynamic; sys.exit('numba' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,9 +1,10 @@
 """What every criterion gives: the flow constraint Eᵀμ = Mᵀμ + source, and what follows from it."""
 
+import copy
 from abc import ABC, abstractmethod
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +35,7 @@ class Flow(Frozen, ABC):
     options: dict[str, Any]  # the keywords, in the numbers that they were given in
     n_states: int
     n_pairs: int
+    _given_initial: Any
 
     def __init__(self, stages: tuple[Dynamics, ...], initial: Floats, given_initial: Any) -> None:
         model = stages[0]
@@ -78,6 +80,19 @@ class Flow(Frozen, ABC):
     @cached_property
     def rewards(self) -> Floats:
         return self.model.rewards
+
+    def with_rewards(self, rewards: Floats) -> Self:
+        """The same constraint, with other rewards by pair."""
+        return self._changed(rewards=rewards)
+
+    def stopping_by(self, pairs: Bools) -> Self:
+        """The flow in which a run may stay for ever unpaid only by way of ``pairs``."""
+        return self
+
+    def _changed(self, **attributes: Any) -> Self:
+        other = copy.copy(self)
+        other._set(**attributes)
+        return other
 
     @property
     def largest_reward(self) -> float:
@@ -199,6 +214,26 @@ class Flow(Frozen, ABC):
             - (1 - self.discount) * here
         )
 
+    def bellman_sizes(self, values: Floats) -> Floats:
+        """The size of the terms in V that ``bellman_error`` sums, which sets its rounding error."""
+        offsets, states, probabilities, _ = self.model.successors
+        here = values[self.pair_state]
+        steps = np.abs(values[states] - here[self.model.entry_pair])
+        return np.add.reduceat(probabilities * steps, offsets[:-1]) + (1 - self.discount) * np.abs(here)
+
+    def best_values(self, q: Any) -> Any:
+        """max Q, by state."""
+        return np.maximum.reduceat(q, self.pair_offsets[:-1])
+
+    def best_pairs(self, q: Any) -> Ints:
+        """The first of the best pairs of each state."""
+        best = np.flatnonzero(~(q < self.best_values(q)[self.pair_state]))
+        return best[np.searchsorted(best, self.pair_offsets[:-1])]
+
+    def attaining_pairs(self, errors: Floats, slack: float) -> Ints:
+        """A deterministic policy that attains V, from its Bellman errors, which are known up to ``slack``."""
+        return self.best_pairs(errors)
+
     def objective(self, values: Floats) -> float:
         """⟨source, V⟩. A state worth −∞ counts only if the run can start there."""
         return float(self.source @ np.where(self.source > 0, values, 0.0))
@@ -210,8 +245,9 @@ class Flow(Frozen, ABC):
     # The same in fractions
 
     def exact_stage(self, step: int) -> ExactModel:
-        given = self.__dict__["_given_initial"]
-        return exact_model(self.stages[step].exact_entries, given, self.options.get("discount", 1))
+        return exact_model(
+            self.stages[step].exact_entries, self._given_initial, self.options.get("discount", 1)
+        )
 
     @cached_property
     def exact(self) -> ExactFlow:

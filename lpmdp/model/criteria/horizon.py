@@ -6,7 +6,7 @@ The flow's states and pairs are the model's, once for each step, the first step 
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,7 +69,7 @@ class Horizon(Flow):
     def _by_step(self, vector: Any) -> Any:
         return vector.reshape(self.horizon, -1)
 
-    def _backwards(self) -> Iterator[tuple[int, Dynamics]]:
+    def backwards(self) -> Iterator[tuple[int, Dynamics]]:
         return zip(range(self.horizon - 1, -1, -1), reversed(self.stages), strict=True)
 
     @cached_property
@@ -93,6 +93,13 @@ class Horizon(Flow):
     def largest_reward(self) -> float:
         return float(
             max(np.abs(self.final_values).max(), *(np.abs(s.rewards).max() for s in set(self.stages)))
+        )
+
+    def with_rewards(self, rewards: Floats) -> Self:
+        paid = zip(self.stages, self._by_step(rewards), strict=True)
+        stages = tuple(stage.with_rewards(r) for stage, r in paid)
+        return self._changed(
+            stages=stages, model=stages[0], rewards=rewards, final_values=0 * self.final_values
         )
 
     def to_table(self, by_pair: Any, fill: Any = 0.0) -> Any:
@@ -176,12 +183,15 @@ class Horizon(Flow):
     def bellman_error(self, values: Floats, rewards: Floats | None = None) -> Floats:
         return self.backup(values, rewards) - values.ravel()[self.pair_state]
 
+    def bellman_sizes(self, values: Floats) -> Floats:
+        return self.ahead(np.abs(values)) + np.abs(values)[self.pair_state]
+
     def objective(self, values: Floats) -> float:
         return float(self.initial @ values.ravel()[: len(self.initial)])
 
     def support(self, pairs: Bools) -> Bools:
         kept, alive = self._by_step(pairs).copy(), np.ones(self.model.n_states, bool)
-        for step, stage in self._backwards():
+        for step, stage in self.backwards():
             kept[step] &= graphs.leads_only_to(stage, alive) | (self.discount == 0)
             alive = graphs.states_of(stage, kept[step])
         visited = self.initial > 0
@@ -204,7 +214,7 @@ class Horizon(Flow):
     def evaluate(self, pi: Floats, rewards: Floats | None = None) -> Floats:
         paid, pi = self._by_step(self.rewards if rewards is None else rewards), self._by_step(pi)
         values = np.zeros((self.horizon + 1, self.model.n_states))
-        for step, stage in self._backwards():
+        for step, stage in self.backwards():
             q = paid[step] + self.discount * (stage.transitions @ values[step + 1])
             values[step] = np.add.reduceat(pi[step] * q, stage.pair_offsets[:-1])
         return values[:-1].ravel()

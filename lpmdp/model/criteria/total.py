@@ -8,7 +8,7 @@ import numbers
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -18,9 +18,9 @@ from lpmdp.model import graphs
 from lpmdp.model.criteria.average import log_stationary
 from lpmdp.model.criteria.chains import chain_of, stopped
 from lpmdp.model.criteria.flow import Flow
-from lpmdp.model.criteria.hitting import sums_until
 from lpmdp.model.dynamics import Dynamics
 from lpmdp.model.entries import ExactFlow
+from lpmdp.numerics.absorption import sums_until
 from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix, read_only
 from lpmdp.numerics.logspace import finite_or_zero, log
 from lpmdp.numerics.visits import log_visits
@@ -83,6 +83,20 @@ class Total(Flow):
     def may_stop(self) -> Bools:
         return graphs.states_of(self.model, self.idle) & ~self.terminal
 
+    def with_rewards(self, rewards: Floats) -> Self:
+        kept = {name: getattr(self, name) for name in ("idle", "usable", "terminal", "may_stop")}
+        return self._changed(
+            rewards=np.where(self.terminal[self.pair_state] & self.usable, 0.0, rewards), **kept
+        )
+
+    def stopping_by(self, pairs: Bools) -> Self:
+        if not self.may_stop.any():
+            return self
+        idle = graphs.end_components(self.model, self.idle & (pairs | self.terminal[self.pair_state]))[1]
+        other = self._changed(idle=idle, terminal=self.terminal)
+        del other.__dict__["usable"], other.__dict__["may_stop"]
+        return other
+
     @cached_property
     def M(self) -> Matrix:
         offsets, states, probabilities, _ = self.model.successors
@@ -114,6 +128,20 @@ class Total(Flow):
         if (lost := values == -np.inf).any():
             errors[lost[self.pair_state] | (self.M @ lost > 0)] = -np.inf
         return errors
+
+    def attaining_pairs(self, errors: Floats, slack: float) -> Ints:
+        """A greedy policy may loop for ever and collect nothing. This one heads for an end of the run."""
+        model, errors = self.model, np.where(self.usable, errors, -np.inf)
+        tight = graphs.surely_reaching(model, self.terminal, self.usable & (errors >= -slack))
+        ending = graphs.states_of(model, tight) | self.terminal
+        staying = self.terminal | (self.may_stop & ~ending)
+        rest = self.usable & (errors >= self.best_values(errors)[self.pair_state] - slack)
+        rest = graphs.surely_reaching(model, ending | staying, rest)
+        rest = np.where(graphs.states_of(model, rest)[self.pair_state], rest, self.usable)
+        choice = np.where(
+            ending, graphs.towards(model, self.terminal, tight), graphs.towards(model, ending | staying, rest)
+        )
+        return np.where(staying, self.best_pairs(1.0 * self.idle), choice)
 
     def support(self, pairs: Bools) -> Bools:
         """The run must end: a flow that stays for ever somewhere is not counted."""

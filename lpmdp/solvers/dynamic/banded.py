@@ -6,10 +6,10 @@ actions. The second part comes into play once the first can decide nothing more.
 
 import numpy as np
 
+from lpmdp.numerics.absorption import TINY, eliminate, eliminate_line
 from lpmdp.numerics.arrays import EPS, Floats, Ints
 from lpmdp.numerics.jit import kernel, u32, u64
-from lpmdp.solvers.dynamic.elimination import TINY, eliminate, eliminate_line
-from lpmdp.solvers.dynamic.result import Result
+from lpmdp.solvers.dynamic.result import Plan
 from lpmdp.solvers.dynamic.rows import Rows, take_best_rewards
 
 _REFINEMENTS = 100
@@ -17,14 +17,14 @@ _REFINEMENTS = 100
 
 def banded_policy_iteration(
     rows: Rows, discount: float, band: tuple[int, int, int], tolerance: float, choice: Ints | None = None
-) -> Result:
+) -> Plan:
     """``band`` is from ``band_of``. A tolerance of 0 asks for rounding error."""
     size, warm, (down, up, hub) = len(rows.first) - 1, choice is not None, band
     line = down == up == 1 and hub == size
     choice = np.empty(size, u32) if choice is None else choice
     values, room = np.empty(size), np.empty(size * (7 + up))  # NumPy's large arrays are quicker than numba's
     outcome = _iterate(*rows, discount, hub, line, tolerance, warm, choice, values, room)
-    return Result("policy iteration by elimination", values, choice, *outcome)
+    return Plan("policy iteration by elimination", values, choice, *outcome)
 
 
 @kernel
@@ -78,9 +78,9 @@ def _iterate(
             lift[x], leak[x] = 0.0, 1 - discount
             right[x] = right[x] if refining else rewards[choice[x]]
         if line:
-            eliminate_line(rows, discount, choice, right, upper)
+            eliminate_line(offsets, states, probabilities, discount, choice, right, upper)
         else:
-            eliminate(rows, discount, hub, choice, vectors, upper)
+            eliminate(offsets, states, probabilities, discount, hub, choice, vectors, upper)
         for x in range(size):
             solved[x] = solved[x] + right[x] if refining else right[x]
         iterations, refinements = iterations + 1, refinements + refining
@@ -89,7 +89,7 @@ def _iterate(
     return iterations, error, error < np.inf and (done or error <= 1e-11 * scale)
 
 
-@kernel(fastmath={"contract"})
+@kernel
 def _improve(
     rows: Rows,
     discount: float,
@@ -113,7 +113,7 @@ def _improve(
     for k in range(size):
         x = u64(size - 1 - k if downwards else k)
         here, here_fine, held = values[x], fine[x], choice[x]
-        blur = (1 - discount) * abs(here) + abs(here_fine) if refining else 4 * abs(here)
+        level = (1 - discount) * abs(here) + abs(here_fine) if refining else 4 * abs(here)
         pick, best = held, -1.0
         for i in range(first[x], first[x + u64(1)]):
             drift = spread = ahead = leaving = 0.0
@@ -125,7 +125,7 @@ def _improve(
                     drift, spread = drift + step, spread + abs(step)
                     ahead, leaving = ahead + p * lift[y], leaving + p
             advantage = rewards[i] + discount * drift - (1 - discount) * (here + here_fine)
-            noise = 4 * EPS * (abs(rewards[i]) + spread + blur) + TINY
+            noise = 4 * EPS * (abs(rewards[i]) + spread + level) + TINY
             stay = 1 / (1 - discount + discount * leaving)
             gain = (advantage - noise) * stay + discount * stay * ahead
             if i == held:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lpmdp.numerics.arrays import EPS, Floats, Ints, read_only
 from lpmdp.numerics.jit import kernel, u32, u64
-from lpmdp.solvers.dynamic.result import Result
+from lpmdp.solvers.dynamic.result import Plan
 from lpmdp.solvers.dynamic.rows import Rows, take_best_rewards
 
 _REDUCTION = 0.15  # of the residual, between two improvements of the policy
@@ -17,7 +17,7 @@ _SWEEPS = 2  # in a step of BiCGSTAB, whose own passes over vectors cost about o
 
 def gauss_seidel_iteration(
     rows: Rows, discount: float, tolerance: float, budget: float, start: Floats | None
-) -> Result:
+) -> Plan:
     """Gives up after ``budget`` sweeps. A greedy sweep contracts by γ, so its change bounds the error."""
     size, entries = len(rows.first) - 1, len(rows.states)
     choice, order = np.empty(size, u32), np.arange(size, dtype=u32)
@@ -40,7 +40,7 @@ def gauss_seidel_iteration(
         _gather(shaped, discount, choice, policy)
         steps = 10 + 4 * iterations  # short runs suit a policy that still moves, and long ones a stiff chain
         sweeps += _evaluate(policy, values, goal * (1 - discount) / 2, steps, work)
-    return Result(
+    return Plan(
         "Gauss-Seidel policy iteration", settled + values, choice, iterations, error, error <= goal < np.inf
     )
 
@@ -147,15 +147,9 @@ def _evaluate(policy: Rows, values: Floats, goal: float, steps: int, work: Float
     return _SWEEPS * (2 * step + 1)
 
 
-@kernel
 def _bellman_errors(rows: Rows, discount: float, values: Floats) -> Floats:
-    """``flow.bellman_error``, for renumbered rows."""
-    first, offsets, states, probabilities, rewards = rows
-    errors = np.empty(len(rewards))
-    for x in range(len(values)):
-        for i in range(first[x], first[x + 1]):
-            drift = 0.0
-            for e in range(offsets[i], offsets[i + 1]):
-                drift += probabilities[e] * (values[states[e]] - values[x])
-            errors[i] = rewards[i] + discount * drift - (1 - discount) * values[x]
-    return errors
+    """``Flow.bellman_error``, for renumbered rows."""
+    here = np.repeat(values, np.diff(rows.first))
+    steps = values[rows.states] - np.repeat(here, np.diff(rows.offsets))
+    drift = np.add.reduceat(rows.probabilities * steps, rows.offsets[:-1])
+    return rows.rewards + discount * drift - (1 - discount) * here

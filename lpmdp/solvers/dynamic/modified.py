@@ -9,34 +9,35 @@ import numpy as np
 
 from lpmdp.numerics.arrays import EPS, Floats, Ints
 from lpmdp.numerics.jit import kernel, u32, u64
-from lpmdp.numerics.streaming import stream
-from lpmdp.solvers.dynamic.result import Result
+from lpmdp.solvers.dynamic.result import Plan
 from lpmdp.solvers.dynamic.rows import Rows, take_best_rewards
-from lpmdp.solvers.dynamic.threads import Changes, shared, thread_count
 
 _SLOW, _GRACE = 0.9, 25  # give up once the span is behind this rate of mixing by so many sweeps
 _REDUCTION = 0.5  # of the span between two improvements, or the share of the policy that changed if less
 _LONG = 32  # entries from which a row is worth vector instructions, and too long to copy
 _BATCH = 512  # pairs listed at a time
-_SHARED = 20_000_000  # non-zeros from which two threads make up for sweeps that are not in place
+
+Changes = tuple[float, float, float]  # what a sweep did to V: the least, the largest and the sum
 
 
-def modified_policy_iteration(rows: Rows, discount: float, tolerance: float) -> Result:
+def modified_policy_iteration(rows: Rows, discount: float, tolerance: float) -> Plan:
+    """With a discount of 1, the plan holds a gain that all states share, and a bias."""
     size, entries = len(rows.first) - 1, len(rows.states)
-    threads = thread_count() if entries >= _SHARED else 1
     room = 0 if entries >= _LONG * len(rows.rewards) else entries  # only what is written takes memory
     policy = np.zeros((2, size + 1), u32), np.empty(room, u32), np.empty(room)
-    choice, vectors = np.empty(size, u32), np.empty((4, size))
-    iterate = _iterate.py_func if threads > 1 else _iterate
-    values, shift, *outcome = iterate(
-        threads, rows, discount, tolerance, choice, vectors, rows.rewards.copy(), *policy
+    choice, vectors = np.empty(size, u32), np.zeros((4, size))
+    take_best_rewards(rows, choice)
+    rows.rewards.take(choice, out=vectors[0])  # the first sweep, from V = 0, needs no transition
+    values, shift, *outcome = _iterate(
+        rows, discount, tolerance, choice, vectors, rows.rewards.copy(), *policy
     )
-    return Result("modified policy iteration", values + shift, choice, *outcome)
+    if discount == 1:
+        return Plan("modified policy iteration", values - values[0], choice, *outcome, np.full(size, shift))
+    return Plan("modified policy iteration", values + shift, choice, *outcome)
 
 
 @kernel
 def _iterate(
-    threads: int,
     rows: Rows,
     discount: float,
     tolerance: float,
@@ -49,9 +50,10 @@ def _iterate(
 ) -> tuple[Floats, float, int, float, bool]:
     """Returns V as a vector and a constant. Kept apart, the constant costs the vector no digits."""
     values, spare, before, rewards = vectors[0], vectors[1], vectors[2], vectors[3]
-    size, horizon = len(choice), discount / (1 - discount)
-    take_best_rewards(rows, choice)
-    low, high, total = _start(rows, choice, values, before)
+    size, horizon = len(choice), discount / (1 - discount) if discount < 1 else 1.0
+    low, high, total = np.inf, -np.inf, 0.0
+    for x in range(size):
+        low, high, total = min(low, values[x]), max(high, values[x]), total + values[x]
     level, span, rise, noise, iterations = total / size, high - low, 0.0, 0.0, 0
     allowed, goal = span / _SLOW**_GRACE, tolerance * max(abs(low), abs(high))
     while True:
@@ -60,48 +62,27 @@ def _iterate(
             changes = _gather(rows, choice, slots[0], slots[1], states, probabilities, rewards)
             wanted = max(min(_REDUCTION, (changes + 1e-4) / size) * span, goal / 2, noise)
         while wanted < span <= allowed:
-            # In place, a sweep converges faster, and counts an error in the level about twice. Threads need
-            # a second vector.
-            spare, out = (spare, values) if threads == 1 else (values, spare)
+            # In place, a sweep converges faster, and counts an error in the level about twice.
             low, high, total = _follow(
-                threads, size, slots[0], states, probabilities, rewards, discount, level, values, out
+                slots[0], states, probabilities, rewards, discount, level, values, values
             )
-            values, span, allowed, level = out, high - low, allowed * _SLOW, level + 0.45 * total / size
-        step, least, most = _remember(values, before)
-        rise += discount * step
-        known = len(states) > 0
+            span, allowed, level = high - low, allowed * _SLOW, level + 0.45 * total / size
+        step, least, most = -np.inf, np.inf, -np.inf
+        for x in range(size):
+            step, before[x] = max(step, values[x] - before[x]), values[x]
+            least, most = min(least, values[x]), max(most, values[x])
+        rise, known = rise + discount * step, len(states) > 0
         if known:
-            _follow(threads, size, slots[0], states, probabilities, rewards, discount, level, values, spare)
-        low, high, total = _improve(
-            threads, size, rows, discount, level, rise, known, caps, choice, values, spare
-        )
+            _follow(slots[0], states, probabilities, rewards, discount, level, values, spare)
+        low, high, total = _improve(rows, discount, level, rise, known, caps, choice, values, spare)
         values, spare, span, allowed, iterations = spare, values, high - low, allowed * _SLOW, iterations + 1
-        shift = level + horizon * (level + (low + high) / 2)
-        noise = 2 * EPS * (max(-least, most) + abs(level) + abs(rise))
-        error, scale = horizon * (span + noise), max(abs(least + low + shift), abs(most + low + shift))
-        goal, level = tolerance * scale * (1 - discount), level + total / size
+        noise, middle = 2 * EPS * (max(-least, most) + abs(level) + abs(rise)), level + (low + high) / 2
+        shift = level + horizon * middle if discount < 1 else middle
+        scale = max(abs(least + low + shift), abs(most + low + shift)) if discount < 1 else abs(middle)
+        error, level = horizon * (span + noise), level + total / size
+        goal = tolerance * scale * (1 - discount if discount < 1 else 1.0)
         if error <= tolerance * scale or not noise < span <= allowed:
             return values, shift, iterations, error, error <= tolerance * scale < np.inf
-
-
-@kernel
-def _start(rows: Rows, choice: Ints, values: Floats, before: Floats) -> Changes:
-    """The first sweep, from V = 0, needs no transition."""
-    low, high, total = np.inf, -np.inf, 0.0
-    for x in range(len(choice)):
-        values[x], before[x] = rows.rewards[choice[x]], 0.0
-        low, high, total = min(low, values[x]), max(high, values[x]), total + values[x]
-    return low, high, total
-
-
-@kernel
-def _remember(values: Floats, before: Floats) -> tuple[float, float, float]:
-    """The largest rise of V since the last call, and the least and largest V."""
-    step, least, most = -np.inf, np.inf, -np.inf
-    for x in range(len(values)):
-        step, before[x] = max(step, values[x] - before[x]), values[x]
-        least, most = min(least, values[x]), max(most, values[x])
-    return step, least, most
 
 
 @kernel(fastmath={"reassoc", "contract"})
@@ -115,11 +96,8 @@ def _long_mean(states: Ints, probabilities: Floats, start: int, stop: int, value
     return total
 
 
-@shared
 @kernel(fastmath={"contract"})
 def _improve(
-    start: int,
-    stop: int,
     rows: Rows,
     discount: float,
     level: float,
@@ -136,11 +114,12 @@ def _improve(
     a branch that waits for a row from memory would hold up the reading of the next.
     """
     first, offsets, states, probabilities, rewards = rows
-    low, high, total, one, x = np.inf, -np.inf, 0.0, u64(1), u64(start)
+    low, high, total, one, x = np.inf, -np.inf, 0.0, u64(1), u64(0)
+    size = u64(len(choice))
     listed = np.empty((_BATCH + len(rewards) - len(choice) + 1, 2), u32)  # only what is written takes memory
-    while x < u64(stop):
+    while x < size:
         begin, count = x, u64(0)
-        while x < u64(stop) and count < _BATCH:
+        while x < size and count < _BATCH:
             held = choice[x]
             if not known:
                 mean = _long_mean(states, probabilities, offsets[held], offsets[held + one], values)
@@ -154,7 +133,6 @@ def _improve(
         for k in range(count):
             owner, i = listed[k, 0], u64(listed[k, 1])
             e, end, mean = u64(offsets[i]), u64(offsets[i + one]), 0.0
-            stream(probabilities, e), stream(states, e)
             if end - e >= _LONG:
                 if caps[i] + rise - level <= out[owner]:
                     continue
@@ -190,11 +168,8 @@ def _gather(
     return changes
 
 
-@shared
 @kernel(fastmath={"contract"})
 def _follow(
-    start: int,
-    stop: int,
     offsets: Ints,
     states: Ints,
     probabilities: Floats,
@@ -206,9 +181,8 @@ def _follow(
 ) -> Changes:
     """out = r + γPV − level, for the gathered policy."""
     low, high, total = np.inf, -np.inf, 0.0
-    for x in range(u64(start), u64(stop)):
+    for x in range(u64(len(values))):
         mean, e, end = 0.0, u64(offsets[x]), u64(offsets[x + u64(1)])
-        stream(probabilities, e), stream(states, e), stream(rewards, x), stream(offsets, x)
         while e != end:
             mean, e = mean + probabilities[e] * values[states[e]], e + u64(1)
         new = rewards[x] - level + discount * mean

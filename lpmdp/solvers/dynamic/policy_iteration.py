@@ -3,45 +3,44 @@
 import numpy as np
 from scipy import sparse
 
-from lpmdp.model.flow import backup, bellman_error
-from lpmdp.model.mdp import MDP
+from lpmdp.model.criteria import Flow
 from lpmdp.numerics.arrays import EPS, Floats, Ints
 from lpmdp.numerics.linear import solve_factored, solve_linear
-from lpmdp.solvers.dynamic.greedy import best_pairs, best_values, improved, rounding
-from lpmdp.solvers.dynamic.result import Result, quietly
+from lpmdp.solvers.dynamic.greedy import improved
+from lpmdp.solvers.dynamic.result import Plan, quietly
 
 _REFINEMENTS = 100
 
 
 @quietly
-def policy_iteration(mdp: MDP, choice: Ints | None = None) -> Result:
-    choice, iterations = best_pairs(mdp, mdp.rewards) if choice is None else choice, 0
+def policy_iteration(flow: Flow, choice: Ints | None = None) -> Plan:
+    choice, iterations = flow.best_pairs(flow.rewards) if choice is None else choice, 0
     total = -np.inf
     while True:
-        values, iterations = _evaluate(mdp, choice, mdp.rewards), iterations + 1
-        q = backup(mdp, values)
-        better = improved(mdp, choice, q, 16 * EPS * np.abs(q))
+        values, iterations = _evaluate(flow, choice, flow.rewards), iterations + 1
+        q = flow.backup(values)
+        better = improved(flow, choice, q, 16 * EPS * np.abs(q))
         if (better == choice).all() or not values.sum() > total:  # every true improvement raises the total
             break
         choice, total = better, values.sum()
     # Near γ = 1 the last digits of V outweigh a small gap between actions. What V lacks is the value of a
     # model whose rewards are V's Bellman errors, and there the gaps are plain to see.
-    errors, noise = bellman_error(mdp, values), rounding(mdp, values)
+    errors, noise = flow.bellman_error(values), 4 * EPS * (np.abs(flow.rewards) + flow.bellman_sizes(values))
     for _ in range(_REFINEMENTS):
-        fine = _evaluate(mdp, choice, errors)
-        advantage = bellman_error(mdp, fine, errors)
-        better = improved(mdp, choice, advantage, noise + 16 * EPS * np.abs(fine)[mdp.pair_state])
+        fine = _evaluate(flow, choice, errors)
+        advantage = flow.bellman_error(fine, errors)
+        better = improved(flow, choice, advantage, noise + 16 * EPS * np.abs(fine)[flow.pair_state])
         if stable := (better == choice).all():
             break
         choice, iterations = better, iterations + 1
-    error = np.abs(best_values(mdp, advantage)).max() / (1 - mdp.discount)
+    error = np.abs(flow.best_values(advantage)).max() / (1 - flow.discount)
     converged = error < np.inf and (stable or error <= 1e-11 * np.abs(values).max())
-    return Result("policy iteration", values + fine, choice, iterations, error, bool(converged))
+    return Plan("policy iteration", values + fine, choice, iterations, error, bool(converged))
 
 
-def _evaluate(mdp: MDP, choice: Ints, rewards: Floats) -> Floats:
+def _evaluate(flow: Flow, choice: Ints, rewards: Floats) -> Floats:
     """V = r + γPV."""
-    P = mdp.transitions[choice]
+    P = flow.model.transitions[choice]
     if isinstance(P, np.ndarray):
-        return solve_factored(np.eye(mdp.n_states) - mdp.discount * P, rewards[choice])
-    return solve_linear(sparse.eye_array(mdp.n_states, format="csr") - mdp.discount * P, rewards[choice])
+        return solve_factored(np.eye(flow.n_states) - flow.discount * P, rewards[choice])
+    return solve_linear(sparse.eye_array(flow.n_states, format="csr") - flow.discount * P, rewards[choice])

@@ -11,7 +11,9 @@ TOLERANCE = 1e-11  # of max |V*|, by default
 quietly = np.errstate(over="ignore", invalid="ignore")  # an overflow is reported once, from the result
 
 
-class Result(NamedTuple):
+class Plan(NamedTuple):
+    """A deterministic policy and its values."""
+
     method: str
     values: Floats
     choice: Ints  # the pair that each state takes
@@ -19,3 +21,8 @@ class Result(NamedTuple):
     error: float  # a bound on |V − V*|, or on the error of the gains
     converged: bool
     gains: Floats | None = None
+
+    def log_policy(self, n_pairs: int) -> Floats:
+        logs = np.full(n_pairs, -np.inf)
+        logs.put(self.choice, 0.0)
+        return logs

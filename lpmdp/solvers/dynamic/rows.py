@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lpmdp.model.mdp import MDP
+from lpmdp.model.dynamics import Dynamics
 from lpmdp.numerics.arrays import Floats, Ints, read_only
 from lpmdp.numerics.jit import kernel, u32, u64
 
@@ -21,10 +21,10 @@ class Rows(NamedTuple):
     rewards: Floats
 
 
-def rows_of(mdp: MDP) -> Rows:
-    offsets, states, probabilities, _ = mdp.successors
-    indices = mdp.pair_offsets.view(_INDEX), offsets.view(_INDEX), states.view(_INDEX)
-    return Rows._make((*indices, probabilities, mdp.rewards))
+def rows_of(model: Dynamics, rewards: Floats | None = None) -> Rows:
+    offsets, states, probabilities, _ = model.successors
+    indices = model.pair_offsets.view(_INDEX), offsets.view(_INDEX), states.view(_INDEX)
+    return Rows._make((*indices, probabilities, model.rewards if rewards is None else rewards))
 
 
 @kernel
@@ -56,25 +56,31 @@ def renumbered(rows: Rows) -> tuple[Rows, Ints]:
     """The model with its states in breadth-first order from the best reward, and each state's new number."""
     copy = Rows._make(map(np.empty_like, rows))
     rank = np.full(len(rows.first) - 1, len(rows.first) - 1, u32)
-    _search(rows, int(rows.rewards.argmax()), copy, rank)
+    root = int(np.searchsorted(rows.first, u32(rows.rewards.argmax()), "right")) - 1
+    own = slice(*rows.offsets[rows.first[root : root + 2]])
+    beside = root
+    if (rows.states[own] == root).all():  # an absorbing goal, from which the search goes on next to it
+        entering = np.flatnonzero(rows.states == root)
+        entering = entering[(entering < own.start) | (entering >= own.stop)]
+        if len(entering):
+            pair = np.searchsorted(rows.offsets, u32(entering[0]), "right") - 1
+            beside = int(np.searchsorted(rows.first, u32(pair), "right")) - 1
+    _search(rows, root, beside, copy, rank)
     return read_only(copy), rank  # read-only like a model's own rows, so that each kernel is compiled once
 
 
 @kernel
-def _search(rows: Rows, best_pair: int, copy: Rows, rank: Ints) -> None:
+def _search(rows: Rows, root: int, beside: int, copy: Rows, rank: Ints) -> None:
     first, offsets, states, probabilities, rewards = rows
     new_first, new_offsets, new_states, new_probabilities, new_rewards = copy
     size = len(rank)
     queue = np.empty(size, u32)
-    found = unseen = root = 0
-    while first[root + 1] <= best_pair:
-        root += 1
+    found = unseen = 0
     pair = entry = u64(0)
     new_first[0] = new_offsets[0] = 0
     for k in range(size):
         if k == found:  # what has been found leads nowhere else
-            if k == 1:  # an absorbing goal: go on from next to it
-                root = _predecessor(rows, root)
+            root = beside if k == 1 else root
             while rank[root] < size:
                 root, unseen = unseen, unseen + 1
             queue[found], rank[root], found = root, found, found + 1
@@ -90,16 +96,6 @@ def _search(rows: Rows, best_pair: int, copy: Rows, rank: Ints) -> None:
             pair += u64(1)
             new_offsets[pair] = entry
         new_first[k + 1] = pair
-
-
-@kernel
-def _predecessor(rows: Rows, state: int) -> int:
-    first, offsets, states, _, _ = rows
-    for x in range(len(first) - 1):
-        for e in range(offsets[first[x]], offsets[first[x + 1]]):
-            if states[e] == state and x != state:
-                return x
-    return state
 
 
 @kernel

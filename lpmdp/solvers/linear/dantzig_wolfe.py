@@ -1,55 +1,90 @@
-"""Large constrained LPs by Dantzig and Wolfe's decomposition.
+"""LPs with a few budgets, by Dantzig and Wolfe's decomposition.
 
 The optimum is a mixture of deterministic policies' occupancies. A small LP mixes those found so far, and
-dynamic programming on the priced rewards finds the next.
+dynamic programming on the priced rewards finds the next. Every point is a true occupancy, so weakly coupled
+regions cannot be given the wrong share of the mass.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from lpmdp.errors import NotConverged
-from lpmdp.model.point import column_scales
-from lpmdp.model.problems import LP, Problem
+from lpmdp.model.conditioning import column_scales
+from lpmdp.model.point import Point
+from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import Floats
-from lpmdp.solvers.dynamic import solve_dynamic
+from lpmdp.numerics.logspace import log
+from lpmdp.solvers.dynamic.result import Plan
+from lpmdp.solvers.dynamic.solve import PLANNERS
 from lpmdp.solvers.linear.iterative_refinement import maximise
 
-_MANY_STATES, _FEW_BUDGETS, _MAX_POLICIES = 1000, 8, 500
-_TOLERANCE = 1e-13
+_MAX_POLICIES = 500
+_TOLERANCE = 1e-13  # of the terms of a priced return
 
 
-def suits_mixtures(problem: Problem) -> bool:
-    """Whether this beats one large LP."""
-    mdp, tabular = problem.mdp, problem.basis is None
-    return (
-        tabular and mdp.discount < 1 and mdp.n_states > _MANY_STATES and len(problem.budgets) <= _FEW_BUDGETS
-    )
+class Column(NamedTuple):
+    """A deterministic policy, as the small LP sees it."""
+
+    log_policy: Floats
+    log_mu: Floats
+    totals: Floats  # each budget's overspend, the weight 1, and the return
 
 
-def best_mixture(problem: Problem, *, feasible_only: bool = False) -> tuple[Floats, Floats]:
-    """μ and λ. If the budgets cannot be met, μ is the closest point. ``feasible_only`` ignores rewards."""
-    mdp, k = problem.mdp, len(problem.budgets)
-    excess = problem.costs - problem.budgets[:, None]
-    scales = column_scales(excess.T)
-    excess, rewards = excess / scales[:, None], mdp.rewards / mdp.reward_scale
-    found: list[Floats] = []  # occupancies
-    totals: list[Floats] = []  # each one's overspends, mass and return
-    prices, value, is_feasible = np.ones(k), -np.inf, False
+def priced_plan(problem: Problem, rewards: Floats) -> Plan:
+    """The optimal plan for other rewards on the problem's flow."""
+    plan = PLANNERS[type(problem.flow)](problem.flow.with_rewards(rewards), "auto", None)
+    if not plan.converged:
+        raise NotConverged(f"On the priced rewards, {plan.method} left an error of up to {plan.error:.3g}.")
+    return plan
+
+
+def best_mixture(problem: Problem, *, feasible_only: bool = False) -> Point:
+    """The optimum or, if the budgets cannot be met, the closest point. ``feasible_only`` ignores rewards."""
+    flow, (excess, allowance), unit = problem.flow, problem.excess, problem.mdp.reward_scale
+    scales, k = column_scales(excess.T), len(allowance)
+    excess, allowance, rewards = excess / scales[:, None], allowance / scales, flow.rewards / unit
+    columns: list[Column] = []
+    # The first policy ignores the budgets, and is the answer if it happens to keep to them.
+    prices, value, rewarded = np.full(k, 1.0 * feasible_only), -np.inf, not feasible_only
     for _ in range(_MAX_POLICIES):
-        priced = is_feasible * rewards - prices @ excess
-        mu = np.exp(solve_dynamic(LP(mdp.replace(rewards=mdp.to_table(priced)))).log_occupancy)
-        if mu @ priced <= value + _TOLERANCE * (1 + prices.sum()):
+        plan = priced_plan(problem, rewarded * rewards - prices @ excess)
+        log_mu = flow.log_occupancy(log_policy := plan.log_policy(flow.n_pairs))
+        if not (mu := np.exp(log_mu)).sum() < np.inf:
+            raise NotConverged("No policy ends the run from the start.")
+        overspent, earned = excess @ mu - allowance, rewards @ mu
+        size = mu @ (rewarded * np.abs(rewards) + prices @ np.abs(excess)) + prices @ np.abs(allowance)
+        totals = np.append(overspent, [1.0, earned])
+        if rewarded * earned - prices @ overspent <= value + _TOLERANCE * size:
             break
-        found.append(mu)
-        totals.append(np.append(excess @ mu, [1.0, rewards @ mu]))
-        weights, prices, value = _mix(np.transpose(totals), is_feasible)
-        if not is_feasible and value >= -_TOLERANCE:
+        if any(np.array_equal(totals, column.totals) for column in columns):
+            break
+        columns.append(Column(log_policy, log_mu, totals))
+        table, was_feasible = (
+            np.transpose([column.totals for column in columns]),
+            rewarded and len(columns) > 1,
+        )
+        weights, prices, value = _mix(table, was_feasible)
+        if not was_feasible and (rewarded := value >= -_TOLERANCE):
             if feasible_only:
                 break
-            weights, prices, value = _mix(np.transpose(totals), is_feasible := True)
+            weights, prices, value = _mix(table, True)
+            if len(columns) == 1 and not prices.any():
+                break
     else:
         raise NotConverged(f"A mixture of {_MAX_POLICIES} policies did not reach the constrained optimum.")
-    mixture = np.sum([weight * mu for weight, mu in zip(weights, found, strict=True) if weight > 0], axis=0)
-    return mixture, prices * mdp.reward_scale / scales
+    used = [(weight, column) for weight, column in zip(weights, columns, strict=True) if weight > 0]
+    log_mu = np.logaddexp.reduce([log(weight) + column.log_mu for weight, column in used])
+    return Point(
+        float(np.exp(log_mu) @ flow.rewards),
+        np.exp(log_mu),
+        unit * plan.values,
+        None if plan.gains is None else unit * (plan.gains - (prices / scales) @ problem.budgets),
+        prices * unit / scales,
+        log_occupancy=log_mu,
+        elsewhere=log_policy,
+        mixture=tuple((weight, column.log_policy) for weight, column in used),
+    )
 
 
 def _mix(totals: Floats, is_feasible: bool) -> tuple[Floats, Floats, float]:

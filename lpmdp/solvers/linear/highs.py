@@ -1,22 +1,23 @@
-"""Relaxed and constrained LPs, handed to HiGHS directly, and the test that budgets can be met."""
+"""Relaxed and constrained LPs, handed to HiGHS directly."""
+
+from contextlib import suppress
 
 import numpy as np
-from scipy import sparse
 
-from lpmdp.errors import Infeasible, TooLarge
-from lpmdp.model import structure
-from lpmdp.model.point import Point, column_scales, is_multichain, solution_at
-from lpmdp.model.problems import LP, Problem, Regularised
+from lpmdp.errors import NotConverged, TooLarge, Unbounded
+from lpmdp.model.conditioning import conditioned, rows_with_mass
+from lpmdp.model.point import Point, solution_at
+from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.model.standard_form import StandardForm, standard_form
-from lpmdp.numerics.arrays import Floats, span
+from lpmdp.model.support import is_multichain, support_of
+from lpmdp.numerics.arrays import span
+from lpmdp.numerics.logspace import finite_or_zero
 from lpmdp.programs.size import factorisation_work
-from lpmdp.solvers.dynamic import solve_dynamic
-from lpmdp.solvers.linear.dantzig_wolfe import best_mixture, suits_mixtures
+from lpmdp.solvers import thresholds
+from lpmdp.solvers.dynamic.solve import PLANNERS
+from lpmdp.solvers.linear.dantzig_wolfe import priced_plan
 from lpmdp.solvers.linear.iterative_refinement import maximise
-
-_ROUNDING = 1e-13  # an overspend below this share of a cost's range counts as none
-_MAX_WORK = 1e12
 
 
 def solve_highs(problem: Problem) -> Solution:
@@ -26,89 +27,68 @@ def solve_highs(problem: Problem) -> Solution:
 
 def highs_point(problem: Problem, careful: bool = False) -> Point:
     """An optimum of an LP or QLP, with its multipliers. ``careful`` uses the plain simplex method."""
-    mdp, basis = problem.mdp, problem.basis
-    if suits_mixtures(problem) and not careful:
-        mu, prices = best_mixture(problem)
-        _require_within_budgets(problem, mu)
-        return _tabular_point(problem, mu, prices, None)
-    S, n, k, multichain = mdp.n_states, mdp.n_pairs, len(problem.budgets), is_multichain(problem)
-    A, b, feature_scales, cost_scales = _affordable_form(problem, multichain)
-    centre, unit = float(np.median(mdp.rewards)), span(mdp.rewards) or 1.0
-    gains = np.append((mdp.rewards - centre) / unit, np.zeros(A.shape[1] - n))
-    x, y = maximise(gains, A, b, np.ones(len(gains), bool), careful)
-    mu, second, prices = x[:n], x[n : len(x) - k], (unit * y[len(y) - k :] / cost_scales).clip(0)
-    if basis is None:
-        return _tabular_point(problem, mu, prices, second if multichain else None)
-    theta = unit * y[S * problem.q_form :][: len(feature_scales)] / feature_scales
-    point = Point(float(mu @ mdp.rewards), mu, basis @ theta, None, prices, theta=theta)
+    flow, multichain = problem.flow, is_multichain(problem)
+    (A, b, rows, columns, free, cost_scales), kept = affordable_form(problem)
+    centre = float(np.median(flow.rewards)) if len(flow.masses) else 0.0
+    unit = max(span(flow.rewards), abs(flow.rewards.max() - centre)) or 1.0
+    gains, y = np.zeros(len(free)), np.zeros(len(b))
+    gains[columns["mu"]] = (flow.rewards - centre) / unit
+    x, y[kept] = maximise(gains, A[kept], b[kept], free, careful)
+    mu, second, y = x[columns["mu"]], x[columns["second"]], unit * y
+    point = Point(
+        float(mu @ flow.rewards), mu, y[rows["flow"]], None, (y[rows["budgets"]] / cost_scales).clip(0)
+    )
+    if problem.basis is None:
+        return _completed(problem, point._replace(transient=second if multichain else None))
+    basis, to_theta, _ = conditioned(problem)
+    weights = y[rows["match" if problem.q_form else "flow"]]
+    theta = to_theta @ weights
+    scores = _levelled(problem, basis @ weights, problem.basis @ theta)
     if not problem.q_form:
-        return point
-    q = point.values
-    return point._replace(values=np.maximum.reduceat(q, mdp.pair_offsets[:-1]), mirror=second, q=q)
+        return point._replace(values=scores, theta=theta)
+    values = finite_or_zero(flow.best_values(np.where(support_of(problem).d, scores, -np.inf)))
+    values = np.where(problem.may_stop, values.clip(0), values)
+    return point._replace(values=values, mirror=second, q=scores, theta=theta)
 
 
-def _tabular_point(problem: Problem, mu: Floats, prices: Floats, transient: Floats | None) -> Point:
+def _levelled(problem: Problem, accurate: np.ndarray, plain: np.ndarray) -> np.ndarray:
+    """Φθ. It is taken from the conditioned basis, plus that basis's missing constants, where mass can be."""
+    used, segments = rows_with_mass(problem), max(len(problem.flow.masses), 1)
+    missing = np.where(used, plain - accurate, 0.0).reshape(segments, -1).sum(axis=1)
+    missing = missing / used.reshape(segments, -1).sum(axis=1).clip(1) * (len(problem.flow.masses) > 0)
+    return np.where(used, accurate + np.repeat(missing, len(used) // segments), plain)
+
+
+def _completed(problem: Problem, point: Point) -> Point:
     """The LP's multipliers say nothing about states that μ does not visit. The priced model's V* does."""
-    mdp = problem.mdp
-    priced = solve_dynamic(LP(mdp.replace(rewards=mdp.to_table(problem.priced_rewards(prices)))))
-    return Point(float(mu @ mdp.rewards), mu, priced.values, priced.gains, prices, transient=transient)
+    if type(problem.flow) in PLANNERS:
+        with suppress(Unbounded, NotConverged):  # the prices may leave a cycle that gains by rounding error
+            plan = priced_plan(problem, problem.priced_rewards(point.prices))
+            elsewhere = plan.log_policy(problem.flow.n_pairs)
+            return point._replace(values=plan.values, gains=plan.gains, elsewhere=elsewhere)
+    return point
 
 
-def _affordable_form(problem: Problem, multichain: bool) -> StandardForm:
+def affordable_form(problem: Problem) -> tuple[StandardForm, np.ndarray]:
+    """The standard form, and the rows of it that HiGHS is given."""
     has_flow_rows = problem.q_form or problem.basis is None
-    if has_flow_rows and (work := factorisation_work(problem)) > _MAX_WORK:
+    if has_flow_rows and (work := factorisation_work(problem)) > thresholds.HIGHS_WORK:
         raise TooLarge(
             f"{problem!r} is too large for HiGHS: a factorisation would take about {work:.0e} operations, "
-            f"and the limit is {_MAX_WORK:.0e}. Use a discount, no features and at most 8 constraints."
+            f"and the limit is {thresholds.HIGHS_WORK:.0e}. Use no features and at most "
+            f"{thresholds.MIXTURE_BUDGETS} constraints."
         )
+    multichain = is_multichain(problem)
     form = standard_form(problem, multichain)
-    # Σμ = 1 implies one row of a tabular flow. When γ is near 1, rounding in P makes the two disagree.
-    first = int(problem.basis is None and not multichain)
-    return form._replace(matrix=form.matrix[first:], right=form.right[first:])
+    kept = np.ones(len(form.right), bool)
+    if problem.basis is None and not multichain:
+        # The totals repeat what a tabular flow says. When γ is near 1, rounding in P makes the two disagree.
+        implied = np.argmax(problem.flow.outflow(1.0 * form.free[form.columns["mu"]]) > 0)
+        kept[implied if problem.flow.is_distribution else form.rows["totals"]] = False
+    return form, np.flatnonzero(kept)
 
 
 def require_feasible(problem: Problem) -> None:
-    """Raise ``Infeasible`` if no point meets the budgets, saying how far off they are."""
-    if not problem.constraints:
-        return
-    confined = False
-    if isinstance(problem, Regularised):
-        spent = problem.costs @ np.exp(problem.log_ref_occupancy)
-        if problem.on_policy and (spent <= problem.budgets).all():
-            return
-        confined = not problem.allowed[structure.reachable(problem.mdp)[problem.mdp.pair_state]].all()
-    if suits_mixtures(problem) and not confined:
-        mu = best_mixture(problem, feasible_only=True)[0]
-    else:
-        mu = _closest_point(problem)
-    _require_within_budgets(problem, mu, " on the pairs where the reference has mass" * confined)
+    from lpmdp.solvers.linear import feasibility
 
-
-def _closest_point(problem: Problem) -> Floats:
-    n, k = problem.mdp.n_pairs, len(problem.budgets)
-    A, b, _, _ = _affordable_form(problem, is_multichain(problem))
-    usable = np.ones(A.shape[1] + 1, bool)
-    if isinstance(problem, Regularised) and problem.basis is None:
-        usable[:n] = problem.allowed
-    elif isinstance(problem, Regularised):
-        usable[:n] = np.isfinite(problem.log_ref_occupancy)
-        if problem.q_form:
-            usable[n : 2 * n] = np.isfinite(problem.log_ref_policy)
-    # One more variable, to be minimised, raises every budget by the same share of its cost's range.
-    raised = sparse.hstack([sparse.csr_array(A), -1.0 * (np.arange(len(b)) >= len(b) - k)[:, None]])
-    return maximise(np.append(np.zeros(A.shape[1]), -1.0), raised, b, usable)[0][:n]
-
-
-def _require_within_budgets(problem: Problem, closest: Floats, where: str = "") -> None:
-    excess = problem.costs - problem.budgets[:, None]
-    overspent, scales = excess @ closest, np.maximum(column_scales(excess.T), np.abs(problem.budgets))
-    misses = [
-        f"constraint {j} costs {problem.budgets[j] + overspent[j]:.10g} against a budget of "
-        f"{problem.budgets[j]:.10g}, which is {overspent[j]:.6g} too much"
-        for j in np.flatnonzero(overspent > _ROUNDING * scales)
-    ]
-    if misses:
-        raise Infeasible(
-            f"The budgets cannot be met{where}. At the closest point, {'; '.join(misses)}. Raise the budgets "
-            "by that much. A budget bounds ⟨occupancy, cost⟩, the cost per step."
-        )
+    feasibility.require_feasible(problem)

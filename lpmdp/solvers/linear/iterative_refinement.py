@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from lpmdp.errors import NotConverged
+from lpmdp.errors import NotConverged, Unbounded
 from lpmdp.numerics.arrays import Bools, Floats, Matrix
+from lpmdp.solvers.thresholds import INTERIOR_POINT_ROWS
 
-_ZOOM = 1e5  # by which a second solve magnifies what the first left unmet
-_MANY_ROWS = 1500  # from here on the interior-point method is the quicker
+_MAGNIFICATION = 1e5  # by which a second solve magnifies what the first left unmet
 
 
 def maximise(
@@ -22,6 +22,8 @@ def maximise(
 
     A = sparse.csc_array(matrix)[:, usable]
     c, (m, n) = -gains[usable], A.shape
+    if not n:  # the run is over before it starts
+        return np.zeros(len(usable)), np.zeros(m)
     solver = highspy.Highs()
     options = {
         "output_flag": False,
@@ -30,7 +32,7 @@ def maximise(
         "small_matrix_value": 1e-12,
         "simplex_strategy": 1 if careful else 4,  # dual, or primal, which takes fewer pivots on a flow
         "presolve": "off" if careful else "choose",
-        "solver": "ipm" if m > _MANY_ROWS and not careful else "simplex",
+        "solver": "ipm" if m > INTERIOR_POINT_ROWS and not careful else "simplex",
     }
     for name, value in options.items():
         solver.setOptionValue(name, value)
@@ -39,7 +41,7 @@ def maximise(
     solver.addRows(m, b, b, 0, nothing, nothing, np.zeros(0))
     solver.addCols(n, c, np.zeros(n), free, A.nnz, A.indptr[:-1], A.indices, A.data)
 
-    x, y, zoom = np.zeros(n), np.zeros(m), 1.0
+    x, y, factor = np.zeros(n), np.zeros(m), 1.0
     for attempt in range(3):
         solver.run()
         if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
@@ -47,18 +49,23 @@ def maximise(
                 break
             if not careful:
                 return maximise(gains, matrix, b, usable, careful=True)
+            if solver.getModelStatus() == highspy.HighsModelStatus.kUnbounded:
+                raise Unbounded(
+                    "The linear program is unbounded: its features or budgets let a flow gain without end. "
+                    "Use features that span more, a discount or a horizon."
+                )
             raise NotConverged(f"HiGHS ended with: {solver.modelStatusToString(solver.getModelStatus())}.")
         found = solver.getSolution()
-        x, y = (zoom * x + np.array(found.col_value)) / zoom, y + np.array(found.row_dual) / zoom
+        x, y = (factor * x + np.array(found.col_value)) / factor, y + np.array(found.row_dual) / factor
         unmet, reduced = b - A @ x, c - A.T @ y
         if max(np.abs(unmet).max(), -x.min(), -reduced.min(), np.abs(reduced * x).max()) < 4e-15:
             break
-        zoom = _ZOOM
+        factor = _MAGNIFICATION
         solver.setOptionValue("solver", "simplex")
         solver.setOptionValue("simplex_strategy", 1)
-        solver.changeColsCost(n, columns, zoom * reduced)
-        solver.changeColsBounds(n, columns, -zoom * x, free)
-        for row, right in enumerate(zoom * unmet):
+        solver.changeColsCost(n, columns, factor * reduced)
+        solver.changeColsBounds(n, columns, -factor * x, free)
+        for row, right in enumerate(factor * unmet):
             solver.changeRowBounds(row, right, right)
     full = np.zeros(len(usable))
     full[usable] = x

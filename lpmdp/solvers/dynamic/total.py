@@ -1,0 +1,85 @@
+"""Policy iteration for total reward, among the policies that end the run.
+
+It starts from such a policy, and changes an action only for a strictly better one. So it never enters a cycle
+that pays nothing, as a greedy policy may. If it closes a cycle at all, that cycle gains each time round.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lpmdp.errors import InvalidProblem
+from lpmdp.model import graphs
+from lpmdp.model.criteria import Total
+from lpmdp.numerics.arrays import Bools, Ints
+from lpmdp.solvers.dynamic.greedy import improved
+from lpmdp.solvers.dynamic.precision import InFloats, with_enough_digits
+from lpmdp.solvers.dynamic.result import Plan
+
+_ACCURACY = 1e-9  # of max |V*|: what the actions left undecided could gain over a whole run
+
+
+def solve_total(flow: Total, method: str, tolerance: float | None) -> Plan:
+    if method == "value-iteration":
+        raise InvalidProblem("Value iteration needs a discount. Under total reward, use policy iteration.")
+    ends, pairs = flow.terminal | flow.may_stop, flow.usable & ~flow.terminal[flow.pair_state]
+    lost = ~ends & ~graphs.states_of(flow.model, pairs)
+    iterate = partial(_plan, flow, pairs, lost, tolerance or _ACCURACY)
+    return with_enough_digits(iterate, flow, graphs.towards(flow.model, ends, pairs))
+
+
+def _plan(flow: Total, pairs: Bools, lost: Bools, accuracy: float, numbers: InFloats, choice: Ints) -> Plan:
+    stops = flow.terminal | flow.may_stop | lost
+    choice, stops, values, advantage, noise, iterations = improve_until_stable(
+        flow, numbers, pairs, choice, stops
+    )
+    rivals = pairs.copy()
+    rivals[choice[~stops]] = False
+    longest = numbers.sums_until(choice, stops)(numbers.filled(1)).max()
+    error = (advantage + noise)[rivals].max(initial=0) * (1 + longest)
+    size = max(abs(values).max(), abs(numbers.rewards[choice]).max())
+    is_evaluated = (abs(advantage) <= 100 * noise)[choice[~stops]].all()
+    converged = is_evaluated and (error == 0 or float(error / size) <= accuracy)
+    if not flow.has_goal:  # to stop is to take the actions that stay unpaid
+        choice = np.where(stops & ~lost, flow.best_pairs(1.0 * flow.idle), choice)
+    values = np.where(lost, -np.inf, values.astype(float))
+    return Plan("policy iteration", values, choice, iterations, float(error), bool(converged))
+
+
+def improve_until_stable(
+    flow: Total, numbers: InFloats, pairs: Bools, choice: Ints, stops: Bools
+) -> tuple[Ints, Bools, Any, Any, Any, int]:
+    """Improve a policy that ends at ``stops``, by way of ``pairs``. A state may give up stopping.
+
+    Returns the policy, where it stops, V, r + PV − V and its rounding error, and the number of evaluations.
+    """
+    seen: set[int] = set()
+    while True:
+        seen.add(hash(choice.tobytes() + stops.tobytes()))
+        values, advantage, noise = _evaluate(numbers, choice, stops)
+        best = flow.best_pairs(np.where(pairs, advantage - noise, -np.inf))
+        goes_on = stops & pairs[best] & (advantage > noise)[best]
+        better = np.where(goes_on, best, improved(flow, choice, advantage, noise, among=pairs))
+        remaining = stops & ~goes_on
+        if hash(better.tobytes() + remaining.tobytes()) in seen:
+            return choice, stops, values, advantage, noise, len(seen)
+        label = graphs.closed_classes(flow.model, np.bincount(better[~remaining], minlength=flow.n_pairs) > 0)
+        closing = (label >= 0) & (goes_on | (better != choice))
+        if not closing.any():
+            choice, stops = better, remaining
+            continue
+        errors = numbers.sums_until(choice, stops)(noise[choice] + abs(advantage[choice]))  # of V
+        gaining = closing & ((advantage - noise - numbers.ahead(errors))[better] > errors)
+        if gaining.any():
+            raise flow.unbounded(better[label == label[gaining][0]], gains=True)
+        pairs = pairs & (np.bincount(better[closing], minlength=flow.n_pairs) == 0)  # they only break even
+
+
+def _evaluate(numbers: InFloats, choice: Ints, stops: Bools) -> tuple[Any, Any, Any]:
+    until_stop = numbers.sums_until(choice, stops)
+    values, advantage = numbers.filled(0), numbers.rewards
+    for _ in range(2):  # the second stage finds the digits that the first lost
+        part = until_stop(advantage[choice])
+        values, advantage = values + part, advantage + numbers.expected(numbers.steps(part))
+    return values, advantage, numbers.rounding(values, part)

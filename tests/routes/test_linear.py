@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+import lpmdp
+from lpmdp import families, models
+from lpmdp.solvers import thresholds
+
+
+def assert_certified(problem, solution):
+    certificate = lpmdp.certify_solution(problem, solution)
+    allowance = 1e-8 * max(problem.mdp.reward_scale, abs(solution.objective))
+    assert certificate.lower - allowance <= solution.objective <= certificate.upper + allowance
+    assert certificate.width <= allowance
+    assert solution.bounds[0] <= certificate.upper and certificate.lower <= solution.bounds[1]
+
+
+@pytest.mark.parametrize("mixtures", [False, True])
+@pytest.mark.parametrize("criterion", ["discounted", "average", "total", "horizon"])
+def test_budgets_by_either_method(monkeypatch, criterion, mixtures):
+    monkeypatch.setattr(thresholds, "MIXTURE_STATES", 0 if mixtures else 10**6)
+    for problem in families.lp_problems(criterion=criterion, constraints=(1, 3), masks=True).sample(25):
+        assert_certified(problem, lpmdp.solve(problem))
+
+
+@pytest.mark.parametrize("family", [families.lp_problems, families.qlp_problems])
+@pytest.mark.parametrize("criterion", ["total", "horizon"])
+def test_features_under_a_horizon_or_total_reward(family, criterion):
+    solved = 0
+    for problem in family("any", criterion=criterion, constraints=(0, 1)).sample(30):
+        try:
+            solution = lpmdp.solve(problem)
+        except lpmdp.Unbounded:  # few features leave the number of visits free
+            assert criterion == "total" and problem.features is not None
+            continue
+        assert_certified(problem, solution)
+        solved += 1
+    assert solved >= 15
+
+
+@pytest.mark.parametrize("kind", [lpmdp.LP, lpmdp.QLP])
+def test_a_queue_with_one_budget(kind):
+    mdp = models.queue(100, discount=0.95, initial=np.full(100, 0.01))
+    problem = kind(mdp, constraints=[(np.tile([0, 0, 1.0], (100, 1)), 0.17)])
+    assert lpmdp.solve(problem).objective == pytest.approx(-0.553170720192, rel=1e-10)
+
+
+def test_the_approximate_lp_with_monomials():
+    """The value is from an exact simplex method."""
+    problem = lpmdp.LP(models.queue(100, discount=0.95), features=np.vander(np.linspace(0, 1, 100), 9))
+    assert lpmdp.solve(problem).objective == pytest.approx(-0.066048706, rel=1e-8)
+
+
+@pytest.mark.parametrize("features", [None, np.eye(2)])
+def test_a_budget_that_cannot_bind_on_a_slow_chain(features):
+    e = 1e-13
+    mdp = lpmdp.MDP([[[1 - e, e]], [[3 * e, 1 - 3 * e]]], [[1.0], [0.0]], criterion="average")
+    problem = lpmdp.LP(mdp, features, constraints=[(np.ones((2, 1)), 2)])
+    assert lpmdp.solve(problem).objective == pytest.approx(0.75)
