@@ -41,6 +41,10 @@ class Array(np.ndarray):
     def round(self, decimals: int = 0, out: None = None) -> Any:  # type: ignore[override]
         return each(lambda x: round(x, decimals), self)
 
+    def toarray(self) -> "Array":
+        """It may stand for a sparse matrix."""
+        return self.copy()
+
     def __repr__(self) -> str:
         return repr(self.view(np.ndarray))
 

@@ -35,7 +35,7 @@ def product(left: Any, right: Any) -> Any:
         if converted is not None:
             spend(work / _FLINT_SPEED)
             return _from_flint(converted[0] * converted[1]).reshape(left.shape[:-1] + right.shape[1:])
-    return np.matmul(left, right) if left.shape[-1] else np.full(np.matmul(left, right).shape, ZERO)
+    return np.matmul(left, right) if left.shape[-1] else np.full(np.shape(np.matmul(left, right)), ZERO)
 
 
 def solve(matrix: Any, right: Any) -> Any:

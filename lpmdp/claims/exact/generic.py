@@ -1,0 +1,79 @@
+"""What the counterparts of models, problems and solutions have in common."""
+
+from fractions import Fraction
+from typing import Any, ClassVar
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import approximately, each, exact, objects
+from lpmdp.arithmetic.obstacles import NotRunnable, stop
+from lpmdp.arithmetic.reals import ONE, Real, fraction, real
+from lpmdp.errors import InvalidProblem
+from lpmdp.numerics.arrays import dense
+
+_SUM_TOLERANCE = 1e-6  # the float run has checked the sums already, with a tolerance that suits their type
+
+
+class Generic:
+    """``shadow`` is the same object in floats. It checks the arguments, and lends what holds no number."""
+
+    shadow: Any
+    borrowed: ClassVar[tuple[str, ...]] = ()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self.borrowed:
+            stop(NotRunnable(f"the attribute {name} has no exact form"))
+        return getattr(self.shadow, name)
+
+
+def array(given: Any) -> Any:
+    """An argument in exact numbers. It may be sparse, or hold text such as "1/3"."""
+    entries = np.asarray(dense(given) if hasattr(given, "toarray") else given, object)
+    return exact(np.frompyfunc(lambda x: Fraction(x) if isinstance(x, str) else x, 1, 1)(entries))
+
+
+def data(given: Any) -> Any:
+    """Floats that define an instance, and so have no error."""
+    return exact(np.frompyfunc(lambda x: real(x, is_data=True), 1, 1)(given))
+
+
+def first_symbol(*arrays: Any) -> Any:
+    """A symbol among the entries, or None."""
+    return next((x for given in arrays for x in objects(given).flat if type(x) is not Real), None)
+
+
+def is_rational(*arrays: Any) -> bool:
+    return all(type(x) is Real and x.is_rational for given in arrays for x in objects(given).flat)
+
+
+def floats(given: Any, for_symbols: float = 0.5) -> Any:
+    """The floats of a shadow."""
+    return approximately(each(lambda x: x if type(x) is Real else for_symbols, given))
+
+
+def fractions(given: Any) -> Any:
+    """Rationals as the ``Fraction``s that certificates take."""
+    if not is_rational(given):
+        stop(NotRunnable("this problem is solved exactly only where all its numbers are rational"))
+    return np.frompyfunc(lambda x: fraction(x.value), 1, 1)(objects(given))
+
+
+def distributions(rows: Any, name: str) -> Any:
+    """Rows that are distributions up to rounding, divided by their exact sums."""
+    sums = rows.sum(axis=-1, keepdims=True)
+    if first_symbol(rows) is not None:
+        valid, sums = (rows >= 0).all() and (sums == 1).all(), ONE
+    else:
+        valid = floats(rows).min() > -_SUM_TOLERANCE and np.abs(floats(sums) - 1).max() < _SUM_TOLERANCE
+    if not valid:
+        raise InvalidProblem(f"{name} must be probabilities that sum to 1.")
+    return rows / sums
+
+
+def locked(given: Any) -> Any:
+    """A read-only copy, as the arrays of lpmdp's own objects are."""
+    copy = exact(given).copy()
+    copy.setflags(write=False)
+    return copy
