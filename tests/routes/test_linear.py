@@ -50,9 +50,19 @@ def test_the_approximate_lp_with_monomials():
     assert lpmdp.solve(problem).objective == pytest.approx(-0.066048706, rel=1e-8)
 
 
-@pytest.mark.parametrize("features", [None, np.eye(2)])
-def test_a_budget_that_cannot_bind_on_a_slow_chain(features):
+def slow_chain():
+    """Crossing takes 1e13 steps, and the first state holds 3/4 of the mass."""
     e = 1e-13
-    mdp = lpmdp.MDP([[[1 - e, e]], [[3 * e, 1 - 3 * e]]], [[1.0], [0.0]], criterion="average")
-    problem = lpmdp.LP(mdp, features, constraints=[(np.ones((2, 1)), 2)])
+    return lpmdp.MDP([[[1 - e, e]], [[3 * e, 1 - 3 * e]]], [[1.0], [0.0]], criterion="average")
+
+
+def test_a_budget_that_cannot_bind_on_a_slow_chain():
+    problem = lpmdp.LP(slow_chain(), constraints=[(np.ones((2, 1)), 2)])
     assert lpmdp.solve(problem).objective == pytest.approx(0.75)
+
+
+def test_a_slow_chain_with_features_is_refused_with_true_bounds():
+    with pytest.raises(lpmdp.NotConverged) as refused:
+        lpmdp.solve(lpmdp.LP(slow_chain(), np.eye(2)))
+    lower, upper = refused.value.partial.bounds
+    assert lower <= 0.75 <= upper

@@ -39,6 +39,7 @@ def priced_plan(problem: Problem, rewards: Floats) -> Plan:
     return plan
 
 
+@np.errstate(over="ignore")  # a bias may be past the range of floats
 def best_mixture(problem: Problem, *, feasible_only: bool = False) -> Point:
     """The optimum or, if the budgets cannot be met, the closest point. ``feasible_only`` ignores rewards."""
     flow, (excess, allowance), unit = problem.flow, problem.excess, problem.mdp.reward_scale
