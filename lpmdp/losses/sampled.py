@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from lpmdp.errors import InvalidProblem
-from lpmdp.losses.logistic import Loss, checked_theta
-from lpmdp.model.loss_terms import Terms, exact_terms
+from lpmdp.losses.logistic import Loss, checked_theta, distribution_terms
+from lpmdp.model.loss_terms import Terms
 from lpmdp.model.problems import Regularised
 from lpmdp.model.samples import Samples, checked_draws, follow, generator
 from lpmdp.numerics.arrays import Floats, Ints, Matrix
@@ -104,8 +104,7 @@ def equal_shares(next_states: Ints, n_states: int) -> sparse.csr_array:
 
 
 def _exact(problem: Regularised, *samples: Samples) -> Terms:
-    if not isinstance(problem, Regularised):
-        raise InvalidProblem(f"The sampled losses belong to REPS and QREPS, not {type(problem).__name__}.")
+    exact = distribution_terms(problem, "The sampled losses")
     for given in samples:
         if not isinstance(given, Samples):
             raise InvalidProblem(f"samples is a {type(given).__name__}. Use lpmdp.sample_transitions.")
@@ -113,7 +112,7 @@ def _exact(problem: Regularised, *samples: Samples) -> Terms:
             raise InvalidProblem(
                 "The samples come from a model with other states or actions than the problem's."
             )
-    return exact_terms(problem)
+    return exact
 
 
 def _with(exact: Terms, pairs: Ints, counts: Ints, rewards: Floats, successors: Matrix) -> Terms:

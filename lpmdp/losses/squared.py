@@ -1,4 +1,4 @@
-"""The squared Bellman error, the foil of the logistic one: E_μ (r + γP max Q − Q)², with μ the reference.
+"""The squared Bellman error, the logistic one's baseline: E_μ (r + γP max Q − Q)², with μ the reference.
 
 Under average reward the errors are measured from their mean, the best guess of the gain.
 """
@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lpmdp.losses.logistic import checked_theta
+from lpmdp.losses.logistic import checked_theta, distribution_terms
 from lpmdp.losses.sampled import empirical_terms, limit_terms
-from lpmdp.model.loss_terms import Terms, exact_terms
+from lpmdp.model.loss_terms import Terms
 from lpmdp.model.problems import Regularised
 from lpmdp.model.samples import Samples
 from lpmdp.numerics.arrays import Floats, Frozen
@@ -33,7 +33,7 @@ class SquaredLoss(Frozen):
         q = theta if terms.features is None else terms.features @ theta
         values = np.maximum.reduceat(q, terms.offsets[:-1])
         errors = terms.rewards + terms.discount * (terms.successors @ values) - q[terms.taken]
-        if terms.discount == 1:
+        if terms.has_gain:
             errors -= weights @ errors
         self._set(terms=terms, theta=theta, q=q, values=values, errors=errors, weights=weights)
         self._set(value=float(weights @ errors**2))
@@ -62,8 +62,7 @@ class SquaredLoss(Frozen):
 
 def squared_bellman_error(problem: Regularised, theta: ArrayLike) -> SquaredLoss:
     """E_μ (r + γP max Q − Q)²."""
-    weights = checked_theta(problem, theta)
-    return SquaredLoss(exact_terms(problem), weights)
+    return SquaredLoss(distribution_terms(problem, "The squared losses"), checked_theta(problem, theta))
 
 
 def squared_estimate(problem: Regularised, theta: ArrayLike, samples: Samples | None = None) -> SquaredLoss:

@@ -1,12 +1,15 @@
 """The data of a logistic loss. The exact, limit, empirical, simulator and pooled losses differ only in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
-from lpmdp.model.problems import QREPS, Regularised
+from lpmdp.model.criteria.flow import Flow
+from lpmdp.model.problems import Regularised
 from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix
+from lpmdp.numerics.logspace import finite_or_zero, log, segment_log_sum, spread, tilt
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +20,8 @@ class Terms:
     maximum of them. Only states that the terms mention need be listed. REPS is the case of one choice per
     state, where V = Q.
     """
+
+    is_distribution: ClassVar[bool] = True  # whether μ is one distribution, as the minimisers assume
 
     log_weights: Floats  # [N], normalised
     rewards: Floats  # [N]
@@ -30,6 +35,29 @@ class Terms:
     eta: float
     alpha: float
     log_mass: float = 0.0  # of the weights before they were normalised; adds log_mass/η
+
+    def tilted(self, exponents: Floats) -> tuple[Floats, float]:
+        """log μ for μ ∝ w e^exponents, and log Σ w e^exponents."""
+        log_mu, log_mean = tilt(self.log_weights, exponents, np.array([0, len(exponents)]))
+        return log_mu, log_mean[0]
+
+    def centred(self, mu: Floats, by_term: Floats) -> Floats:
+        """The change of log μ that a change of the exponents makes, for a vector or each column."""
+        return by_term - mu @ by_term
+
+    @cached_property
+    def source(self) -> Floats:
+        return (1 - self.discount) * self.initial
+
+    @property
+    def has_gain(self) -> bool:
+        """Whether the criterion is average reward."""
+        return self.is_distribution and self.discount == 1
+
+    @property
+    def has_choices(self) -> bool:
+        """Whether some state offers more than one choice, so that α matters."""
+        return len(self.log_policy) > len(self.initial)
 
     @cached_property
     def owners(self) -> Ints:
@@ -45,7 +73,7 @@ class Terms:
     def entered(self) -> Bools:
         """The states that the start, or a term with weight, leads to."""
         arriving = self.arrivals @ (1.0 * np.isfinite(self.log_weights))
-        return (self.discount * arriving > 0) | ((1 - self.discount) * self.initial > 0)
+        return (self.discount * arriving > 0) | (self.source > 0)
 
     @cached_property
     def offered(self) -> Bools:
@@ -64,26 +92,65 @@ class Terms:
         return len(self.log_policy) if self.features is None else self.features.shape[1]
 
 
+@dataclass(frozen=True, eq=False)
+class EpisodicTerms(Terms):
+    """The exact loss under a horizon or total reward. ``successors`` is M, and ``initial`` is the source.
+
+    A horizon has one log Σ for each step, weighted by that step's mass. Total reward fixes no mass, so its
+    first term is (1/η) Σ w (e^{ηΔ} − 1), with weights that are not normalised.
+    """
+
+    is_distribution = False
+    masses: Floats = field(kw_only=True)  # of each step, if there are steps
+
+    @cached_property
+    def source(self) -> Floats:
+        return self.initial
+
+    def tilted(self, exponents: Floats) -> tuple[Floats, float]:
+        if not len(self.masses):
+            log_mu, small = self.log_weights + exponents, np.minimum(exponents, 1)
+            weights = np.exp(self.log_weights)
+            return log_mu, np.where(exponents < 1, weights * np.expm1(small), np.exp(log_mu) - weights).sum()
+        offsets = np.arange(len(self.masses) + 1) * (len(exponents) // len(self.masses))
+        log_mu, log_means = tilt(self.log_weights, exponents, offsets)
+        return log_mu + spread(log(self.masses), offsets), self.masses @ log_means
+
+    def centred(self, mu: Floats, by_term: Floats) -> Floats:
+        if not len(self.masses):
+            return by_term
+        by_step, shares = (
+            by_term.reshape(len(self.masses), -1, *by_term.shape[1:]),
+            mu.reshape(len(self.masses), -1),
+        )
+        means = np.einsum("hn,hn...->h...", shares / self.masses.clip(1e-300)[:, None], by_step)
+        return (by_step - means[:, None]).reshape(by_term.shape)
+
+
 def exact_terms(problem: Regularised) -> Terms:
     """The problem's own dual: one term per pair."""
-    mdp, S = problem.mdp, problem.mdp.n_states
-    taken: Ints
-    if isinstance(problem, QREPS):
-        taken, offsets = np.arange(mdp.n_pairs), mdp.pair_offsets
-        log_policy, alpha = problem.log_ref_policy, problem.alpha
+    mdp, flow = problem.mdp, problem.mdp.flow
+    if problem.q_form:
+        choices = np.arange(flow.n_pairs), problem.basis, flow.pair_offsets, problem.log_ref_policy
     else:
-        taken, offsets, log_policy, alpha = mdp.pair_state, np.arange(S + 1), np.zeros(S), 1.0
-    return Terms(
-        log_weights=problem.log_ref_occupancy - problem.log_ref_mass,
-        rewards=mdp.rewards,
-        successors=mdp.transitions,
-        taken=taken,
-        features=problem.basis,
-        offsets=offsets,
-        log_policy=log_policy,
-        initial=mdp.initial,
-        discount=mdp.discount,
-        eta=problem.eta,
-        alpha=alpha,
-        log_mass=problem.log_ref_mass,
+        choices = flow.pair_state, problem.basis, np.arange(flow.n_states + 1), np.zeros(flow.n_states)
+    rates, log_weights = (problem.eta, problem.alpha if problem.q_form else 1.0), problem.log_ref_occupancy
+    if flow.is_distribution:
+        log_mass = problem.log_ref_mass
+        moves = mdp.rewards, mdp.transitions
+        return Terms(log_weights - log_mass, *moves, *choices, mdp.initial, mdp.discount, *rates, log_mass)
+    log_weights, log_mass = _normalised_by_step(log_weights, flow) if len(flow.masses) else (log_weights, 0.0)
+    moves = flow.rewards, flow.M
+    return EpisodicTerms(
+        log_weights, *moves, *choices, flow.source, 1.0, *rates, log_mass, masses=flow.masses
     )
+
+
+def _normalised_by_step(log_weights: Floats, flow: Flow) -> tuple[Floats, float]:
+    """The weights as a distribution at each step, and what their masses add to ηL."""
+    masses, log_totals = flow.masses, segment_log_sum(log_weights, flow.mass_offsets)
+    log_ratios = np.where(masses > 0, log_totals, 0.0) - finite_or_zero(log(masses))
+    by_pair = spread(log_totals, flow.mass_offsets)
+    uniform = -np.log(flow.mass_offsets[1])  # stands in at a step with no weight
+    normalised = np.where(np.isfinite(by_pair), log_weights - finite_or_zero(by_pair), uniform)
+    return normalised, float(masses @ log_ratios + (masses - np.exp(log_totals)).sum())

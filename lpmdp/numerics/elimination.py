@@ -1,6 +1,7 @@
-"""State elimination in log space (Grassmann, Taksar and Heyman). It never subtracts, so nothing cancels.
+"""State elimination without subtraction (Grassmann, Taksar and Heyman), so that nothing cancels.
 
-Every number is a row: a logarithm, then its derivatives along any directions that the caller asks about.
+Each pivot is summed from what leaves its state. That keeps every digit, however weakly a chain's parts are
+coupled.
 """
 
 import math
@@ -8,7 +9,40 @@ import math
 import numpy as np
 
 from lpmdp.numerics.arrays import Floats, Ints
-from lpmdp.numerics.jit import BLOCK, FLOATS, INT, INTS, kernel
+from lpmdp.numerics.jit import kernel
+from lpmdp.numerics.linear import bandwidth
+
+# A state's row of the table starts with these four numbers. Its moves follow, as a band.
+_LEAK, _SOURCE, _LEAVING, _VISITS, _BAND = range(5)
+
+
+def fundamental_matrix(moves: Floats, leak: Floats) -> Floats:
+    """(I − moves)⁻¹ in plain floats, by blocks. Each row of ``moves`` and its ``leak`` sum to 1."""
+    if len(leak) == 1:
+        return 1 / leak[:, None]
+    a, b = slice(len(leak) // 2), slice(len(leak) // 2, None)
+    first = fundamental_matrix(moves[a, a], leak[a] + moves[a, b].sum(axis=1))
+    into, out = moves[b, a] @ first, first @ moves[a, b]
+    second = fundamental_matrix(moves[b, b] + into @ moves[a, b], leak[b] + into @ leak[a])
+    across = out @ second
+    return np.block([[first + across @ into, across], [second @ into, second]])
+
+
+def eliminate(origin: Ints, target: Ints, moves: Floats, leak: Floats, source: Floats) -> Floats:
+    """Log expected visits, in time proportional to states × bandwidth². With no leak, up to a constant.
+
+    All are logarithms. A row of ``moves`` or of the result holds one, and then its derivatives along any
+    directions that the caller asks about.
+    """
+    size, width = len(leak), bandwidth(origin, target)
+    stride = _BAND + 2 * width + 1
+    table = np.zeros((size * stride + 1 + len(moves), moves.shape[1]))  # the band, the number 1, the moves
+    table[: size * stride, 0], table[size * stride + 1 :] = -np.inf, moves
+    logs = table[: size * stride].reshape(size, stride, -1)
+    logs[:, _LEAK, 0], logs[:, _SOURCE, 0] = leak, source
+    closed = bool(max(leak.max(), source[:-1].max(initial=-np.inf)) == -np.inf)
+    _eliminate(table, origin.astype(np.int64) * (stride - 1) + target + (_BAND + width), size, width, closed)
+    return logs[:, _VISITS].copy()
 
 
 @kernel
@@ -23,46 +57,36 @@ def _add(table: Floats, into: int, a: int, b: int, over: int) -> None:
             table[into, k] += share * (table[a, k] + table[b, k] - table[over, k] - table[into, k])
 
 
-@kernel(takes=(INTS, INTS, BLOCK, FLOATS, FLOATS, INT))
-def eliminate(origin: Ints, target: Ints, moves: Floats, leak: Floats, source: Floats, width: int) -> Floats:
-    """Log expected visits, if moves go at most ``width`` states; with no leak, up to a common factor."""
-    size, closed = len(leak), True
-    # One table holds the band, where row x·stride + centre + (y − x) is the move from x to y, and more.
-    stride, centre = 2 * width + 5, width + 4
-    leaks, sources, leaving, visits = 0, 1, 2, 3
-    one, given = size * stride, size * stride + 1
-    table = np.zeros((given + 1, moves.shape[1]))
-    for row in range(one):
-        table[row, 0] = -np.inf
-    for e in range(len(moves)):
-        for k in range(moves.shape[1]):
-            table[given, k] = moves[e, k]
-        _add(table, origin[e] * stride + centre + target[e] - origin[e], given, one, one)
-    for x in range(size):
-        table[x * stride + leaks, 0], table[x * stride + sources, 0] = leak[x], source[x]
-        closed &= leak[x] == -np.inf and (source[x] == -np.inf or x == size - 1)
+@kernel(work=lambda table, cells, size, width, _: (len(cells) + size * (width + 2) ** 2) * table.shape[1])
+def _eliminate(table: Floats, cells: Ints, size: int, width: int, closed: bool) -> None:
+    """The move from x to y is in the row x·stride + centre + (y − x)."""
+    stride, centre = _BAND + 2 * width + 1, _BAND + width
+    one = size * stride
+    for e in range(len(cells)):
+        _add(table, cells[e], one + 1 + e, one, one)
     for x in range(size):
         here, reach = x * stride, min(width, size - 1 - x)
-        _add(table, here + leaving, here + leaks, one, one)
+        leaving = here + _LEAVING
+        _add(table, leaving, here + _LEAK, one, one)
         for j in range(1, reach + 1):
-            _add(table, here + leaving, here + centre + j, one, one)
-        if table[here + leaving, 0] == -np.inf:
-            table[here + leaving, 0] = table[here + leaks, 0] = 0.0
+            _add(table, leaving, here + centre + j, one, one)
+        if table[leaving, 0] == -np.inf:
+            table[leaving, 0] = table[here + _LEAK, 0] = 0.0
         for i in range(1, reach + 1):
             there = here + i * stride
-            _add(table, there + sources, here + sources, here + centre + i, here + leaving)
-            if table[there + centre - i, 0] > -np.inf:
-                _add(table, there + leaks, there + centre - i, here + leaks, here + leaving)
+            back = there + centre - i
+            _add(table, there + _SOURCE, here + _SOURCE, here + centre + i, leaving)
+            if table[back, 0] > -np.inf:
+                _add(table, there + _LEAK, back, here + _LEAK, leaving)
                 for j in range(1, reach + 1):
-                    _add(table, there + centre + j - i, there + centre - i, here + centre + j, here + leaving)
+                    _add(table, back + j, back, here + centre + j, leaving)
     for x in range(size - 1, -1, -1):
         here = x * stride
-        _add(table, here + visits, here + sources, one, here + leaving)
+        _add(table, here + _VISITS, here + _SOURCE, one, here + _LEAVING)
         for i in range(1, min(width, size - 1 - x) + 1):
             there = here + i * stride
-            _add(table, here + visits, there + visits, there + centre - i, here + leaving)
-        if closed and table[here + visits, 0] > 30:  # recount per visit to x, to keep the digits
-            shift = table[here + visits, 0]
+            _add(table, here + _VISITS, there + _VISITS, there + centre - i, here + _LEAVING)
+        if closed and table[here + _VISITS, 0] > 30:  # count per visit to x instead, to keep the digits
+            shift = table[here + _VISITS, 0]
             for y in range(x, size):
-                table[y * stride + visits, 0] -= shift
-    return table[visits:one:stride].copy()
+                table[y * stride + _VISITS, 0] -= shift

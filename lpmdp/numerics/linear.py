@@ -3,11 +3,10 @@
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
-from scipy.sparse import linalg
+from scipy.sparse import csgraph, linalg
 
-from lpmdp.numerics.arrays import Floats, Matrix, dense
-
-DENSE_SIZE = 250  # up to here LAPACK beats SciPy's sparse methods
+from lpmdp.numerics.arrays import Floats, Ints, Matrix, dense
+from lpmdp.numerics.thresholds import BAND_WORK, DENSE_SIZE
 
 
 def solve_dense(matrix: Floats, right: Floats) -> Floats:
@@ -19,13 +18,21 @@ def solve_dense(matrix: Floats, right: Floats) -> Floats:
 
 
 def solve_factored(matrix: Matrix, right: Floats) -> Floats:
-    """Dense or sparse LU, whichever suits the matrix."""
+    """Dense, banded or sparse LU, whichever suits the matrix. A large singular system gives NaN."""
     size = len(right)
     if size <= DENSE_SIZE or isinstance(matrix, np.ndarray) or matrix.nnz > size**2 / 10:
         return solve_dense(dense(matrix), right)
+    entries = matrix.tocoo()
+    width = bandwidth(entries.row, entries.col)
+    if size * width**2 <= BAND_WORK:
+        height = 3 * width + 1  # LAPACK keeps room above the band for pivoting
+        cells = entries.col.astype(np.int64) * (height - 1) + entries.row + 2 * width
+        band = np.bincount(cells, entries.data, size * height).reshape(size, height).T
+        _, _, solution, info = lapack.dgbsv(width, width, band, right, overwrite_ab=True)
+        return np.full(right.shape, np.nan) if info else solution
     try:
-        factors = linalg.splu(sparse.csc_array(matrix), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
-    except RuntimeError:  # exactly singular
+        factors = linalg.splu(entries.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+    except RuntimeError:
         return np.full(right.shape, np.nan)
     return factors.solve(right)
 
@@ -39,11 +46,15 @@ def solve_linear(matrix: Matrix, right: Floats) -> Floats:
         for _ in range(4):
             with np.errstate(all="ignore"):
                 solution, outcome = linalg.bicgstab(matrix, unit, solution, rtol=1e-15, maxiter=limit)
-            if np.abs(matrix @ solution - unit).max() < 1e-13 * np.abs(solution).max():
-                return solution * scale
+                if np.abs(matrix @ solution - unit).max() < 1e-13 * np.abs(solution).max():
+                    return solution * scale
             if outcome > 0 or not np.isfinite(solution).all():  # too slow. After a breakdown, a restart helps
                 break
     return solve_factored(matrix, right)
+
+
+def bandwidth(rows: Ints, columns: Ints) -> int:
+    return int(np.abs(rows - columns).max(initial=0))
 
 
 def is_planar_width(width: int, size: int) -> bool:
@@ -51,7 +62,13 @@ def is_planar_width(width: int, size: int) -> bool:
     return width**2 <= 16 * size
 
 
+def banded_numbering(origin: Ints, target: Ints, size: int) -> Ints:
+    """A new number for each node of a graph, which keeps its edges short (reverse Cuthill-McKee)."""
+    graph = sparse.csr_array((np.ones(len(origin)), (origin, target)), (size, size))
+    rank = np.argsort(csgraph.reverse_cuthill_mckee(graph))
+    return rank if bandwidth(rank[origin], rank[target]) < bandwidth(origin, target) else np.arange(size)
+
+
 def _is_narrow(matrix: Matrix) -> bool:
-    matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
-    lines = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
-    return is_planar_width(int(np.abs(matrix.indices - lines).max(initial=0)), matrix.shape[0])
+    entries = matrix.tocoo(copy=False)
+    return is_planar_width(bandwidth(entries.row, entries.col), matrix.shape[0])

@@ -1,4 +1,8 @@
-"""Expected visits of a Markov chain that leaks, accurate at every state however rarely it is visited."""
+"""Expected visits of a Markov chain that leaks, accurate at every state however rarely it is visited.
+
+Elimination is always accurate, but is slow unless the moves are short. Newton's method suits any graph, but
+loses digits where the chain is nearly decomposable. It goes first, and estimates its own error.
+"""
 
 from typing import NamedTuple
 
@@ -7,12 +11,13 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from lpmdp.errors import NotConverged
-from lpmdp.numerics.arrays import Floats, Ints, Matrix
-from lpmdp.numerics.linear import DENSE_SIZE, solve_linear
-from lpmdp.numerics.logspace import group_log_sum, log_sum
+from lpmdp.numerics import thresholds
+from lpmdp.numerics.arrays import EPS, Floats, Ints, Matrix, dense
+from lpmdp.numerics.elimination import eliminate, fundamental_matrix
+from lpmdp.numerics.linear import banded_numbering, bandwidth, solve_linear
+from lpmdp.numerics.logspace import group_log_sum, log, log_sum
 
-_CHEAP, _AFFORDABLE = 10_000, 3e7  # states × bandwidth², the cost of elimination
-_TOLERANCE = 1e-13
+_WANTED, _ACCEPTED = 1e-11, 1e-8  # errors in a logarithm, as a share of 1 + its size
 
 
 class Chain(NamedTuple):
@@ -26,86 +31,111 @@ class Chain(NamedTuple):
 
 def log_visits(chain: Chain, source: Floats) -> Floats:
     """log v, where v = source + movesᵀv."""
-    size, width = len(source), int(np.abs(chain.origin - chain.target).max(initial=0))
-    if size * width**2 <= max(_CHEAP, 10 * size):
-        return _eliminate(chain, source, width)
-    if chain.leak.min() > -10 and (visits := _in_floats(chain, source)) is not None:
+    size = len(source)
+    if size * bandwidth(chain.origin, chain.target) ** 2 <= max(thresholds.CHEAP_ELIMINATION, 10 * size):
+        return eliminate(chain.origin, chain.target, chain.moves[:, None], chain.leak, source).ravel()
+    if source.max() == -np.inf:
+        return source
+    with np.errstate(all="ignore"):  # what overflows is rejected
+        visits, error = _by_newton(chain, source)
+        if error <= _WANTED:
+            return visits
+        rank = banded_numbering(chain.origin, chain.target, size)
+        origin, target, order = rank[chain.origin], rank[chain.target], np.argsort(rank)
+        work = size * bandwidth(origin, target) ** 2
+        fits = size <= thresholds.DENSE_ELIMINATION and 300 * work > size**3  # BLAS is that much faster
+        if fits and (by_blocks := _by_dense_elimination(chain, source)) is not None:
+            return by_blocks
+    if work <= thresholds.AFFORDABLE_ELIMINATION:
+        return eliminate(origin, target, chain.moves[:, None], chain.leak[order], source[order])[rank, 0]
+    if error <= _ACCEPTED:
         return visits
-    graph = sparse.csr_array((np.ones(len(chain.moves)), (chain.origin, chain.target)), (size, size))
-    order = csgraph.reverse_cuthill_mckee(graph)
-    rank = np.argsort(order)
-    banded = Chain(rank[chain.origin], rank[chain.target], chain.moves, chain.leak[order])
-    width = int(np.abs(banded.origin - banded.target).max(initial=0))
-    if size * width**2 <= _AFFORDABLE:
-        return _eliminate(banded, source[order], width)[rank]
-    return _by_newton(chain, source)
-
-
-def _eliminate(chain: Chain, source: Floats, width: int) -> Floats:
-    from lpmdp.numerics.elimination import eliminate
-
-    origin, target = chain.origin.astype(np.int32), chain.target.astype(np.int32)
-    moves, leak, source = (np.ascontiguousarray(logs, float) for logs in (chain.moves, chain.leak, source))
-    return eliminate(origin, target, moves[:, None], leak, source, width).ravel()
+    raise NotConverged(
+        f"The policy's chain is nearly decomposable, and with {size:,} states it is too large for "
+        "elimination to find how its parts share the occupancy. Use a discount further from 1."
+    )
 
 
 def identity_minus(weights: Floats, rows: Ints, columns: Ints, size: int) -> Matrix:
     """I − W, from the entries of W, which may repeat."""
-    if size <= DENSE_SIZE or len(weights) > size**2:
+    if size <= thresholds.DENSE_SIZE or len(weights) > size**2:
         cells = rows.astype(np.int64) * size + columns
         return np.eye(size) - np.bincount(cells, weights, size * size).reshape(size, size)
-    if (rows[1:] < rows[:-1]).any():
-        return sparse.eye_array(size, format="csr") - sparse.csr_array(
-            (weights, (rows, columns)), (size, size)
-        )
-    # Already by row: slip the diagonal in, and leave the entries unsorted.
-    states = np.arange(size + 1, dtype=np.int32)
-    starts = np.searchsorted(rows, states).astype(np.int32)
-    entries = (
-        np.insert(-weights, starts[:-1], 1.0),
-        np.insert(columns, starts[:-1], states[:-1]),
-        starts + states,
-    )
-    return sparse.csr_array(entries, (size, size))
+    return sparse.eye_array(size, format="csr") - sparse.csr_array((weights, (rows, columns)), (size, size))
 
 
-def _in_floats(chain: Chain, source: Floats) -> Floats | None:
-    """A plain solve, if it balances every state to a small share of that state's own mass."""
-    system = identity_minus(np.exp(chain.moves), chain.origin, chain.target, len(source)).T
-    start = np.exp(source)
-    visits = solve_linear(system, start)
-    balanced = visits.min() > 1e-280 and (np.abs(system @ visits - start) <= _TOLERANCE * visits).all()
-    return np.log(visits) if balanced else None
+def _by_dense_elimination(chain: Chain, source: Floats) -> Floats | None:
+    """In plain floats, which settle the heavy states. The rare ones are a smaller chain, fed by those."""
+    size, top = len(source), source.max()
+    moves = dense(-identity_minus(np.exp(chain.moves), chain.origin, chain.target, size))
+    stays = fundamental_matrix(moves, np.exp(chain.leak))
+    if not stays.max() < 1e100:  # a move that underflowed may matter
+        return None
+    visits = log(np.exp(source - top) @ stays) + top
+    if (rare := visits < top - 300).any():
+        number, count = rare.cumsum() - 1, rare.sum()
+        origin, target = number[chain.origin], number[chain.target]
+        from_rare, to_rare = rare[chain.origin], rare[chain.target]
+        inside, entering, leaving = from_rare & to_rare, to_rare & ~from_rare, from_rare & ~to_rare
+        fed = group_log_sum((visits[chain.origin] + chain.moves)[entering], target[entering], count)
+        leak = np.logaddexp(chain.leak[rare], group_log_sum(chain.moves[leaving], origin[leaving], count))
+        rest = Chain(origin[inside], target[inside], chain.moves[inside], leak)
+        visits[rare] = log_visits(rest, np.logaddexp(source[rare], fed))
+    return visits
 
 
-def _by_newton(chain: Chain, source: Floats) -> Floats:
-    """Newton on log v = log(source + movesᵀv). From the likeliest paths it rises monotonically."""
-    visits = _likeliest_paths(chain, source)
+def _by_newton(chain: Chain, source: Floats) -> tuple[Floats, float]:
+    """Newton's method on log v = log(source + movesᵀv), and its error. Its steps rise monotonically."""
+    size, visits = len(source), _first_guess(chain, source)
     seen = np.isfinite(visits)
-    if not seen.any():
-        return visits
     used = seen[chain.origin] & np.isfinite(chain.moves)
     origin, target, moves = chain.origin[used], chain.target[used], chain.moves[used]
+    leaks_well, settled = chain.leak.min() >= np.log(0.99 * thresholds.WEAK_COUPLING), False
     for _ in range(100):
-        arriving = visits[origin] + moves
-        inflow = np.logaddexp(source, group_log_sum(arriving, target, len(source)))
-        residual = np.subtract(inflow, visits, out=np.zeros(len(source)), where=seen)
-        shares = np.exp(arriving - inflow[target])
-        system = identity_minus(shares, origin, target, len(source)).T
-        visits = visits + solve_linear(system, residual)
-        if (np.abs(residual) <= 100 * _TOLERANCE * np.maximum(1, np.abs(visits))).all():
-            # A small leak magnifies rounding along one direction. That all which enters leaks out fixes it.
-            slow, leaving = solve_linear(system, 1.0 * seen), visits + chain.leak
-            excess = log_sum(leaving) - log_sum(source)
-            return visits - slow * (excess / (np.exp(leaving - log_sum(leaving)) @ slow))
-    raise NotConverged("The policy's occupancy did not settle: its chain nearly falls into separate parts.")
+        arriving, sizes = visits[origin] + moves, np.where(seen, 1 + np.abs(visits), 1.0)
+        inflow = np.logaddexp(source, group_log_sum(arriving, target, size))
+        residual = np.where(seen, inflow - visits, 0.0)
+        worst = (np.abs(residual) / sizes).max()
+        if leaks_well and (settled or worst <= 4 * EPS):
+            return visits, 0.0
+        if not worst < np.inf:
+            break
+        system = identity_minus(np.exp(arriving - inflow[target]), target, origin, size)
+        if settled:
+            return _corrected(system, visits, visits + chain.leak, log_sum(source), sizes)
+        visits, settled = visits + solve_linear(system, residual), worst <= 1e-11
+    return visits, np.inf
 
 
-def _likeliest_paths(chain: Chain, source: Floats) -> Floats:
-    size = len(source)
+def _corrected(
+    system: Matrix, visits: Floats, leaking: Floats, entering: float, sizes: Floats
+) -> tuple[Floats, float]:
+    """The visits with all that enters leaking out, and how far rounding error may still have moved them.
+
+    A small leak magnifies rounding along the slowest direction, which that condition corrects. Any other
+    slow direction shows in the response to a residual of the size of rounding error.
+    """
+    seen, shares = np.isfinite(visits), np.exp(leaking - log_sum(leaking))
+    slow = solve_linear(system, 1.0 * seen)
+    if not 0 < slow[seen].min() <= slow.max() < 0.01 / EPS:
+        return visits, np.inf
+    slow /= shares @ slow
+    noise = solve_linear(system, 4 * EPS * seen * sizes * np.cos(np.arange(len(seen)) ** 2 + 1.0))
+    error = np.abs(noise - slow * (shares @ noise)) / sizes
+    return visits - slow * (log_sum(leaking) - entering), float(error.max())
+
+
+def _first_guess(chain: Chain, source: Floats) -> Floats:
+    """A plain solve if it balances every state, or else the probability of the likeliest path to each."""
+    size, start = len(source), np.exp(source)
+    system = identity_minus(np.exp(chain.moves), chain.target, chain.origin, size)
+    visits = solve_linear(system, start)
+    if visits.min() > 1e-280 and (np.abs(system @ visits - start) <= 1e-3 * visits).all():
+        return np.log(visits)
+    top = source.max()
     origin, target = np.append(chain.origin, np.full(size, size)), np.append(chain.target, np.arange(size))
     keys, edge = np.unique(origin.astype(np.int64) * size + target, return_inverse=True)
-    lengths = -group_log_sum(np.append(chain.moves, source), edge, len(keys))
+    lengths = -group_log_sum(np.append(chain.moves, source - top), edge, len(keys))
     used = np.isfinite(lengths)
     graph = sparse.csr_array((lengths[used].clip(1e-300), np.divmod(keys[used], size)), (size + 1,) * 2)
-    return -csgraph.dijkstra(graph, indices=size)[:size]
+    return top - csgraph.dijkstra(graph, indices=size)[:size]

@@ -6,18 +6,17 @@ from scipy import sparse
 
 import lpmdp
 from lpmdp import features, models
-from lpmdp.solvers.regularised import feature_newton as plain
-from lpmdp.solvers.regularised.descent import tabular
+from lpmdp.solvers import thresholds
+from lpmdp.solvers.regularised import solve
 
 RNG = np.random.default_rng(0)
 
 
 def both_ways(monkeypatch, problem):
     quick = lpmdp.solve(problem)
-    monkeypatch.setattr(tabular, "descend_tabular", lambda *_: None)
-    monkeypatch.setattr(plain, "solve_plainly", lambda *_: None)
+    monkeypatch.setattr(solve, "solve_by_descent", lambda *_: None)
     careful = lpmdp.solve(problem)
-    assert quick.residual != careful.residual
+    assert (quick.method, careful.method) == ("descent", "newton")
     assert quick.objective == pytest.approx(careful.objective, abs=1e-13)
     assert quick.log_mu == pytest.approx(careful.log_mu, rel=1e-10, abs=1e-9)
     assert quick.log_policy == pytest.approx(careful.log_policy, abs=1e-9)
@@ -43,7 +42,6 @@ def test_tabular_descent_agrees_state_by_state(monkeypatch, mdp, kind):
         tilts = np.random.default_rng(1).uniform(0.5, 2, mdp.available.shape)
         problem = problem.replace(ref_occupancy=problem.ref_occupancy * tilts)
     quick, careful = both_ways(monkeypatch, problem)
-    assert quick.method == "descent"
     assert quick.values == pytest.approx(careful.values, abs=1e-8)
     assert quick.q_values == pytest.approx(careful.q_values, abs=1e-8)
 
@@ -85,13 +83,12 @@ def test_descent_with_features_agrees_state_by_state(monkeypatch, name, q_form):
         lpmdp.QREPS(models.garnet(60), 3, 1, basis) if q_form else lpmdp.REPS(models.garnet(300), 3, basis)
     )
     quick, careful = both_ways(monkeypatch, problem)
-    assert quick.method == "descent"
     if q_form:
         assert quick.log_d == pytest.approx(careful.log_d, abs=1e-10)
 
 
 @pytest.mark.parametrize("tails", ["normal", "heavy", "any scale"])
-def test_the_copy_in_16_bits_leaves_no_trace(tails):
+def test_many_features_of_any_scale_reach_a_zero_gradient(tails):
     rng = np.random.default_rng(0)
     basis = rng.standard_t(3, (1005, 70)) if tails == "heavy" else rng.standard_normal((1005, 70))
     basis *= 10.0 ** rng.integers(-60, 60, 70) if tails == "any scale" else 1
@@ -115,10 +112,11 @@ def test_two_nearly_equal_features_count_as_two(apart, tolerance):
     assert abs(found.objective - expected) < 1e-3 * abs(without - expected)
 
 
-def test_ill_conditioned_features_go_to_newtons_method(monkeypatch):
+@pytest.mark.parametrize("work", [0, np.inf])
+def test_ill_conditioned_features_are_solved_whichever_method_goes_first(monkeypatch, work):
     powers = np.linspace(0, 1, 300)[:, None] ** np.arange(5)
-    monkeypatch.setattr(plain, "_is_decided", lambda *_: False)
-    assert both_ways(monkeypatch, lpmdp.QREPS(models.garnet(60), 3, 1, powers))[0].method == "newton"
+    monkeypatch.setattr(thresholds, "NEWTON_FIRST_WORK", work)
+    both_ways(monkeypatch, lpmdp.QREPS(models.garnet(60), 3, 1, powers))
 
 
 @pytest.mark.parametrize("size", [None, 10, 100])

@@ -1,19 +1,14 @@
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import lpmdp
-from lpmdp.model.flow import log_inflow
-from lpmdp.model.policies import log_occupancy
+from lpmdp.numerics import linear
 from lpmdp.numerics.logspace import segment_log_sum
-from lpmdp.solvers.regularised import continuation as newton
-from lpmdp.solvers.regularised import feature_balance as featured
-from lpmdp.solvers.regularised import feature_newton as plain
-from lpmdp.solvers.regularised import flow_system
-from lpmdp.solvers.regularised import nearly_decomposable as sticky
-from lpmdp.solvers.regularised.descent import tabular
+from lpmdp.solvers import thresholds
+from lpmdp.solvers.regularised import solve
+from lpmdp.solvers.regularised.log_space import continuation, featured
 from lpmdp.solvers.regularised.solve import solve_regularised
 from tests import cases
 
@@ -23,8 +18,7 @@ models = lpmdp.models
 @pytest.fixture
 def in_log_space(monkeypatch):
     """Leave out the solvers in plain floats, which would answer first."""
-    monkeypatch.setattr(tabular, "descend_tabular", lambda *_: None)
-    monkeypatch.setattr(plain, "solve_plainly", lambda *_: None)
+    monkeypatch.setattr(solve, "solve_by_descent", lambda *_: None)
 
 
 @pytest.fixture(params=["as chosen", "in log space"])
@@ -65,7 +59,7 @@ def test_mass_below_the_smallest_float_balances():
     mdp = models.riverswim(1500, discount=0.9)
     log_mu = solve_regularised(lpmdp.QREPS(mdp, 5, 5)).log_mu
     assert log_mu.min() < -1500
-    assert segment_log_sum(log_mu, mdp.pair_offsets) == pytest.approx(log_inflow(mdp, log_mu), rel=1e-12)
+    assert segment_log_sum(log_mu, mdp.pair_offsets) == pytest.approx(mdp.flow.log_inflow(log_mu), rel=1e-12)
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
@@ -79,16 +73,16 @@ def test_one_state_has_a_closed_form_at_every_scale(scale, eta, alpha, features)
     )
 
 
-@pytest.mark.parametrize("mdp", [models.gridworld(14), models.garnet(200), models.queue(200)])
+@pytest.mark.parametrize("mdp", [models.gridworld(17), models.garnet(260), models.queue(260)])
 @pytest.mark.usefixtures("in_log_space")
 def test_every_linear_solver_gives_the_dense_answer(monkeypatch, mdp):
     problem = lpmdp.QREPS(mdp, 5, 2)
     chosen = solve_regularised(problem)
-    monkeypatch.setattr(flow_system, "_BAND_WORK", 0)
-    monkeypatch.setattr(flow_system, "_KRYLOV_STEPS", 1)
+    monkeypatch.setattr(linear, "BAND_WORK", 0)
+    monkeypatch.setattr(thresholds, "KRYLOV_STEPS", 1)
     factored = solve_regularised(problem)
-    monkeypatch.setattr(flow_system, "DENSE_SIZE", 1000)
-    monkeypatch.setattr(flow_system, "_KRYLOV_SIZE", 1000)
+    monkeypatch.setattr(linear, "DENSE_SIZE", 1000)
+    monkeypatch.setattr(thresholds, "KRYLOV_STATES", 1000)
     dense = solve_regularised(problem)
     for solution in (chosen, factored):
         assert solution.log_mu == pytest.approx(dense.log_mu, abs=1e-9)
@@ -141,24 +135,26 @@ def test_a_budget_and_its_price_by_hand(eta, features):
         models.riverswim(60, discount=1 - 1e-7),
     ],
 )
-def test_regions_joined_by_a_trickle_share_the_mass_as_the_policy_does(mdp):
+def test_weakly_coupled_regions_share_the_mass_as_the_policy_does(mdp):
     problem = lpmdp.QREPS(mdp, 50, 50)
     for _ in range(20):
         solution = solve_regularised(problem)
-        assert solution.log_mu == pytest.approx(log_occupancy(mdp, solution.log_policy), rel=1e-9, abs=1e-9)
+        assert solution.log_mu == pytest.approx(
+            mdp.flow.log_occupancy(solution.log_policy), rel=1e-9, abs=1e-9
+        )
         problem = problem.with_reference(solution.log_policy)
 
 
 @pytest.mark.parametrize("features", [None, np.eye(18)])
-def test_a_trickle_that_cannot_be_resolved_is_refused(monkeypatch, features):
-    monkeypatch.setattr(sticky, "_MAX_STATES", 0)
+def test_a_coupling_that_cannot_be_resolved_is_refused(monkeypatch, features):
+    monkeypatch.setattr(thresholds, "DERIVATIVE_STATES", 0)
     with pytest.raises(lpmdp.NotConverged, match="separate parts"):
         solve_regularised(lpmdp.QREPS(models.double_chain(), 1000, 1000, features))
 
 
 @pytest.mark.usefixtures("in_log_space")
 def test_a_stalled_solve_is_tried_again_against_the_true_occupancy(monkeypatch):
-    monkeypatch.setattr(newton, "_MAX_STEPS", 3)
+    monkeypatch.setattr(continuation, "_MAX_STEPS", 3)
     problem = cases.rare_states()
     reached = lpmdp.expected_return(problem.mdp, solve_regularised(problem).policy)
     assert reached == pytest.approx(cases.RUNS["rare_states"]["returns"][0], abs=1e-13)
@@ -166,8 +162,8 @@ def test_a_stalled_solve_is_tried_again_against_the_true_occupancy(monkeypatch):
 
 @pytest.mark.usefixtures("in_log_space")
 def test_a_solve_that_stalls_raises_with_what_it_had(monkeypatch):
-    monkeypatch.setattr(newton, "_MAX_STEPS", 3)
-    monkeypatch.setattr(sticky, "_MAX_STATES", 0)
+    monkeypatch.setattr(continuation, "_MAX_STEPS", 3)
+    monkeypatch.setattr(thresholds, "DERIVATIVE_STATES", 0)
     with pytest.raises(lpmdp.NotConverged, match="stalled") as failure:
         solve_regularised(cases.rare_states())
     assert failure.value.partial.policy.shape == (60, 2)
@@ -197,7 +193,7 @@ def test_smooth_features_are_not_lost_among_neighbouring_pairs(kind, size, mdp):
 
 @pytest.mark.usefixtures("in_log_space")
 def test_a_lost_feature_is_noticed(monkeypatch):
-    monkeypatch.setattr(featured, "independent_columns", lambda matrix: SimpleNamespace(dependent=[0, 1]))
+    monkeypatch.setattr(featured, "resolved_columns", lambda matrix: [2, 3])
     with pytest.raises(lpmdp.NotConverged, match="too nearly dependent"):
         solve_regularised(lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)))
 

@@ -1,1 +1,1 @@
-"""REPS and Q-REPS, solved on their closed-form duals."""
+"""Our own solvers of REPS and Q-REPS under discounted and average reward."""

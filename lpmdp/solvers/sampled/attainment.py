@@ -17,7 +17,7 @@ from lpmdp.numerics.arrays import Bools
 def has_minimum(terms: Terms) -> bool:
     used = np.isfinite(terms.log_weights)
     moves, taken = terms.discount * sparse.csr_array(terms.successors)[used], terms.taken[used]
-    start = (1 - terms.discount) * terms.initial
+    start = terms.source
     owner, entered, offered = terms.owners, terms.entered, terms.offered
     if terms.features is not None:
         return _balances(terms, used, offered)
@@ -26,7 +26,7 @@ def has_minimum(terms: Terms) -> bool:
     term, target = moves.nonzero()
     origin = owner[taken[term]]
     graph = sparse.csr_array((np.ones(len(term)), (origin, target)), (len(start),) * 2)
-    if terms.discount < 1:
+    if not terms.has_gain:
         distance = csgraph.dijkstra(graph, indices=np.flatnonzero(start), min_only=True)
         return bool(np.isfinite(distance[entered]).all())
     component = csgraph.connected_components(graph, connection="strong")[1]

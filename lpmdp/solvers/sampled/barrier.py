@@ -1,6 +1,6 @@
 """Newton's method on any logistic loss, over the box max |θ| ≤ B.
 
-A sampled loss often has no minimum, and its Hessian is always singular. The barrier −τ Σ log(B² − θ²) mends
+A sampled loss often has no minimum, and its Hessian is always singular. The barrier −τ Σ log(B² − θ²) cures
 both, and keeps a weight that no term mentions at 0. τ falls until the gap over the box is down to rounding.
 """
 
@@ -17,12 +17,11 @@ from lpmdp.losses.logistic import Loss
 from lpmdp.model.loss_terms import Terms
 from lpmdp.numerics.arrays import EPS, Floats, dense
 from lpmdp.numerics.linear import solve_dense
-from lpmdp.solvers.regularised.feature_balance import balance_terms
+from lpmdp.numerics.thresholds import DENSE_CELLS
+from lpmdp.solvers import thresholds
+from lpmdp.solvers.regularised.log_space.featured import balance_terms
 from lpmdp.solvers.sampled.minimum import Minimum, box_gap, default_bound
 
-_DENSE_WEIGHTS = 500  # beyond this a sparse loss takes its Newton steps by conjugate gradients
-_BALANCED_WEIGHTS = 1500  # up to here a loss whose weights are a flow is solved state by state
-_SMALL = 20_000  # cells up to which dense products beat the overhead of sparse ones
 _TOLERANCE = 1e-12  # of the gap, as a share of the range of Q over the box
 _LOOSEST = 1e-6  # what rounding error, which η magnifies, may relax that to
 _MAX_STEPS = 1000
@@ -30,7 +29,7 @@ _MAX_STEPS = 1000
 
 def newton(terms: Terms, bound: float | None = None) -> Minimum:
     """Over the given box. Without one: the true minimum if there is one, or else over the default box."""
-    if bound is None and terms.size <= _BALANCED_WEIGHTS and _is_flow(terms):
+    if bound is None and terms.size <= thresholds.LOG_SPACE_WEIGHTS and _is_flow(terms):
         with contextlib.suppress(NotConverged, TooLarge):
             return Minimum(terms, balance_terms(terms).theta, np.inf, "newton")
     return over_box(_barrier_method, terms, bound)
@@ -63,13 +62,13 @@ def _barrier_method(given: Terms, bound: float) -> Minimum:
     tau = max(box_gap(loss, bound), 1e-300) / m / 100
     prices, sides = tau / room, np.array([[1.0], [-1.0]])
     for step in range(_MAX_STEPS):
-        blunt = _blunted(terms, tau)
-        if (blunt.eta, blunt.alpha) != (loss.terms.eta, loss.terms.alpha):
-            loss = Loss(blunt, loss.theta)
+        smooth = _smoothed(terms, tau)
+        if (smooth.eta, smooth.alpha) != (loss.terms.eta, loss.terms.alpha):
+            loss = Loss(smooth, loss.theta)
         noise = 16 * EPS * (np.abs(loss.q).max() + np.abs(terms.rewards).max())
         tolerance = q_range * min(_TOLERANCE + sharpness * noise, _LOOSEST)
         gap = box_gap(loss, bound)
-        if gap <= tolerance and blunt is terms:
+        if gap <= tolerance and smooth is terms:
             return Minimum(given, loss.theta.clip(-bound, bound), bound, "newton", step)
         tau = max(tau, min(tolerance / (10 * m), 1 / sharpness))
         slope = loss.gradient - tau * (sides / room).sum(axis=0)
@@ -77,7 +76,7 @@ def _barrier_method(given: Terms, bound: float) -> Minimum:
         change, fall = sides * move, -slope @ move
         length = _longest(room, change)
         while True:
-            trial = Loss(blunt, loss.theta + length * move)
+            trial = Loss(smooth, loss.theta + length * move)
             rise = trial.value - loss.value - tau * np.log1p(length * change / room).sum()
             if not rise > noise - 0.1 * length * fall or length < 1e-30:
                 break
@@ -93,7 +92,7 @@ def _barrier_method(given: Terms, bound: float) -> Minimum:
     )
 
 
-def _blunted(terms: Terms, tau: float) -> Terms:
+def _smoothed(terms: Terms, tau: float) -> Terms:
     """A soft maximum sharper than the barrier would stall the steps at its kinks, so η and α wait for τ."""
     if max(terms.eta, terms.alpha) * tau <= 1.5:
         return terms
@@ -108,7 +107,7 @@ def _longest(positive: Floats, change: Floats) -> float:
 def _solve(loss: Loss, diagonal: Floats, right: Floats) -> Floats:
     """(∇²L + diag)⁻¹ · right. A ridge outweighs the rounding error in the Hessian's flat directions."""
     terms, m = loss.terms, len(right)
-    if m <= _DENSE_WEIGHTS or isinstance(terms.features, np.ndarray):
+    if m <= thresholds.DENSE_HESSIAN_WEIGHTS or isinstance(terms.features, np.ndarray):
         hessian = loss.hessian()
         return solve_dense(hessian + np.diag(diagonal + 16 * EPS * hessian.diagonal()), right)
     errors, advantages = loss.jacobians()
@@ -119,7 +118,7 @@ def _solve(loss: Loss, diagonal: Floats, right: Floats) -> Floats:
 
 
 def _densified(terms: Terms) -> Terms:
-    if max(len(terms.rewards), len(terms.log_policy)) * max(terms.size, len(terms.initial)) > _SMALL:
+    if max(len(terms.rewards), len(terms.log_policy)) * max(terms.size, len(terms.initial)) > DENSE_CELLS:
         return terms
     features = np.eye(terms.size) if terms.features is None else dense(terms.features)
     return replace(terms, features=features, successors=dense(terms.successors))

@@ -40,7 +40,7 @@ def fitted_q_iteration(terms: Terms, steps: int = 100, *, start: ArrayLike | Non
     else:
         roots = np.sqrt(weights)
         regression = np.linalg.pinv(roots[:, None] * dense(terms.features[terms.taken]), rtol=1e-10) * roots
-    share = 1.0 if terms.discount < 1 else 0.5
+    share = 0.5 if terms.has_gain else 1.0
     return _repeat(terms, steps, start, lambda loss: share * (regression @ loss.errors), "Fitted Q-iteration")
 
 

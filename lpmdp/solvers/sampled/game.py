@@ -16,8 +16,8 @@ from lpmdp.errors import InvalidProblem, TooLarge
 from lpmdp.model.checks import checked_rate
 from lpmdp.model.loss_terms import Terms
 from lpmdp.model.samples import checked_draws, draw, generator
-from lpmdp.numerics.arrays import Floats, dense
-from lpmdp.numerics.lazy import loaded
+from lpmdp.numerics.arrays import Floats, Ints, dense
+from lpmdp.solvers.sampled.game_kernel import Board, play
 from lpmdp.solvers.sampled.minimum import (
     Minimum,
     checked_bound,
@@ -69,54 +69,54 @@ def learner_direction(terms: Terms, theta: ArrayLike, draws: int = 1, *, seed: A
 def _play(
     terms: Terms, theta: Floats, steps: int, share: float, rate: float | None, bound: float, seed: Any
 ) -> tuple[Floats, Floats]:
-    kernels, layout = loaded("lpmdp.solvers.sampled.game_kernel"), loaded("lpmdp.solvers.sampled.game_layout")
-    uniforms, used = generator(seed).random((steps, 5)), np.isfinite(terms.log_weights)
-    moves = terms.successors if sparse.issparse(terms.successors) else sparse.csr_array(terms.successors)
-    moves, Phi, log_policy = moves if used.all() else moves[used], terms.features, terms.log_policy.copy()
-    indices = terms.offsets, moves.indices, terms.taken[used], draw(terms.initial, uniforms[:, 4])
-    offsets, targets, taken, starts = (part.astype(np.uint32) for part in indices)
-    if Phi is None:
-        columns, watched, scored = np.zeros((0, 0)), len(offsets) - 1, 0
-        owners = (offsets.searchsorted(taken, side="right") - 1).astype(np.uint32)
-    else:
-        rows, offsets, watched, scored = layout.renumber(offsets, targets, taken, starts)
-        if len(rows) * len(theta) > _MAX_CELLS:
-            raise TooLarge(f"The game holds its features in full, up to {_MAX_CELLS:,} numbers. Use Newton.")
-        owners, log_policy = taken[:0], log_policy.take(rows)
-        if not isinstance(Phi, np.ndarray):
-            Phi, rows = dense(Phi[rows]), np.arange(len(rows), dtype=np.int32)
-        columns = layout.columns_of(np.ascontiguousarray(Phi, float), rows)
+    """The averaged θ, and the sum of the learner's directions."""
+    uniforms = generator(seed).random((steps, 5))
+    board, starts = _board(terms, draw(terms.initial, uniforms[:, 4]))
+    rates, squares = np.full(len(theta), rate or 0.0), np.zeros(0)
     if rate is None:
-        scales = np.ones(len(theta)) if Phi is None else np.abs(columns).max(axis=1).clip(1e-150)
-        rates, squares = _reach(terms, columns, scales, len(log_policy)) / scales, scales**2
-    else:
-        rates, squares = np.full(len(theta), rate), np.ones(len(theta))
-    board = kernels.Board(
-        terms.log_weights[used],
-        terms.rewards[used],
-        moves.indptr.astype(np.uint32),
-        targets,
-        moves.data.copy(),
-        taken,
-        owners,
-        columns,
-        offsets,
-        log_policy,
-        watched,
-        scored,
-        float(terms.discount),
-        float(terms.eta),
-        float(terms.alpha),
-    )
-    return kernels.play(
-        board, theta.copy(), starts, uniforms, share, rates, squares, rate is None, float(bound)
-    )
+        rates, squares = _adagrad(terms, board.columns)
+    log_z = terms.log_weights[np.isfinite(terms.log_weights)]
+    return play(board, theta.copy(), log_z, starts, uniforms, share, rates, squares, float(bound))
 
 
-def _reach(terms: Terms, columns: Floats, scales: Floats, choices: int) -> float:
-    """How far a first step may move Q: shares of what shifts a mass by e, and of the rewards' span."""
-    rate = terms.eta + terms.alpha * (len(terms.log_policy) > len(terms.initial))
-    reach = 0.2 / rate + 0.3 * np.ptp(terms.rewards)
+def _board(terms: Terms, starts: Ints) -> tuple[Board, Ints]:
+    """The terms that have weight, and the start states. With features, only states that they mention."""
+    used, moves = np.isfinite(terms.log_weights), terms.successors
+    moves = moves if sparse.issparse(moves) else sparse.csr_array(moves)
+    moves, taken = (moves, terms.taken) if used.all() else (moves[used], terms.taken[used])
+    offsets, log_policy, targets, owners = terms.offsets, terms.log_policy, moves.indices, terms.owners[taken]
+    columns, watched = np.zeros((0, 0)), len(terms.initial)
     if terms.features is not None:
-        reach /= np.sqrt(((columns / scales[:, None]) ** 2).sum() / choices) or 1.0
-    return reach
+        in_terms, opening = np.zeros((2, watched), bool)
+        in_terms[targets] = in_terms[owners] = opening[starts] = True
+        states = np.concatenate([in_terms.nonzero()[0], (opening & ~in_terms).nonzero()[0]])
+        number, counts = np.zeros(watched, int), offsets[states + 1] - offsets[states]
+        number[states], watched, offsets = (
+            np.arange(len(states)),
+            int(in_terms.sum()),
+            np.append(0, counts.cumsum()),
+        )
+        shifts = terms.offsets[states] - offsets[:-1]  # from a choice's new number to its old one
+        rows = np.arange(offsets[-1]) + shifts.repeat(counts)
+        if len(rows) * terms.size > _MAX_CELLS:
+            raise TooLarge(f"The game holds its features in full, up to {_MAX_CELLS:,} numbers. Use Newton.")
+        columns, log_policy = np.array(dense(terms.features[rows]).T, float, order="C"), log_policy[rows]
+        targets, owners, starts = number[targets], number[owners], number[starts]
+        taken = taken - shifts[owners]
+    indices = (np.array(part, np.uint32) for part in (moves.indptr, targets, taken, owners, offsets))
+    floats = terms.log_weights[used] + terms.eta * terms.rewards[used], moves.data.copy(), log_policy.copy()
+    rates = float(terms.discount), float(terms.eta), float(terms.alpha)
+    return Board(*indices, *floats, columns, watched, *rates), starts.astype(np.int64)
+
+
+def _adagrad(terms: Terms, columns: Floats) -> tuple[Floats, Floats]:
+    """Each weight's rate and starting sum of squares.
+
+    A first step may move Q by shares of what shifts a mass by a factor e, and of the rewards' span.
+    """
+    reach = 0.2 / (terms.eta + terms.alpha * terms.has_choices) + 0.3 * np.ptp(terms.rewards)
+    if terms.features is None:
+        return np.full(terms.size, reach), np.ones(terms.size)
+    scales = np.abs(columns).max(axis=1).clip(1e-150)
+    typical_length = np.sqrt(((columns / scales[:, None]) ** 2).sum() / columns.shape[1]) or 1.0
+    return reach / typical_length / scales, scales**2

@@ -67,7 +67,7 @@ def box_gap(loss: Loss, bound: float) -> float:
 def default_bound(terms: Terms) -> float:
     """Room for the values over up to 100 steps, and for masses to change by e¹⁰, over the largest feature."""
     horizon = 1 / max(1 - terms.discount, 0.01)
-    rate = min(terms.eta, terms.alpha) if len(terms.log_policy) > len(terms.initial) else terms.eta
+    rate = min(terms.eta, terms.alpha) if terms.has_choices else terms.eta
     largest = 1.0 if terms.features is None else float(abs(terms.features).max()) or 1.0
     return float(np.abs(terms.rewards).max() * horizon + 10 / rate) / largest
 
@@ -82,6 +82,11 @@ def checked_terms(given: Any) -> Terms:
     if not isinstance(terms, Terms):
         raise InvalidProblem(
             f"A {type(given).__name__} is not a loss. Use lpmdp.losses.empirical_terms or its like."
+        )
+    if not terms.is_distribution:
+        raise InvalidProblem(
+            "The minimisers take losses of discounted or average reward. Under a horizon or total reward, "
+            "lpmdp.solve(problem).weights minimises the exact loss."
         )
     return terms
 

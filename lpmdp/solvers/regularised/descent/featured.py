@@ -1,224 +1,158 @@
-"""L-BFGS on REPS and Q-REPS with features, whose gradient is Φᵀ(d − μ).
+"""Descent on REPS and Q-REPS with features, whose gradient is Φᵀ(d − μ).
 
-The time goes into reading Φ. So between exact evaluations, a large dense Φ is read from a copy in 16 bits,
-for the changes in Q and in the gradient alone.
+Plain floats are enough whenever heavy pairs decide every weight. So a small gradient is accepted only if the
+curvature shows that it could move no pair's mass, however rare that pair is.
 """
 
-import math
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
 
-import numba
 import numpy as np
+from scipy.linalg import lapack
 
+from lpmdp.errors import NotConverged
+from lpmdp.losses.logistic import Loss
+from lpmdp.model.loss_terms import Terms, exact_terms
 from lpmdp.model.problems import Regularised
-from lpmdp.numerics.arrays import Floats, Ints
-from lpmdp.numerics.elementary import exp, log, take_logs
-from lpmdp.numerics.jit import FLOAT, INT, kernel, u32
-from lpmdp.numerics.products import (
-    PACKED,
-    Packed,
-    dot,
-    largest_size,
-    multiply,
-    multiply_left,
-    packed,
-    scale_segments,
-    sum_segments,
-    total_of,
-)
-from lpmdp.solvers.regularised.descent.coarse import (
-    LEVELS,
-    add_left_product,
-    add_product,
-    copy_coarsely,
-    room_for_copy,
-)
-from lpmdp.solvers.regularised.descent.columns import multiply_both_ways, weigh
-from lpmdp.solvers.regularised.descent.lbfgs import descent
-from lpmdp.solvers.regularised.descent.scope import GIVEN, Given, given_of, suits_floats
+from lpmdp.model.solution import Solution
+from lpmdp.numerics.arrays import EPS, Floats, Matrix, dense, span
+from lpmdp.numerics.rank import ROUNDING
+from lpmdp.numerics.thresholds import WEAK_COUPLING
+from lpmdp.solvers import thresholds
+from lpmdp.solvers.regularised.descent.minimise import LBFGS, Point, descend
+from lpmdp.solvers.regularised.solutions import featured_solution
 
-_BLUR = 0.01  # the copy's rounding, as a share of a feature's typical size, past which it is no use
+_WEAK = 1e-6  # curvature, as a share of the most there could be, below which rounding moves the answer
+_PATIENCE = 12  # steps in which the residual must halve
 
 
-class Found(NamedTuple):
-    """The last point of a descent. For REPS a choice is a state."""
+class FeatureLoss:
+    """What the points of one solve share."""
 
-    theta: Floats
-    objective: float
-    steps: int
-    residual: float  # the sum of the features' imbalances, each as a share of its own mass
-    gradient: Floats
-    scales: Floats  # each feature's root mean square under d + μ
-    q: Floats  # by choice
-    mass: Floats  # d + μ, by choice
-    values: Floats
-    log_policy: Floats  # by choice
-    log_mu: Floats
-    log_d: Floats  # by choice
+    def __init__(self, problem: Regularised, tolerance: float) -> None:
+        self.problem, self.terms = problem, exact_terms(problem)
+        self.Phi: Matrix = self.terms.features
+        pairs, size = len(self.terms.rewards), self.terms.size
+        self.sizes, self.rate = abs(self.Phi), max(problem.eta, problem.alpha if problem.q_form else 0.0)
+        self.tolerance = max(tolerance, 4 * EPS * size)
+        self.fits = max(pairs, size) * size <= thresholds.HESSIAN_CELLS
+        # Only the Hessian itself shows whether the chain is nearly decomposable.
+        self.uses_newton = pairs * size**2 <= thresholds.NEWTON_FIRST_WORK
+        self.uses_newton |= 1 - problem.mdp.discount < WEAK_COUPLING
 
+    @cached_property
+    def typical(self) -> Floats:
+        """Each feature's size where it is not zero."""
+        return dense(self.sizes.max(axis=0)).ravel() / 2
 
-class _Model(NamedTuple):
-    pairs: Ints
-    owner: Ints
-    P: Packed
-    gamma: float
-    start: Floats  # (1−γ)ν₀
-    eta: float
-    alpha: float  # 0 for REPS
-    log_ref_pi: Floats
-    log_w: Floats  # log μ_ref + ηr
+    def start(self) -> "FeaturePoint":
+        exponent = self.problem.eta * span(self.terms.rewards)
+        if not thresholds.SMALLEST_FEATURE_EXPONENT < exponent < thresholds.LARGEST_EXPONENT:
+            raise NotConverged("Plain floats need moderate rates.")
+        zeros = np.zeros(self.terms.size)
+        return FeaturePoint(self, self.terms, zeros, zeros, 0)
 
 
-class _State(NamedTuple):
-    model: _Model
-    Phi: Packed
-    coarse: Any  # Φ in 16 bits, or empty
-    tolerance: float
-    by_weight: Floats  # θ, the gradient, Σ(d + μ)|φ|, Σ(d + μ)φ² and max |φ|
-    by_choice: Floats  # Q, d − μ, d + μ, and room
-    by_state: Floats  # V, the inflow, and room
-    by_pair: Floats  # log μ and μ, before they are normalised
-    record: Floats  # the last residual; the next, as expected; the least to trust the copy for; its blur
+class FeaturePoint(Point):
+    def __init__(self, shared: FeatureLoss, terms: Terms, theta: Floats, step: Floats, steps: int) -> None:
+        self.shared, self.step, self.steps = shared, step, steps
+        self.eta, self.tolerance = terms.eta, shared.tolerance
+        self.loss = loss = Loss(terms, theta + step)
+        self.value, self.gradient = terms.eta * loss.value, terms.eta * loss.gradient
+        self.mass = loss.d + loss.taken_mass
+        self.scales = self.mass @ shared.sizes + 1e-300
+        self.exponent = shared.rate * np.abs(loss.q).max()  # its rounding error reaches every log mass
+        self.residual = float(np.abs(loss.gradient).dot(1 / self.scales)) / (1 + 0.1 * self.exponent)
+
+    @property
+    def log_mu(self) -> Floats:
+        return self.loss.log_mu
+
+    @property
+    def diagonal(self) -> Floats:
+        return (self.eta * self.shared.rate) * self.scales * self.shared.typical + 1e-300
+
+    def moved(self, step: Floats) -> Self:
+        return type(self)(self.shared, self.loss.terms, self.loss.theta, step, self.steps + 1)
+
+    def shifted(self, rewards: Floats) -> Self:
+        terms = replace(self.loss.terms, rewards=self.loss.terms.rewards + rewards)
+        return type(self)(self.shared, terms, self.loss.theta, 0 * self.step, self.steps)
+
+    def minimised(self, tolerance: float) -> Self:
+        shared = self.shared
+        if not shared.uses_newton:
+            try:
+                found = descend(self, LBFGS(len(self.step)), tolerance, _PATIENCE if shared.fits else 2000)
+                if found._covariance_decides(tolerance):
+                    return found
+            except NotConverged:
+                pass
+            shared.uses_newton = True
+        if not shared.fits:
+            raise NotConverged("The Hessian does not fit in memory.")
+        newton = _Newton()
+        found = descend(self, newton, tolerance, _PATIENCE)
+        if not found._is_final(newton.curvature or found.curvature(), tolerance):
+            raise NotConverged("Rare pairs decide some weight.")
+        return found
+
+    def curvature(self) -> "_Curvature":
+        shared = self.shared
+        scales = np.sqrt(shared.rate * self.scales * shared.typical)
+        return _Curvature(self.loss.hessian(), scales, shared)
+
+    def _is_final(self, curvature: "_Curvature", tolerance: float) -> bool:
+        """Whether the gradient that is left could move no log mass by much more than the tolerance."""
+        change = self.shared.rate * span(self.shared.Phi @ curvature.solve(self.loss.gradient))
+        return change <= 1e4 * tolerance and self.exponent < 10 * thresholds.LARGEST_EXPONENT
+
+    def _covariance_decides(self, tolerance: float) -> bool:
+        """``_is_final``, with the features' covariance for the Hessian. Leaving rows out only weakens it."""
+        shared, mass = self.shared, self.mass
+        if not isinstance(shared.Phi, np.ndarray) and np.diff(shared.Phi.indptr).max() <= 1:
+            return mass.min() > 1e-280  # each feature has pairs to itself
+        if not shared.fits:
+            return mass.min() * len(mass) > _WEAK  # no pair is rare
+        stride = max(len(mass) // (4 * len(self.step)), 1)
+        mass, rows = mass[::stride], dense(shared.Phi[::stride])
+        rows = (rows - (mass / mass.sum()) @ rows) * np.sqrt(shared.rate * mass)[:, None]
+        scales = np.sqrt(shared.rate * self.scales * shared.typical)
+        return self._is_final(_Curvature(rows.T @ rows, scales, shared), tolerance)
+
+    def solution(self, prices: Floats, **fields: Any) -> Solution:
+        problem, loss = self.shared.problem, self.loss
+        return featured_solution(problem, loss.value, prices, loss, loss.log_mu, loss.log_policy, **fields)
 
 
-def descend_featured(problem: Regularised, tolerance: float, budget: int) -> Found:
-    """For a discounted problem without constraints. The residual is infinite if floats do not suit it."""
-    basis = problem.basis
-    assert basis is not None
-    features = packed(basis), room_for_copy(basis), basis.shape[1]
-    return Found._make(_solve(given_of(problem), *features, tolerance, budget))
+class _Newton:
+    """Newton's direction. It keeps the last Hessian's factor."""
+
+    curvature: "_Curvature | None" = None
+
+    def __call__(self, point: FeaturePoint) -> Floats:
+        self.curvature = point.curvature()
+        return -self.curvature.solve(point.loss.gradient)
 
 
-@kernel(fastmath={"contract"})
-def _evaluate(model: _Model, by_choice: Floats, by_state: Floats, by_pair: Floats) -> float:
-    """ηG at Q, which also fills in the masses."""
-    pairs, owner, P, gamma, start, eta, alpha, log_ref_pi, log_w = model
-    q, excess, mass, log_mu, mu = by_choice[0], by_choice[1], by_choice[2], by_pair[0], by_pair[1]
-    values, inflow, totals = by_state[0], by_state[1], by_state[2]
-    if alpha:
-        for i in range(len(q)):
-            excess[i] = exp(log_ref_pi[i] + alpha * q[i])
-        sum_segments(excess, pairs, totals)
-        for x in range(len(values)):
-            values[x] = log(totals[x]) * (1 / alpha)
-    else:
-        for x in range(len(values)):
-            values[x] = q[x]
-        for i in range(len(mu)):
-            log_mu[i] = q[u32(owner[i])]
-    multiply(P, values, mu)
-    own = q if alpha else log_mu
-    for i in range(len(mu)):
-        log_mu[i] = log_w[i] + eta * (gamma * mu[i] - own[i])
-    for i in range(len(mu)):
-        mu[i] = exp(log_mu[i])
-    total = total_of(mu)
-    multiply_left(mu, P, inflow)
-    for x in range(len(values)):
-        inflow[x] = gamma * (1 / total) * inflow[x] + start[x]
-        totals[x] = inflow[x] / totals[x] if alpha else inflow[x]
-    if alpha:
-        scale_segments(excess, pairs, totals, excess)
-        for i in range(len(q)):
-            excess[i], mass[i] = excess[i] - mu[i] * (1 / total), excess[i] + mu[i] * (1 / total)
-    else:
-        sum_segments(mu, pairs, mass)
-        for x in range(len(q)):
-            excess[x], mass[x] = inflow[x] - mass[x] * (1 / total), inflow[x] + mass[x] * (1 / total)
-    return math.log(total) + eta * dot(start, values)
+class _Curvature:
+    """A Hessian's Cholesky factor. It may be weak only in directions that add a constant to Q."""
 
+    def __init__(self, hessian: Floats, scales: Floats, shared: FeatureLoss) -> None:
+        self.scales = scales = np.maximum(scales, 1e-150)
+        hessian = hessian / scales / scales[:, None]
+        factor, order, rank, _ = lapack.dpstrf(hessian, tol=_WEAK)
+        self.factor, self.kept, dropped = factor[:rank, :rank], order[:rank] - 1, order[rank:] - 1
+        if not (rank and factor[0, 0] ** 2 > _WEAK):
+            raise NotConverged("The loss is flat.")
+        for column in dropped:
+            flat = self.solve(hessian[column] * scales)
+            flat[column] = -1 / scales[column]
+            if not span(shared.Phi @ flat) <= ROUNDING * shared.typical[column] / scales[column]:
+                raise NotConverged("The features are nearly dependent where the mass lies.")
 
-@kernel(fastmath={"reassoc", "contract"})
-def _imbalance(by_weight: Floats, out: Floats) -> float:
-    total = 0.0
-    for j in range(len(out)):
-        out[j] = by_weight[1, j]
-        total += abs(out[j]) / (by_weight[2, j] + 1e-300)
-    return total
-
-
-@kernel
-def _move(state: _State, step: Floats, out: Floats) -> tuple[float, float]:
-    model, Phi, coarse, tolerance, by_weight, by_choice, by_state, by_pair, record = state
-    theta, peaks, q, excess, change = by_weight[0], by_weight[4], by_choice[0], by_choice[1], by_choice[3]
-    last, expected, trusted, blur = record[0], record[1], record[2], record[3]
-    by_copy = len(coarse) > 0 and blur < _BLUR and last < np.inf  # the gradient is moved, not recomputed
-    exact = not (by_copy and expected > trusted)  # Q is recomputed from Φ itself
-    for j in range(len(step)):
-        theta[j] += step[j]
-    if not exact:
-        add_product(coarse, peaks, step, q)
-    elif by_copy:  # one reading gives the new Q and the last gradient, whose change comes from the copy
-        multiply_both_ways(Phi[2], theta, q, excess, by_weight[1])
-        by_weight[2].fill(0.0)
-        add_left_product(by_choice[2], coarse, peaks, by_weight[2], sizes=exact)
-    elif blur < np.inf:  # at first, Q is 0
-        multiply(Phi, theta, q)
-    for i in range(len(q) * by_copy):
-        change[i] = -excess[i]
-    value = _evaluate(model, by_choice, by_state, by_pair)
-    for i in range(len(q) * by_copy):
-        change[i] += excess[i]
-    if by_copy:
-        add_left_product(change, coarse, peaks, by_weight[1], sizes=not by_copy)
-    else:
-        weigh(Phi, excess, by_choice[2], by_weight[1:])
-    if blur == np.inf and len(coarse):
-        copy_coarsely(Phi[2], peaks, coarse)
-    residual = _imbalance(by_weight, out)
-    residual = residual + (4 * blur * last if by_copy else 0.0) if abs(value) + residual < np.inf else np.inf
-    if exact:
-        blur = 0.0
-        for j in range(len(step)):
-            blur = max(blur, peaks[j] / (by_weight[2, j] + 1e-300) / LEVELS)
-        record[2], record[3] = max(tolerance, 4 * blur * residual), min(blur, 1.0)
-    record[0], record[1] = residual, residual * min(residual / last, 1.0) if last < np.inf else residual
-    return value, residual if exact else max(residual, 2 * tolerance)  # only an exact one ends the descent
-
-
-@kernel
-def _precondition(state: _State, vector: Floats) -> None:
-    rate, squares = (state.model.eta + state.model.alpha) / 2, state.by_weight[3]
-    for j in range(len(vector)):
-        vector[j] /= rate * squares[j] + 1e-300
-
-
-_descend = descent(_move, _precondition)
-
-
-@kernel(takes=(GIVEN, PACKED, numba.int16[:, ::1], INT, FLOAT, INT))
-def _solve(
-    given: Given, Phi: Packed, coarse: Any, size: int, tolerance: float, budget: int
-) -> tuple[Any, ...]:
-    pairs, owner, P, gamma, initial, rewards, log_ref_mu, log_ref_pi, eta, alpha = given
-    gentlest, alpha = min(eta, alpha), alpha if alpha < np.inf else 0.0
-    S, n = len(initial), len(owner)
-    start, log_w, top = np.empty(S), np.empty(n), -np.inf
-    for x in range(S):
-        start[x] = (1 - gamma) * initial[x]
-    for i in range(n):
-        log_w[i] = log_ref_mu[i] + eta * rewards[i]
-        top = log_w[i] if log_w[i] > top else top
-    for i in range(n):
-        log_w[i] -= top
-    by_weight, by_choice = np.zeros((5, size)), np.zeros((4, n if alpha else S))
-    by_state, by_pair, record = np.zeros((3, S)), np.zeros((2, n)), np.full(4, np.inf)
-    model = _Model(pairs, owner, P, gamma, start, eta, alpha, log_ref_pi, log_w)
-    state = _State(model, Phi, coarse, tolerance, by_weight, by_choice, by_state, by_pair, record)
-    steps, value, residual = 1, 0.0, np.inf
-    if suits_floats(rewards, log_ref_mu, log_ref_pi, eta, gentlest):
-        steps, value, residual = _descend(state, size, tolerance, 8, budget)
-    q, log_d, mass, log_pi = by_choice[0], by_choice[1], by_choice[2], by_choice[3]
-    values, log_inflow = by_state[0], by_state[1]
-    take_logs(log_inflow)
-    log_total = math.log(total_of(by_pair[1]))
-    for i in range(n):
-        by_pair[0, i] -= log_total
-    for i in range(n if alpha else 0):
-        log_pi[i] = log_ref_pi[i] + alpha * (q[i] - values[u32(owner[i])])
-        log_d[i] = log_inflow[u32(owner[i])] + log_pi[i]
-    if not max(abs(log_total), alpha * largest_size(values)) < 400:  # a sum may have lost terms to underflow
-        residual = np.inf
-    theta, gradient, scales = by_weight[0], by_weight[1], np.sqrt(by_weight[3])
-    objective = (value + top) / eta
-    return theta, objective, steps - 1, residual, gradient, scales, q, mass, values, log_pi, by_pair[0], log_d
+    def solve(self, right: Floats) -> Floats:
+        solution = np.zeros(len(right))
+        solution[self.kept] = lapack.dpotrs(self.factor, (right / self.scales)[self.kept])[0]
+        return solution / self.scales

@@ -8,177 +8,147 @@ With β = 1/(1/η + 1/α), κ = η/β and δ = r + γPV − EV, for any referenc
 log w is moved by increments, since recomputing it would bring in the rounding error of a large V.
 """
 
-import math
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import lapack
 
-from lpmdp.model.flow import bellman_error
+from lpmdp.errors import NotConverged
 from lpmdp.model.problems import Regularised
-from lpmdp.model.solution import Bounder, Solution
-from lpmdp.numerics.arrays import EPS, Floats, Ints
-from lpmdp.numerics.bands import factor_band, narrow_band, solve_band
-from lpmdp.numerics.elementary import exp, exponentiate, take_logs
-from lpmdp.numerics.jit import FLOAT, kernel, u32
+from lpmdp.model.solution import Solution
+from lpmdp.numerics.arrays import EPS, Floats
+from lpmdp.numerics.linear import is_planar_width
 from lpmdp.numerics.logspace import tilt
-from lpmdp.numerics.products import (
-    Packed,
-    dot,
-    largest_size,
-    multiply,
-    multiply_left,
-    scale_segments,
-    sum_segments,
-    total_of,
-)
-from lpmdp.solvers.regularised.descent.hessian import fill_hessian
-from lpmdp.solvers.regularised.descent.lbfgs import descent
-from lpmdp.solvers.regularised.descent.scope import GIVEN, Given, given_of, suits_floats
+from lpmdp.numerics.thresholds import WEAK_COUPLING
+from lpmdp.solvers import thresholds
+from lpmdp.solvers.regularised.descent import tabular_kernels as kernels
+from lpmdp.solvers.regularised.descent.minimise import LBFGS, Point, descend
+from lpmdp.solvers.regularised.descent.tabular_kernels import DIAGONAL, GRADIENT, LOG_NU, NU
+from lpmdp.solvers.regularised.solutions import tabular_solution
 
-_SMALL = 100  # states up to which Newton's method is tried on any graph, after L-BFGS
-_WIDE, _STALE = 30, 0.4  # a band this wide is kept until the log masses have moved this far
 _LONGEST = 200.0  # the most that one Newton step changes ηV by
+_PATIENCE = 12  # steps in which the residual must halve
 
 
-class _State(NamedTuple):
-    pairs: Ints
-    owner: Ints
-    P: Packed
-    gamma: float
-    start: Floats  # (1−γ)ν₀
-    kappa: float
-    u: Floats
-    log_w: Floats  # less the level, which keeps it near 0
-    mu: Floats
-    nu: Floats
-    log_nu: Floats
-    inflow: Floats
-    spare: Floats
-    levels: Floats  # what has been taken off log w, what is still to be, and how far the band is out of date
-    band: Floats  # empty unless the step is Newton's
+class TabularLoss:
+    """What the points of one solve share."""
+
+    def __init__(self, problem: Regularised, tolerance: float) -> None:
+        mdp, size = problem.mdp, problem.mdp.n_states
+        self.problem, self.beta = problem, 1 / (1 / problem.eta + 1 / problem.alpha)
+        self.kappa, self.source = problem.eta / self.beta, mdp.flow.source
+        self.graph = (mdp.pair_offsets, *mdp.successors[:3], mdp.discount)
+        self.may_decompose = 1 - mdp.discount < WEAK_COUPLING
+        self.tolerance = max(tolerance, 1e-14 * self.may_decompose)  # ``solution`` then checks the occupancy
+        self.width, self.uses_newton = size - 1, size <= thresholds.NEWTON_FIRST_STATES
+        if not self.uses_newton:  # a chain or a grid mixes slowly, but its Hessian is a narrow band
+            self.width = width = _hessian_width(*self.graph[:3])
+            narrow = is_planar_width(width, size) and 4 * width <= size
+            self.uses_newton = narrow and size * width**2 <= thresholds.NEWTON_BAND_WORK
+
+    def start(self) -> "TabularPoint":
+        problem, rewards = self.problem, self.problem.mdp.rewards
+        log_w = problem.log_ref_occupancy / self.kappa + self.beta * rewards
+        if problem.q_form:
+            log_w += (self.beta / problem.alpha) * problem.log_ref_policy
+        low, high = rewards[rewards.argmin()], rewards[rewards.argmax()]
+        if not (
+            log_w[log_w.argmin()] > -np.inf
+            and self.beta * (high - low) > thresholds.SMALLEST_EXPONENT
+            and problem.eta * max(high, -low) < thresholds.LARGEST_EXPONENT
+            and self.kappa < thresholds.LARGEST_RATE_RATIO
+        ):
+            raise NotConverged("Plain floats need a positive reference and moderate rates.")
+        zeros = np.zeros(len(self.source))
+        return TabularPoint(self, log_w, zeros, 0.0, zeros, 0)
 
 
-def descend_tabular(problem: Regularised, tolerance: float, bounder: Bounder) -> Solution | None:
-    """The optimum of a discounted problem without constraints, or None if in doubt."""
-    mdp, given = problem.mdp, given_of(problem)
-    objective, noise, values, log_policy, advantages, log_mu, steps, residual = _solve(given, tolerance)
-    if not residual <= tolerance:
-        return None
-    if abs(objective) < 1e10 * noise:
-        if not problem.on_policy:
-            return None
-        objective = _small_objective(problem, 1 / (1 / problem.eta + 1 / given[-1]), values)
-    values += objective / (1 - mdp.discount) - mdp.initial.dot(values)  # so that Σ μ_ref e^{ηΔ} = 1
-    q = values.take(mdp.pair_state) + advantages if problem.q_form else None
-    record: dict[str, Any] = {"iterations": steps, "residual": residual, "bounder": bounder}
-    return Solution(problem, "descent", objective, values, log_policy, q=q, log_mu=log_mu, **record)
-
-
-def _small_objective(problem: Regularised, beta: float, values: Floats) -> float:
-    """G(V) to its own last digits, which a sum of masses near 1 does not have. The reference is on-policy."""
-    mdp, eta = problem.mdp, problem.eta
-    gains = tilt(problem.log_ref_policy, beta * bellman_error(mdp, values), mdp.pair_offsets)[1] / beta
-    whole = np.array([0, mdp.n_pairs])
-    log_mean = tilt(problem.log_ref_occupancy, eta * gains.take(mdp.pair_state), whole)[1]
-    return float(log_mean[0] / eta + (1 - mdp.discount) * mdp.initial.dot(values))
-
-
-@kernel(fastmath={"contract"})
-def _move(state: _State, step: Floats, gradient: Floats) -> tuple[float, float]:
-    pairs, owner, P, gamma, start, kappa, u, log_w, mu, nu, log_nu, inflow, spare, levels, band = state
-    multiply(P, step, mu)
-    level = levels[1]
-    for i in range(len(mu)):
-        mu[i] = gamma * mu[i] - step[u32(owner[i])]
-    if band.shape[1] >= _WIDE and len(band):
-        levels[2] += kappa * largest_size(mu)
-    for i in range(len(mu)):
-        log_w[i] += mu[i] - level
-        mu[i] = exp(log_w[i])
-    sum_segments(mu, pairs, spare)
-    for x in range(len(u)):
-        u[x] += step[x]
-        log_nu[x] = spare[x]
-    take_logs(log_nu)
-    for x in range(len(u)):
-        nu[x] = log_nu[x] = kappa * log_nu[x]
-    exponentiate(nu)
-    total = total_of(nu)
-    log_total = math.log(total)
-    levels[0], levels[1] = levels[0] + level, log_total / kappa if abs(log_total) < 200 else 0.0
-    for x in range(len(u)):
-        nu[x] *= 1 / total
-        spare[x] = nu[x] / spare[x]
-    scale_segments(mu, pairs, spare, mu)
-    multiply_left(mu, P, inflow)
-    for x in range(len(u)):
-        inflow[x] = gamma * inflow[x] + start[x]
-        gradient[x], spare[x] = inflow[x] - nu[x], inflow[x] / nu[x]
-    take_logs(spare)
-    for x in range(len(u)):
-        least, log_nu[x] = min(log_nu[x], log_nu[x] - log_total), log_nu[x] - log_total
-        # The logarithmic mean of the inflow and the mass, which divides the gradient into log(inflow/ν).
-        inflow[x] = gradient[x] / spare[x] if abs(spare[x]) > 1e-3 else nu[x]
-        spare[x] = spare[x] / (1 - log_nu[x]) if least > -600 else np.inf  # near underflow
-        gradient[x] = 0.0 if abs(spare[x]) < 2 * EPS else gradient[x]  # correcting rounding would add to it
-    return levels[0] + log_total / kappa + dot(start, u), largest_size(spare)
-
-
-@kernel(fastmath={"contract"})
-def _precondition(state: _State, vector: Floats) -> None:
-    kappa, masses = state.kappa, state.inflow
-    if not len(state.band):
-        for x in range(len(vector)):
-            vector[x] /= 1.3 * kappa * masses[x]
-        return
-    if state.band.shape[1] < _WIDE or not state.levels[2] < _STALE:
-        fill_hessian(state.pairs, state.P, state.gamma, kappa, state.mu, state.band)
-        factor_band(state.band)
-        state.levels[2] = 0.0
-    solve_band(state.band, vector)
-    mean = dot(state.nu, vector)  # the band leaves out that ν is normalised, which only adds a constant
-    for x in range(len(vector)):
-        vector[x] -= mean
-    shrink = min(1.0, _LONGEST / (kappa * largest_size(vector)))
-    for x in range(len(vector)):
-        vector[x] *= shrink
-
-
-_descend = descent(_move, _precondition)
-
-
-@kernel(takes=(GIVEN, FLOAT))
-def _solve(given: Given, tolerance: float) -> tuple[Any, ...]:
-    """The objective and its rounding error, V, log π, Q − V, log μ, the steps and the residual."""
-    pairs, owner, P, gamma, initial, rewards, log_ref_mu, log_ref_pi, eta, alpha = given
-    size, beta = len(initial), 1 / (1 / eta + 1 / alpha)
-    kappa, vectors = eta / beta, np.empty((5, size))
-    values, log_w, mu, q = np.empty(size), np.empty(len(owner)), np.empty(len(owner)), np.empty(len(owner))
-    start, nu, log_nu, inflow, spare = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
-    narrow, _, width = narrow_band(pairs, P)
-    steps, value, residual, levels = 0, 0.0, np.inf, np.zeros(3)
-    attempts = (
-        1 + (narrow or size <= _SMALL) if suits_floats(rewards, log_ref_mu, log_ref_pi, eta, beta) else 0
-    )
-    for attempt in range(int(narrow), attempts):
-        newton, top = attempt == 1, -np.inf
-        for i in range(len(owner)):
-            log_w[i] = beta * (log_ref_mu[i] / eta + log_ref_pi[i] / alpha + rewards[i])
-            top = log_w[i] if log_w[i] > top else top
-        for x in range(size):
-            start[x], values[x] = (1 - gamma) * initial[x], 0.0
-        levels[0], levels[1], levels[2], band = 0.0, top, np.inf, np.empty((size * newton, width + 1))
-        state = _State(
-            pairs, owner, P, gamma, start, kappa, values, log_w, mu, nu, log_nu, inflow, spare, levels, band
+class TabularPoint(Point):
+    def __init__(
+        self, loss: TabularLoss, log_w: Floats, u: Floats, value: float, step: Floats, steps: int
+    ) -> None:
+        """The point one ``step`` on from the one with these log w, u and value."""
+        self.loss, self.step, self.steps, self.u = loss, step, steps, u + step
+        self.log_w, self.mu, self.by_state = np.empty(len(log_w)), np.empty(len(log_w)), np.empty((4, len(u)))
+        rise, self.residual = kernels.evaluate(
+            *loss.graph, loss.source, loss.kappa, log_w, step, self.log_w, self.mu, self.by_state
         )
-        steps, value, residual = _descend(state, size, tolerance, 0 if newton else 4, 100 if newton else 200)
-        if residual <= tolerance:
-            break
-    log_total = kappa * (value - dot(start, values) - levels[0])
-    for x in range(size):
-        values[x], spare[x] = values[x] / beta, (log_nu[x] + log_total) / kappa
-    for i in range(len(owner)):
-        x = u32(owner[i])
-        log_w[i] -= spare[x]
-        mu[i], q[i] = log_nu[x] + log_w[i], (log_w[i] - log_ref_pi[i]) / alpha
-    return value / beta, EPS * (1 + abs(levels[0])) / beta, values, log_w, q, mu, steps - 1, residual
+        self.value, self.gradient = value + rise, self.by_state[GRADIENT]
+        self.eta, self.tolerance = loss.problem.eta, loss.tolerance
+
+    @property
+    def diagonal(self) -> Floats:
+        return self.by_state[DIAGONAL]
+
+    @property
+    def log_mu(self) -> Floats:
+        return self._logs()[0]
+
+    def _logs(self) -> tuple[Floats, Floats]:
+        """log μ and log π."""
+        log_nu = self.by_state[LOG_NU].take(self.loss.problem.mdp.pair_state)
+        log_policy = self.log_w - log_nu / self.loss.kappa
+        return log_nu + log_policy, log_policy
+
+    def moved(self, step: Floats) -> Self:
+        return type(self)(self.loss, self.log_w, self.u, self.value, step, self.steps + 1)
+
+    def shifted(self, rewards: Floats) -> Self:
+        log_w = self.log_w + self.loss.beta * rewards
+        return type(self)(self.loss, log_w, self.u, self.value, np.zeros(len(self.u)), self.steps)
+
+    def minimised(self, tolerance: float) -> Self:
+        loss = self.loss
+        if not loss.uses_newton:
+            try:
+                return descend(self, LBFGS(len(self.u)), tolerance, _PATIENCE)
+            except NotConverged:
+                if len(self.u) > thresholds.NEWTON_STATES:
+                    raise
+                loss.uses_newton = True
+        return descend(self, TabularPoint._newton_step, tolerance, _PATIENCE)
+
+    def _newton_step(self) -> Floats:
+        """The band leaves out that ν is normalised, which only adds a constant to the step."""
+        loss, nu = self.loss, self.by_state[NU]
+        band = np.zeros((len(nu), loss.width + 1))
+        kernels.add_hessian(*loss.graph, loss.kappa, self.mu, band)
+        if loss.may_decompose:  # it is all but singular along the constants, so one state is pinned
+            band[nu.argmax(), 0] *= 2
+        _, step, failed = lapack.dpbsv(band.T, -self.gradient, 1, loss.width + 1, 1, 1)
+        if failed:
+            raise NotConverged("The Hessian is singular in floats.")
+        kernels.centre_and_limit(step, nu, _LONGEST / loss.kappa)
+        return step
+
+    def solution(self, prices: Floats, **fields: Any) -> Solution:
+        loss, (log_mu, log_policy) = self.loss, self._logs()
+        problem, objective, values = loss.problem, self.value / loss.beta, self.u / loss.beta
+        if loss.may_decompose:
+            miss = np.abs(problem.mdp.flow.log_occupancy(log_policy) - log_mu) / (1 - log_mu)
+            if not miss.max() < max(1e-11, 10 * self.tolerance):
+                raise NotConverged("The flows balance, but weakly coupled regions hold the wrong mass.")
+        if abs(objective) < 1e10 * EPS * (1 / loss.beta + problem.mdp.reward_scale):
+            objective = _small_objective(problem, loss.beta, values, prices)
+        fields |= {"log_policy": log_policy, "log_mu": log_mu}
+        return tabular_solution(
+            problem, objective, prices, values, log_policy - problem.log_ref_policy, **fields
+        )
+
+
+def _small_objective(problem: Regularised, beta: float, values: Floats, prices: Floats) -> float:
+    """G(V) to its own last digits, which a sum of masses near 1 does not have."""
+    if not problem.on_policy:
+        raise NotConverged("The objective is mostly rounding error.")
+    flow, eta = problem.mdp.flow, problem.eta
+    errors = flow.bellman_error(values, problem.priced_rewards(prices))
+    gains = tilt(problem.log_ref_policy, beta * errors, flow.pair_offsets)[1] / beta
+    log_mean = tilt(problem.log_ref_occupancy, eta * gains.take(flow.pair_state), flow.mass_offsets)[1]
+    return float(log_mean[0] / eta + flow.source @ values + prices @ problem.budgets)
+
+
+def _hessian_width(pairs: Any, entries: Any, to: Any) -> int:
+    """The furthest apart that any two of a state and its successors lie."""
+    starts, states = entries.take(pairs[:-1]), np.arange(len(pairs) - 1)
+    high, low = np.maximum.reduceat(to, starts), np.minimum.reduceat(to, starts)
+    return int((np.maximum(high, states) - np.minimum(low, states)).max())

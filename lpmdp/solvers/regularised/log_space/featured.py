@@ -1,12 +1,13 @@
 """REPS and Q-REPS with features: θ is optimal where Φᵀd = Φᵀμ.
 
 Each feature's equation is split by sign into two sums of positive terms, whose logarithms must agree. The
-features are first put in echelon form by mass, so that a direction which only rare pairs feel gets an
+features are first put in echelon form by mass, so that a direction which moves only rare pairs gets an
 equation with only those pairs in it.
 """
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -18,8 +19,9 @@ from lpmdp.numerics.arrays import EPS, Floats, Ints, Matrix, dense
 from lpmdp.numerics.echelon import echelon
 from lpmdp.numerics.linear import solve_dense
 from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, tilt
-from lpmdp.numerics.rank import independent_columns
-from lpmdp.solvers.regularised.continuation import STICKY, Move, finest_tolerance, follow, ridge
+from lpmdp.numerics.rank import resolved_columns
+from lpmdp.numerics.thresholds import DENSE_CELLS, WEAK_COUPLING
+from lpmdp.solvers.regularised.log_space.continuation import Move, Point, finest_tolerance, ridge
 
 _MAX_CELLS = 50_000_000
 
@@ -39,30 +41,29 @@ class Layout:
         self.whole = np.array([0, len(terms.rewards)], np.int32)
         self.origin, self.target, moves = _find(terms.successors)
         self.log_moves = log(terms.discount * moves)
-        self.start = (1 - terms.discount) * terms.initial
+        self.start = terms.source
         self.tolerance, self.independent = tolerance, self.features
         if terms.features is not None:
-            dependent = independent_columns(self.features[terms.with_mass]).dependent
-            self.independent = self.features.copy()
-            self.independent[:, dependent] = 0.0
+            kept = resolved_columns(self.features[terms.with_mass])
+            self.independent = self.features * np.isin(np.arange(terms.size), kept)
 
 
-class FeaturePoint:
-    """A ``newton.Point``. The errors of its moves are by term, and their advantages by choice."""
+class FeaturePoint(Point):
+    """The errors of its moves are by term, and their advantages by choice."""
 
     def __init__(
         self,
         layout: Layout,
         log_mu: Floats,
         log_pi: Floats,
-        owed: Floats,
+        deferred: Floats,
         theta: Floats,
         objective: float,
         steps: int,
     ) -> None:
         self.layout, self.terms, self.log_mu, self.log_pi = layout, layout.terms, log_mu, log_pi
         self.theta, self.objective, self.steps, self.tolerance = theta, objective, steps, layout.tolerance
-        self.mu, self.pi, self.owed = np.exp(log_mu), np.exp(log_pi), owed
+        self.mu, self.pi, self.deferred = np.exp(log_mu), np.exp(log_pi), deferred
         arriving = log_mu[layout.origin] + layout.log_moves
         entering = np.logaddexp(group_log_sum(arriving, layout.target, len(layout.start)), log(layout.start))
         self.log_d = entering[self.terms.owners] + log_pi
@@ -79,11 +80,11 @@ class FeaturePoint:
         self._by_mu = np.where(positive, -right_shares, left_shares).T
         relative = np.abs(left - right) / (1 + np.abs(right))
         self.imbalance = np.where(relative < 4 * EPS, 0.0, left - right)
-        unpaid = self.terms.eta * np.abs(self.terms.successors @ owed) / (1 - log_mu)
-        self.residual, self._levels = float(relative.max(initial=0) + unpaid.max()), right
+        pending = self.terms.eta * np.abs(self.terms.successors @ deferred) / (1 - log_mu)
+        self.residual, self._levels = float(relative.max(initial=0) + pending.max()), right
 
     @classmethod
-    def start(cls, terms: Terms, tolerance: float) -> "FeaturePoint":
+    def start(cls, terms: Terms, tolerance: float) -> Self:
         return cls(
             Layout(terms, tolerance),
             terms.log_weights,
@@ -97,7 +98,7 @@ class FeaturePoint:
     @property
     def value(self) -> float:
         inflow = self.terms.discount * (self.mu @ self.terms.successors) + self.layout.start
-        return float(self.objective + inflow @ self.owed)
+        return float(self.objective + inflow @ self.deferred)
 
     def _centred(self, errors: Floats, q: Floats, theta: Floats, objective: float) -> Move:
         """Pass the state means of ``q`` on to the errors, and the errors' mean to the objective."""
@@ -109,7 +110,7 @@ class FeaturePoint:
             errors - mean, q - values[self.terms.owners], theta, objective + mean + self.layout.start @ values
         )
 
-    def drift(self, rewards: Floats, log_ratios: Floats | None = None) -> Move:
+    def reward_change(self, rewards: Floats, log_ratios: Floats | None = None) -> Move:
         """``log_ratios`` also changes the reference policy."""
         q = np.zeros(len(self.pi)) if log_ratios is None else log_ratios / self.terms.alpha
         return self._centred(rewards, q, np.zeros(len(self.theta)), 0.0)
@@ -140,40 +141,42 @@ class FeaturePoint:
         q = self.basis @ weights
         return self._centred(-q[self.terms.taken], q, self.to_theta @ weights, 0.0)
 
-    def tangent(self, drift: Move) -> Move:
-        drift = self._centred(*drift[:4])
-        return drift + self._solve(-self._response(drift.errors, drift.advantages))
+    def tangent(self, change: Move) -> Move:
+        change = self._centred(*change[:4])
+        return change + self._solve(-self._response(change.errors, change.advantages))
 
-    def correction(self) -> Move:
-        owed = self._centred(0 * self.mu, self.owed[self.terms.owners], 0 * self.theta, 0.0)
-        owed = owed._replace(advantages=0 * self.pi)
-        return (owed + self._solve(-self.imbalance - self._response(*owed[:2])))._replace(pays=True)
+    def newton_step(self) -> Move:
+        deferred = self._centred(0 * self.mu, self.deferred[self.terms.owners], 0 * self.theta, 0.0)
+        deferred = deferred._replace(advantages=0 * self.pi)
+        return (deferred + self._solve(-self.imbalance - self._response(*deferred[:2])))._replace(
+            takes_up_deferred=True
+        )
 
-    def doubt(self) -> str | None:
+    def failure(self) -> str | None:
         """Why this balanced point cannot be trusted, if a feature was lost or rounding could move it."""
         d, mu, Phi = np.exp(self.log_d), np.exp(self.log_taken), self.layout.features
         allowed = max(1e-9, 1e3 * self.tolerance) * ((d + mu) @ np.abs(Phi)) + 1e-12 * np.abs(Phi).max(axis=0)
         if (np.abs((d - mu) @ Phi) > allowed).any():
             return "The features are too nearly dependent for floats. Make them orthogonal, or drop some."
-        if 1 - self.terms.discount > STICKY:
+        if 1 - self.terms.discount > WEAK_COUPLING:
             return None
         rounding = EPS * (1 + np.abs(self._levels))
         signs = np.cos(np.arange(len(rounding)) ** 2 + 1.0)
         if max(self.size(self._solve(rounding)), self.size(self._solve(signs * rounding))) < 1e-6:
             return None
         return (
-            "The optimal policy's chain nearly falls into separate parts, and with features floats cannot "
-            "tell how they share the mass. Use the tabular problem, a smaller eta, or a discount."
+            "The optimal policy's chain is nearly decomposable, and with features floats cannot tell "
+            "how its separate parts share the mass. Use the tabular problem, a smaller eta, or a discount."
         )
 
-    def moved(self, move: Move, length: float) -> "FeaturePoint":
+    def moved(self, move: Move, length: float) -> Self:
         terms, layout = self.terms, self.layout
         log_pi, log_means = tilt(self.log_pi, (terms.alpha * length) * move.advantages, terms.offsets)
         log_mu, log_mean = tilt(self.log_mu, (terms.eta * length) * move.errors, layout.whole)
-        owed = log_means / terms.alpha + (1 - length * move.pays) * self.owed
+        deferred = log_means / terms.alpha + (1 - length * move.takes_up_deferred) * self.deferred
         objective = self.objective + length * move.objective + log_mean[0] / terms.eta
-        return FeaturePoint(
-            layout, log_mu, log_pi, owed, self.theta + length * move.theta, objective, self.steps + 1
+        return type(self)(
+            layout, log_mu, log_pi, deferred, self.theta + length * move.theta, objective, self.steps + 1
         )
 
     def size(self, move: Move) -> float:
@@ -182,7 +185,6 @@ class FeaturePoint:
         return float(np.maximum(of_mu.max(), of_pi.max()))
 
     def slope(self, move: Move) -> Floats:
-        """The change of log μ along a move."""
         return self.terms.eta * move.errors
 
 
@@ -194,7 +196,7 @@ def _find(matrix: Matrix) -> tuple[Ints, Ints, Floats]:
 
 
 def _shares(shares: Floats, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Floats:
-    if shape[0] * shape[1] > 20_000:
+    if shape[0] * shape[1] > DENSE_CELLS:
         return sparse.csr_array((shares, (rows, columns)), shape)
     matrix = np.zeros(shape)
     matrix[rows, columns] = shares
@@ -217,4 +219,4 @@ def balance_terms(terms: Terms) -> Loss:
         point = FeaturePoint.start(replace(terms, **kept), finest_tolerance(terms.discount))
         if not point.residual < 1e-9:
             raise NotConverged("The weights of this loss are not a flow, so it may have no minimum.")
-        return Loss(terms, follow(point, point.drift(kept["rewards"])).theta)
+        return Loss(terms, point.with_rewards_added(kept["rewards"]).theta)

@@ -1,43 +1,41 @@
-"""REPS and Q-REPS by balance equations in log space, which resolve any mass, rate and discount.
+"""Solves REPS and Q-REPS in log space, which resolves any mass, rate and discount.
 
 The problem is first rewritten about a feasible reference (μ₀, π₀): D(μ‖μ_ref) = D(μ‖μ₀) − ⟨μ, log μ_ref/μ₀⟩,
 and likewise for H, so a change of reference is a change of reward. That reference solves the problem with no
-reward, and ``newton.follow`` carries it to the optimum.
+reward, and continuation carries it to the optimum.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from lpmdp.errors import NotConverged
 from lpmdp.losses.logistic import Loss
-from lpmdp.model import structure
+from lpmdp.model import graphs
 from lpmdp.model.entries import Entries
-from lpmdp.model.flow import bellman_error
 from lpmdp.model.interior_point import interior_point
 from lpmdp.model.loss_terms import exact_terms
 from lpmdp.model.mdp import MDP
-from lpmdp.model.problems import QREPS, Regularised
+from lpmdp.model.problems import Regularised
 from lpmdp.model.solution import Bounder, Solution
-from lpmdp.numerics.arrays import EPS, Bools, Floats, Ints, span
+from lpmdp.numerics.arrays import EPS, NO_FLOATS, Bools, Floats, Ints, span
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
-from lpmdp.solvers.regularised.continuation import Move, P, follow
-from lpmdp.solvers.regularised.featured_solution import featured_solution
-from lpmdp.solvers.regularised.nearly_decomposable import flow_systems, misplaced_mass
-from lpmdp.solvers.regularised.tabular_balance import TabularPoint
+from lpmdp.numerics.thresholds import WEAK_COUPLING
+from lpmdp.solvers.regularised.budgets import TOLERANCE, fit_prices, scaled_excess
+from lpmdp.solvers.regularised.log_space.continuation import Move, P, correct, follow, follow_within
+from lpmdp.solvers.regularised.log_space.featured import FeaturePoint
+from lpmdp.solvers.regularised.log_space.flow_equations import FlowEquations
+from lpmdp.solvers.regularised.log_space.nearly_decomposable import EliminationEquations, OccupancyEquations
+from lpmdp.solvers.regularised.log_space.tabular import TabularPoint
+from lpmdp.solvers.regularised.solutions import featured_solution, tabular_solution
 
 
-def solve_in_logs(problem: Regularised, tolerance: float, bounder: Bounder) -> Solution:
+def solve_in_log_space(problem: Regularised, tolerance: float, bounder: Bounder) -> Solution:
     with np.errstate(all="ignore"):  # a trial point may overflow, and is then rejected by its residual
-        log_mu, log_policy = interior_point(problem)
-        if problem.constraints:
-            from lpmdp.solvers.linear.highs import require_feasible
-
-            require_feasible(problem)
         route = _solve_tabular if problem.basis is None else _solve_featured
-        solution, failure = route(problem, log_mu, log_policy, tolerance)
+        solution, failure = route(problem, *interior_point(problem), tolerance)
     solution = replace(solution, bounder=bounder)
     if failure is not None:
         raise NotConverged(failure, solution)
@@ -69,17 +67,26 @@ def _revalued(solution: Solution) -> Solution:
     return replace(solution, objective=Loss(terms, theta).value + float(prices @ problem.budgets))
 
 
-def _optimum(problem: Regularised, point: P, drift: Move, used: Bools) -> tuple[P, Floats, str | None]:
-    """The last point reached, the constraints' prices, and why it is not the optimum if it is not."""
-    prices = np.zeros(len(problem.budgets))
+def _optimum(problem: Regularised, point: P, change: Move, used: Bools) -> tuple[P, Floats, str | None]:
+    """The last point reached, the budgets' prices, and why it is not the optimum if it is not."""
+    prices, failure = np.zeros(len(problem.budgets)), None
     try:
-        if not problem.constraints:
-            return follow(point, drift), prices, None
-        from lpmdp.solvers.regularised.budgets import follow_within
+        found = follow(point, change)
+    except NotConverged as error:
+        found, failure = error.partial, str(error)
+    if not problem.constraints:
+        return found, NO_FLOATS, failure
+    excess, scales = scaled_excess(problem)
+    if failure is None and (excess[:, used] @ np.exp(found.log_mu)).max() <= TOLERANCE:
+        return found, prices, None
+    from lpmdp.solvers.linear.highs import require_feasible
 
-        return *follow_within(point, drift, problem.costs[:, used], problem.budgets), None
-    except NotConverged as failure:
-        return failure.partial, prices, str(failure)
+    require_feasible(problem)
+    try:
+        found, prices = follow_within(point, change, excess[:, used])
+    except NotConverged as error:
+        return error.partial, prices, str(error)
+    return found, prices / scales, None
 
 
 def _log_ratio(log_wanted: Floats, log_start: Floats, offsets: Ints) -> Floats:
@@ -103,69 +110,94 @@ def _reference_change(problem: Regularised, log_mu: Floats, log_policy: Floats) 
 def _solve_tabular(
     problem: Regularised, log_mu: Floats, log_start: Floats, tolerance: float
 ) -> tuple[Solution, str | None]:
-    mdp, eta = problem.mdp, problem.eta
-    alpha = problem.alpha if isinstance(problem, QREPS) else np.inf
-    rewards = mdp.rewards
+    mdp, rewards, used = problem.mdp, problem.mdp.rewards, np.isfinite(log_mu)
     if not problem.on_policy:
         rewards, log_ratios = _reference_change(problem, log_mu, log_start)
-        rewards = rewards + log_ratios / alpha if problem.q_form else rewards
-    used = np.isfinite(log_mu)
+        rewards = rewards + log_ratios / problem.alpha if problem.q_form else rewards
     part, visited = _restricted(mdp, used)
     log_mu, rewards = log_mu[used], rewards[used]
-    depth = eta * span(rewards) / max(1 - mdp.discount, 1e-9) - log_mu.min()
-    for system in flow_systems(part, eta, 1 / (1 / eta + 1 / alpha), tolerance, depth):
-        point = TabularPoint.start(system, log_mu, log_start[used])
-        point, prices, failure = _optimum(problem, point, point.drift(rewards), used)
-        if (failure := failure or misplaced_mass(system, point.at)) is None:
+    depth = problem.eta * span(rewards) / max(1 - mdp.discount, 1e-9) - log_mu.min()
+    beta = 1 / (1 / problem.eta + 1 / problem.alpha)
+    for equations in _equations_to_try(part, problem.eta, beta, tolerance, depth):
+        point = TabularPoint.start(equations, log_mu, log_start[used])
+        point, prices, failure = _optimum(problem, point, point.reward_change(rewards), used)
+        if failure is None and type(equations) is FlowEquations and 1 - mdp.discount < WEAK_COUPLING:
+            point, prices, failure = _against_occupancy(problem, point, prices, used)
+        if failure is None:
             break
 
-    objective, values = point.value, point.theta
-    if mdp.discount < 1:  # V is free up to a constant: take the one under which Σ μ_ref e^{ηΔ} = 1
-        values = values + (
-            (objective - prices @ problem.budgets) / (1 - mdp.discount) - part.initial @ values
-        )
-    log_mu, log_policy = point.log_mu, point.at.log_pi
-    if part is not mdp:
-        values, log_mu = _filled(values, visited, values.mean()), _filled(log_mu, used, -np.inf)
-        log_policy = np.where(
-            visited[mdp.pair_state], _filled(log_policy, used, -np.inf), problem.log_ref_policy
-        )
-    q = None
-    if problem.q_form:
-        log_ratios = finite_or_zero(log_policy - problem.log_ref_policy)
-        if problem.on_policy and np.abs(log_ratios).max() < 1e-3:  # mostly rounding, which δ is free of
-            tilts = system.beta * bellman_error(part, point.theta, problem.priced_rewards(prices)[used])
-            log_means = tilt(log_start[used], tilts, part.pair_offsets)[1]
-            log_ratios[used] = tilts - log_means[part.pair_state]
-        q = values[mdp.pair_state] + log_ratios / alpha
-    solution = Solution(
+    log_policy = _filled(point.at.log_pi, used, -np.inf)
+    log_policy = np.where(visited[mdp.pair_state], log_policy, problem.log_ref_policy)
+    log_ratios = finite_or_zero(log_policy - problem.log_ref_policy)
+    if problem.on_policy and np.abs(log_ratios).max() < 1e-3:  # mostly rounding, which δ is free of
+        tilts = beta * part.flow.bellman_error(point.theta, problem.priced_rewards(prices)[used])
+        log_ratios[used] = tilts - tilt(log_start[used], tilts, part.pair_offsets)[1][part.pair_state]
+    solution = tabular_solution(
         problem,
-        "newton",
-        objective,
-        values,
-        log_policy,
-        q=q,
-        log_mu=log_mu,
-        shadow_prices=prices,
-        gains=None if mdp.discount < 1 else np.full(mdp.n_states, objective - prices @ problem.budgets),
+        point.value,
+        prices,
+        _filled(point.theta, visited, point.theta.mean()),
+        log_ratios,
+        method="newton",
+        log_policy=log_policy,
+        log_mu=_filled(point.log_mu, used, -np.inf),
         iterations=point.steps,
         residual=point.residual,
     )
     return solution, failure
 
 
+def _equations_to_try(
+    mdp: MDP, eta: float, beta: float, tolerance: float, depth: float
+) -> Iterator[FlowEquations]:
+    """Rounding in log masses down to −``depth`` can hide a leak of 1 − γ, as weak coupling does."""
+    may_decompose = 1 - mdp.discount < max(WEAK_COUPLING, 1e-11 * depth)
+    if not may_decompose:
+        yield FlowEquations(mdp, eta, beta, tolerance)
+    if (by_elimination := EliminationEquations(mdp, eta, beta, tolerance)).is_affordable:
+        yield by_elimination
+    elif may_decompose:
+        yield FlowEquations(mdp, eta, beta, tolerance)
+
+
+def _against_occupancy(
+    problem: Regularised, point: TabularPoint, prices: Floats, used: Bools
+) -> tuple[TabularPoint, Floats, str | None]:
+    """Correct a point whose flows balance until its masses are also its policy's occupancy."""
+    local = point.equations
+    found, converged = correct(
+        point.under(OccupancyEquations(local.mdp, local.eta, local.beta, local.tolerance))
+    )
+    if not converged:
+        return (
+            point,
+            prices,
+            (
+                "The optimal policy's chain is nearly decomposable, and the model is too large to resolve "
+                "how its separate parts share the mass. Use a smaller eta, or a discount below 0.9999."
+            ),
+        )
+    if problem.constraints:
+        excess, scales = scaled_excess(problem)
+        try:
+            found, prices = fit_prices(found, prices * scales, excess[:, used], 1e-12)
+        except NotConverged as error:
+            return point, prices, str(error)
+        prices = prices / scales
+    return found, prices, None
+
+
 def _restricted(mdp: MDP, used: Bools) -> tuple[MDP, Bools]:
     """The model on the support of a flow, and that support's states."""
     if used.all():
         return mdp, np.ones(mdp.n_states, bool)
-    visited = structure.states_of(mdp, used)
+    visited = graphs.states_of(mdp, used)
     number = (visited.cumsum() - 1).clip(0)  # with γ = 0 a successor may lie outside, and does not matter
     (x, a, y, p, r, _, _), kept = mdp.entries, used[mdp.entry_pair]
-    objective = {"discount": mdp.discount, "initial": mdp.initial[visited]}
-    shape = int(visited.sum()), mdp.n_actions
     entries = Entries(number[x[kept]], a[kept], number[y[kept]], p[kept], r[kept])
+    shape, initial = (int(visited.sum()), mdp.n_actions), None if mdp.flow.has_gain else mdp.initial[visited]
     return MDP.from_entries(
-        entries, shape, **objective if mdp.discount < 1 else {"criterion": "average"}
+        entries, shape, criterion=mdp.criterion, initial=initial, **mdp.flow.options
     ), visited
 
 
@@ -178,8 +210,6 @@ def _filled(values: Floats, where: Bools, otherwise: float) -> Floats:
 def _solve_featured(
     problem: Regularised, log_mu: Floats, log_start: Floats, tolerance: float
 ) -> tuple[Solution, str | None]:
-    from lpmdp.solvers.regularised.feature_balance import FeaturePoint
-
     mdp, terms, used = problem.mdp, exact_terms(problem), np.isfinite(log_mu)
     rewards, log_ratios = mdp.rewards, None
     if not problem.on_policy:
@@ -193,17 +223,17 @@ def _solve_featured(
         log_policy=log_start if problem.q_form else terms.log_policy,
     )
     point = FeaturePoint.start(start, tolerance)
-    drift = point.drift(start.rewards, log_ratios if problem.q_form else None)
-    point, prices, failure = _optimum(problem, point, drift, used)
+    change = point.reward_change(start.rewards, log_ratios if problem.q_form else None)
+    point, prices, failure = _optimum(problem, point, change, used)
 
     loss = Loss(replace(terms, rewards=problem.priced_rewards(prices)), point.theta)
     log_mu = _filled(point.log_mu, used, -np.inf)
-    record: dict[str, Any] = {"iterations": point.steps, "residual": point.residual, "shadow_prices": prices}
-    solution = featured_solution(problem, "newton", loss, log_mu, point.log_pi, point.value, **record)
-    return solution, failure or point.doubt() or _drifted(solution, loss, tolerance)
+    record = {"method": "newton", "iterations": point.steps, "residual": point.residual}
+    solution = featured_solution(problem, point.value, prices, loss, log_mu, point.log_pi, **record)
+    return solution, failure or point.failure() or _inconsistency(solution, loss, tolerance)
 
 
-def _drifted(solution: Solution, loss: Loss, tolerance: float) -> str | None:
+def _inconsistency(solution: Solution, loss: Loss, tolerance: float) -> str | None:
     """The masses were moved by increments. Why θ does not give them, if it should."""
     problem, log_mu, terms = solution.problem, solution.log_occupancy, loss.terms
     assert terms.features is not None

@@ -1,0 +1,105 @@
+"""Tabular REPS and Q-REPS in log space, reduced to S unknowns.
+
+With β = 1/(1/η + 1/α), which is η for REPS, and δ = r + γPV − EV:
+
+    A = (1/β) log Σ_a π_ref e^{βδ}      π ∝ π_ref e^{βδ}      ν ∝ ν_ref e^{ηA}
+
+and V is optimal where each state's inflow equals its mass ν.
+"""
+
+from typing import Self
+
+import numpy as np
+
+from lpmdp.numerics.arrays import Floats
+from lpmdp.numerics.logspace import tilt
+from lpmdp.solvers.regularised.log_space.continuation import Move, Point
+from lpmdp.solvers.regularised.log_space.flow_equations import FlowEquations, Flows
+
+
+class TabularPoint(Point):
+    """Its θ is V. The errors of its moves are by state, and their advantages by pair."""
+
+    def __init__(
+        self,
+        equations: FlowEquations,
+        log_nu: Floats,
+        log_pi: Floats,
+        deferred: Floats,
+        theta: Floats,
+        objective: float,
+        steps: int,
+    ) -> None:
+        self.equations, self.deferred, self.theta, self.objective = equations, deferred, theta, objective
+        self.at: Flows = equations.flows(log_nu, log_pi, deferred)
+        self.log_mu, self.residual = self.at.log_mu, self.at.residual
+        self.tolerance, self.steps = equations.tolerance, steps
+
+    @classmethod
+    def start(cls, equations: FlowEquations, log_mu: Floats, log_pi: Floats) -> Self:
+        firsts = equations.mdp.pair_offsets[:-1]
+        log_nu = np.maximum.reduceat(log_mu, firsts) - np.maximum.reduceat(log_pi, firsts)
+        return cls(equations, log_nu, log_pi, np.zeros(len(firsts)), np.zeros(len(firsts)), 0.0, 0)
+
+    def under(self, equations: FlowEquations) -> Self:
+        """The same masses, judged by other equations."""
+        masses = self.at.log_nu, self.at.log_pi, self.deferred
+        return type(self)(equations, *masses, self.theta, self.objective, self.steps)
+
+    @property
+    def value(self) -> float:
+        return float(self.objective + self.at.nu @ self.deferred)
+
+    def _move(self, by_state: Floats | float, by_pair: Floats, values: Floats | None = None) -> Move:
+        """The effects of adding rewards by state and by pair, and of adding ``values`` to V."""
+        equations, mdp = self.equations, self.equations.mdp
+        if values is None:
+            values = np.zeros(mdp.n_states)
+        else:  # γPV − EV, summed as differences so that it stays accurate when γ is near 1
+            rises = mdp.successors.probabilities * (
+                values.take(equations.target) - values.take(equations.origin)
+            )
+            by_pair = by_pair + mdp.discount * np.add.reduceat(rises, mdp.successors.offsets[:-1])
+        means = equations.state_means(self.at, by_pair)
+        errors = means - (1 - mdp.discount) * values + by_state
+        mean = self.at.nu @ errors
+        advantages = by_pair - means.take(mdp.pair_state)
+        return Move(errors - mean, advantages, values, mean + equations.flow.source @ values)
+
+    def reward_change(self, rewards: Floats) -> Move:
+        return self._move(0.0, rewards)
+
+    def tangent(self, change: Move) -> Move:
+        equations, at = self.equations, self.at
+        again = self._move(change.errors, change.advantages)  # it was split under an earlier policy
+        imbalance = equations.response(at, again.errors, again.advantages)
+        accuracy = min(0.03, max(np.abs(imbalance).max(), 1e-10))
+        move = self._move(again.errors, again.advantages, equations.solve(at, -imbalance, accuracy))
+        objective = change.objective + again.objective + move.objective
+        return Move(move.errors, move.advantages, change.theta + move.theta, objective)
+
+    def newton_step(self) -> Move:
+        equations, at, zeros = self.equations, self.at, np.zeros(len(self.log_mu))
+        imbalance = at.imbalance + equations.response(at, self.deferred - at.nu @ self.deferred, zeros)
+        accuracy = min(0.03, max(self.residual, 0.3 * self.tolerance / self.residual))
+        move = self._move(self.deferred, zeros, equations.solve(at, -imbalance, accuracy))
+        return move._replace(takes_up_deferred=True)
+
+    def moved(self, move: Move, length: float) -> Self:
+        equations, at = self.equations, self.at
+        eta, beta = equations.eta, equations.beta
+        log_pi, log_means = tilt(at.log_pi, (beta * length) * move.advantages, equations.mdp.pair_offsets)
+        log_nu, log_mean = tilt(at.log_nu, (eta * length) * move.errors, np.array([0, len(at.nu)]))
+        deferred = log_means / beta + (1 - length * move.takes_up_deferred) * self.deferred
+        objective = self.objective + length * move.objective + log_mean[0] / eta
+        theta = self.theta + length * move.theta
+        return type(self)(equations, log_nu, log_pi, deferred, theta, objective, self.steps + 1)
+
+    def size(self, move: Move) -> float:
+        of_nu = self.equations.eta * (np.abs(move.errors) / (1 - self.at.log_nu)).max()
+        of_pi = self.equations.beta * (np.abs(move.advantages) / (1 - self.log_mu)).max()
+        return float(np.maximum(of_nu, of_pi))
+
+    def slope(self, move: Move) -> Floats:
+        equations = self.equations
+        return equations.eta * move.errors.take(equations.mdp.pair_state) + equations.beta * move.advantages
