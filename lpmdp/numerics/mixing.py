@@ -6,7 +6,7 @@ It never subtracts, so a rarely visited state keeps all its digits.
 import numpy as np
 
 from lpmdp.numerics.arrays import NO_FLOATS, Floats, Ints
-from lpmdp.numerics.jit import kernel, u32
+from lpmdp.numerics.jit import kernel, u32, u64
 
 _LEAST = 1e-270  # a mass below this may have lost digits to underflow
 
@@ -34,12 +34,15 @@ def _iterate(
     for x in range(size):
         nu[x], inflow[x] = 1 / size, 0.0
     for sweep in range(300):
+        e = u64(0)
         for x in range(size):
-            for i in range(u32(pairs[x]), u32(pairs[x + 1])):
-                sent, e, end = gamma * nu[x] * pi[i], u32(entries[i]), u32(entries[i + 1])
-                while e != end:  # a `for` would be unrolled, which slows short rows
+            held, i, last_pair = gamma * nu[x], u64(pairs[x]), u64(pairs[x + 1])
+            while i != last_pair:  # a `for` would be unrolled, which slows short rows
+                sent, i = held * pi[i], i + u64(1)
+                end = u64(entries[i])
+                while e != end:
                     inflow[u32(to[e])] += sent * p[e]
-                    e = u32(e + 1)
+                    e += u64(1)
         change, total, least = 0.0, 0.0, 1.0
         for x in range(size):
             inflow[x] += (1 - gamma) * initial[x]

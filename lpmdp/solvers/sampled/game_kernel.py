@@ -7,7 +7,9 @@ import numpy as np
 
 from lpmdp.numerics.arrays import Floats, Ints
 from lpmdp.numerics.draws import pick
-from lpmdp.numerics.jit import kernel, u32
+from lpmdp.numerics.jit import kernel, u64
+
+VALUE, TOTAL = range(2)  # the rows of ``values``
 
 
 class Board(NamedTuple):
@@ -30,38 +32,48 @@ class Board(NamedTuple):
 
 @kernel
 def _score(board: Board, theta: Floats, start: int, stop: int, q: Floats, pi: Floats, values: Floats) -> None:
-    """Q_θ, π_θ and V_θ for the states from ``start`` to ``stop``."""
+    """Q_θ, π_θ times a total for each state, and V_θ, for the states from ``start`` to ``stop``."""
     columns, offsets, log_policy, alpha = board.columns, board.offsets, board.log_policy, board.alpha
-    low, high = offsets[start], offsets[stop]
+    low, high = u64(offsets[start]), u64(offsets[stop])
     for i in range(low, high):
         q[i] = 0.0 if len(columns) else theta[i]
-    for j in range(len(columns)):
-        weight = theta[j]
+    fours = len(columns) // 4 * 4
+    for j in range(0, fours, 4):  # four features at a time, so that Q is written a quarter as often
+        a, b, c, d = theta[j], theta[j + 1], theta[j + 2], theta[j + 3]
         for i in range(low, high):
-            q[i] += weight * columns[j, i]
+            q[i] += (a * columns[j, i] + b * columns[j + 1, i]) + (
+                c * columns[j + 2, i] + d * columns[j + 3, i]
+            )
+    for j in range(fours, len(columns)):
+        a = theta[j]
+        for i in range(low, high):
+            q[i] += a * columns[j, i]
+    for i in range(low, high):
+        pi[i] = math.exp(log_policy[i] + alpha * q[i])
     for x in range(start, stop):
-        low, high, top, total = offsets[x], offsets[x + 1], -np.inf, 0.0
-        for i in range(low, high):
-            pi[i] = log_policy[i] + alpha * q[i]
-            top = max(top, pi[i])
-        for i in range(low, high):
-            pi[i] = math.exp(pi[i] - top)
-            total += pi[i]
-        for i in range(low, high):
-            pi[i] *= 1 / total
-        values[x] = (top + math.log(total)) / alpha
+        i, end, total, top = u64(offsets[x]), u64(offsets[x + 1]), 0.0, 0.0
+        while i != end:
+            total, i = total + pi[i], i + u64(1)
+        if not 1e-200 < total < 1e200:  # count from the state's best choice instead
+            top, total = -np.inf, 0.0
+            for i in range(u64(offsets[x]), end):
+                top = max(top, log_policy[i] + alpha * q[i])
+            for i in range(u64(offsets[x]), end):
+                pi[i] = math.exp(log_policy[i] + alpha * q[i] - top)
+                total += pi[i]
+        values[VALUE, x], values[TOTAL, x] = (top + math.log(total)) / alpha, total
 
 
 @kernel
 def _respond(board: Board, q: Floats, values: Floats, share: float, log_z: Floats, z: Floats) -> float:
     """The sampler moves log z a ``share`` of the way to its best response. Returns Σz."""
     entries, targets, chances, taken = board.entries, board.targets, board.chances, board.taken
-    top, total = -np.inf, 0.0
+    logits, eta, gamma, top, total, e = board.logits, board.eta, board.discount, -np.inf, 0.0, u64(0)
     for n in range(len(z)):
-        ahead, e, end = 0.0, entries[n], entries[n + 1]
+        ahead, end = 0.0, u64(entries[n + 1])
         while e != end:
-            ahead, e = ahead + chances[e] * values[targets[e]], u32(e + 1)
-        log_z[n] += share * (board.logits[n] + board.eta * (board.discount * ahead - q[taken[n]]) - log_z[n])
+            ahead, e = ahead + chances[e] * values[VALUE, targets[e]], e + u64(1)
+        log_z[n] += share * (logits[n] + eta * (gamma * ahead - q[taken[n]]) - log_z[n])
         top = max(top, log_z[n])
     for n in range(len(z)):
         z[n] = math.exp(log_z[n] - top)
@@ -87,7 +99,11 @@ def play(
     """
     offsets, columns, gamma, rounds = board.offsets, board.columns, board.discount, len(starts)
     size, tabular, zero = len(theta), len(columns) == 0, np.int64(0)  # a literal would compile callees again
-    q, pi, values = np.empty(len(board.log_policy)), np.empty(len(board.log_policy)), np.empty(len(offsets))
+    q, pi, values = (
+        np.empty(len(board.log_policy)),
+        np.empty(len(board.log_policy)),
+        np.empty((2, len(offsets))),
+    )
     z, average, direction, total = np.empty(len(log_z)), np.empty(size), np.empty(size), np.empty(size)
     for k in range(size):
         average[k], direction[k], total[k] = theta[k], 0.0, 0.0
@@ -102,8 +118,12 @@ def play(
             board.chances, np.int64(board.entries[n]), np.int64(board.entries[n + 1]), uniforms[t, 1]
         )
         x, taken = np.int64(board.targets[entry]), np.int64(board.taken[n])
-        following = pick(pi, np.int64(offsets[x]), np.int64(offsets[x + 1]), uniforms[t, 2])
-        opening = pick(pi, np.int64(offsets[start]), np.int64(offsets[start + 1]), uniforms[t, 3])
+        following = pick(
+            pi, np.int64(offsets[x]), np.int64(offsets[x + 1]), values[TOTAL, x] * uniforms[t, 2]
+        )
+        opening = pick(
+            pi, np.int64(offsets[start]), np.int64(offsets[start + 1]), values[TOTAL, start] * uniforms[t, 3]
+        )
 
         # γφ(x', a') − φ(x, a) + (1−γ)φ(x̄, ā), which in a tabular problem touches three weights
         if tabular:

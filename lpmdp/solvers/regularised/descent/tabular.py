@@ -59,8 +59,8 @@ class TabularLoss:
             and self.kappa < thresholds.LARGEST_RATE_RATIO
         ):
             raise NotConverged("Plain floats need a positive reference and moderate rates.")
-        zeros = np.zeros(len(self.source))
-        return TabularPoint(self, log_w, zeros, 0.0, zeros, 0)
+        zeros, top = np.zeros(len(self.source)), log_w[log_w.argmax()]
+        return TabularPoint(self, log_w - top, zeros, top, zeros, 0)
 
 
 class TabularPoint(Point):
@@ -69,11 +69,13 @@ class TabularPoint(Point):
     ) -> None:
         """The point one ``step`` on from the one with these log w, u and value."""
         self.loss, self.step, self.steps, self.u = loss, step, steps, u + step
-        self.log_w, self.mu, self.by_state = np.empty(len(log_w)), np.empty(len(log_w)), np.empty((4, len(u)))
-        rise, self.residual = kernels.evaluate(
-            *loss.graph, loss.source, loss.kappa, log_w, step, self.log_w, self.mu, self.by_state
+        self.log_w, self.by_state = np.empty(len(log_w)), np.empty((4, len(u)))
+        kernels.add_errors(*loss.graph, step, log_w, self.log_w)
+        self.mu = np.exp(self.log_w)  # several times faster here than in a kernel
+        shift, self.residual = kernels.balance(
+            *loss.graph, loss.source, loss.kappa, self.log_w, self.mu, self.by_state
         )
-        self.value, self.gradient = value + rise, self.by_state[GRADIENT]
+        self.value, self.gradient = value + (shift + loss.source.dot(step)), self.by_state[GRADIENT]
         self.eta, self.tolerance = loss.problem.eta, loss.tolerance
 
     @property

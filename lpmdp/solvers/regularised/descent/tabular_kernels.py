@@ -9,13 +9,28 @@ import math
 import numpy as np
 
 from lpmdp.numerics.arrays import EPS, Floats, Ints
-from lpmdp.numerics.jit import kernel, u32
+from lpmdp.numerics.jit import kernel, u32, u64
 
 LOG_NU, NU, GRADIENT, DIAGONAL = range(4)  # the rows of ``by_state``
 
 
 @kernel
-def evaluate(
+def add_errors(
+    pairs: Ints, entries: Ints, to: Ints, p: Floats, gamma: float, step: Floats, before: Floats, log_w: Floats
+) -> None:
+    """log w = ``before`` + (γP − E)·step."""
+    e = u64(0)
+    for x in range(len(step)):
+        i, last, here = u64(pairs[x]), u64(pairs[x + 1]), step[x]
+        while i != last:
+            ahead, end = 0.0, u64(entries[i + u64(1)])
+            while e != end:
+                ahead, e = ahead + p[e] * step[u32(to[e])], e + u64(1)
+            log_w[i], i = before[i] + (gamma * ahead - here), i + u64(1)
+
+
+@kernel
+def balance(
     pairs: Ints,
     entries: Ints,
     to: Ints,
@@ -23,54 +38,49 @@ def evaluate(
     gamma: float,
     source: Floats,
     kappa: float,
-    before: Floats,
-    step: Floats,
     log_w: Floats,
     mu: Floats,
     by_state: Floats,
 ) -> tuple[float, float]:
-    """Fill in the last three arrays after a step in u from log w = ``before``, and rescale w so that Σν = 1.
+    """Turn ``mu`` from w into μ, fill in ``by_state``, and lower log w by the shift that makes ΣZ^κ = 1.
 
-    Returns the rise of the loss and the residual.
+    Returns that shift, and the residual.
     """
-    size, largest, total, rise, residual = len(step), -np.inf, 0.0, 0.0, 0.0
+    size, largest, total, residual = len(source), -np.inf, 0.0, 0.0
+    log_nu, nu, inflow, z = by_state[LOG_NU], by_state[NU], by_state[GRADIENT], by_state[DIAGONAL]
     for x in range(size):
-        first, last, top, z = u32(pairs[x]), u32(pairs[x + 1]), -np.inf, 0.0
-        for i in range(first, last):
-            ahead, e, end = 0.0, u32(entries[i]), u32(entries[i + 1])
-            while e != end:
-                ahead, e = ahead + p[e] * step[u32(to[e])], u32(e + 1)
-            log_w[i] = before[i] + (gamma * ahead - step[x])
-            top = max(top, log_w[i])
-        for i in range(first, last):
-            mu[i] = math.exp(log_w[i] - top)
-            z += mu[i]
-        by_state[LOG_NU, x], by_state[DIAGONAL, x] = kappa * (top + math.log(z)), z
-        largest, rise = max(largest, by_state[LOG_NU, x]), rise + source[x] * step[x]
+        mass, i, last = 0.0, u64(pairs[x]), u64(pairs[x + 1])
+        while i != last:
+            mass, i = mass + mu[i], i + u64(1)
+        z[x], inflow[x] = mass, source[x]
     for x in range(size):
-        by_state[NU, x], by_state[GRADIENT, x] = math.exp(by_state[LOG_NU, x] - largest), source[x]
-        total += by_state[NU, x]
-    log_total = largest + math.log(total)
+        log_nu[x] = kappa * math.log(z[x])
+        largest = max(largest, log_nu[x])
+    for x in range(size):
+        nu[x] = math.exp(log_nu[x] - largest)
+        total += nu[x]
+    log_total, e = largest + math.log(total), u64(0)
     shift = log_total / kappa
     for x in range(size):
-        by_state[LOG_NU, x], by_state[NU, x] = by_state[LOG_NU, x] - log_total, by_state[NU, x] / total
-        share = by_state[NU, x] / by_state[DIAGONAL, x]
-        for i in range(u32(pairs[x]), u32(pairs[x + 1])):
+        log_nu[x], nu[x] = log_nu[x] - log_total, nu[x] / total
+        share, i, last = nu[x] / z[x], u64(pairs[x]), u64(pairs[x + 1])
+        while i != last:
             log_w[i], mu[i] = log_w[i] - shift, mu[i] * share
-            sent, e, end = gamma * mu[i], u32(entries[i]), u32(entries[i + 1])
+            sent, i = gamma * mu[i], i + u64(1)
+            end = u64(entries[i])
             while e != end:
-                by_state[GRADIENT, u32(to[e])] += sent * p[e]
-                e = u32(e + 1)
+                inflow[u32(to[e])] += sent * p[e]
+                e += u64(1)
     for x in range(size):
-        inflow, nu = by_state[GRADIENT, x], by_state[NU, x]
-        ratio = (inflow - nu) / nu
-        imbalance = math.log(inflow / nu) if abs(ratio) > 1e-3 else ratio
-        relative = abs(imbalance) / (1 - by_state[LOG_NU, x])
-        residual = max(residual, relative) if min(inflow, nu) > 1e-260 and relative < np.inf else np.inf
-        by_state[GRADIENT, x] = 0.0 if relative < 2 * EPS else inflow - nu  # correcting rounding adds to it
+        excess, has_digits = inflow[x] - nu[x], min(inflow[x], nu[x], z[x]) > 1e-260
+        is_far = abs(excess) > 1e-3 * nu[x]
+        imbalance = math.log(inflow[x] / nu[x]) if is_far else excess / nu[x]
+        relative = abs(imbalance) / (1 - log_nu[x])
+        residual = max(residual, relative) if has_digits and relative < np.inf else np.inf
+        by_state[GRADIENT, x] = 0.0 if relative < 2 * EPS else excess  # correcting rounding would add to it
         # With the logarithmic mean of the inflow and the mass, a step corrects log(inflow/ν).
-        by_state[DIAGONAL, x] = 1.3 * kappa * ((inflow - nu) / imbalance if abs(ratio) > 1e-3 else nu)
-    return rise + shift, residual
+        by_state[DIAGONAL, x] = 1.3 * kappa * (excess / imbalance if is_far else nu[x])
+    return shift, residual
 
 
 @kernel(work=lambda pairs, entries, to, *_: len(to) * (4 + len(to) / len(pairs)))
