@@ -71,22 +71,3 @@ def orthonormal_basis(matrix: Floats, rows: np.ndarray | slice = slice(None)) ->
     weights = np.zeros((matrix.shape[1], len(kept)))
     weights[kept] = inverse[1:] / units[:, None]
     return accurate_product(columns, inverse), weights
-
-
-class Independent(NamedTuple):
-    """The ``kept`` columns, divided by their ``units`` and centred, are ``q @ r``."""
-
-    kept: Ints
-    dependent: Ints
-    q: Floats
-    r: Floats
-    units: Floats  # of every column
-
-
-def independent_columns(matrix: Floats) -> Independent:
-    units = np.abs(matrix).max(axis=0).clip(1e-300)
-    columns = matrix / units
-    lengths = np.linalg.norm(columns, axis=0).clip(1)
-    q, r, order = linalg.qr((columns - columns.mean(axis=0)) / lengths, mode="economic", pivoting=True)
-    rank = int((np.abs(r.diagonal()) > ROUNDING).sum())
-    return Independent(order[:rank], np.sort(order[rank:]), q[:, :rank], r[:rank, :rank], units * lengths)

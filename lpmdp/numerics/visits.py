@@ -4,6 +4,7 @@ Elimination is always accurate, but is slow unless the moves are short. Newton's
 loses digits where the chain is nearly decomposable. It goes first, and estimates its own error.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -31,13 +32,22 @@ class Chain(NamedTuple):
 
 def log_visits(chain: Chain, source: Floats) -> Floats:
     """log v, where v = source + movesᵀv."""
-    size = len(source)
-    if size * bandwidth(chain.origin, chain.target) ** 2 <= max(thresholds.CHEAP_ELIMINATION, 10 * size):
-        return eliminate(chain.origin, chain.target, chain.moves[:, None], chain.leak, source).ravel()
     if source.max() == -np.inf:
         return source
+    size, leaks_well = len(source), chain.leak.min() >= math.log(0.99 * thresholds.WEAK_COUPLING)
+    work = size * bandwidth(chain.origin, chain.target) ** 2
+    is_cheap = work <= max(thresholds.CHEAP_ELIMINATION, 10 * size)
     with np.errstate(all="ignore"):  # what overflows is rejected
-        visits, error = _by_newton(chain, source)
+        # Along a long chain, floats also keep more digits than sums of large logarithms.
+        guess = (
+            _in_floats(chain, source)
+            if not is_cheap or (leaks_well and size > thresholds.DENSE_SIZE)
+            else None
+        )
+        if guess is None and is_cheap:
+            return eliminate(chain.origin, chain.target, chain.moves[:, None], chain.leak, source).ravel()
+        guess = _likeliest_paths(chain, source) if guess is None else guess
+        visits, error = _by_newton(chain, source, guess, leaks_well)
         if error <= _WANTED:
             return visits
         rank = banded_numbering(chain.origin, chain.target, size)
@@ -84,13 +94,11 @@ def _by_dense_elimination(chain: Chain, source: Floats) -> Floats | None:
     return visits
 
 
-def _by_newton(chain: Chain, source: Floats) -> tuple[Floats, float]:
+def _by_newton(chain: Chain, source: Floats, visits: Floats, leaks_well: bool) -> tuple[Floats, float]:
     """Newton's method on log v = log(source + movesᵀv), and its error. Its steps rise monotonically."""
-    size, visits = len(source), _first_guess(chain, source)
-    seen = np.isfinite(visits)
+    size, seen, settled = len(source), np.isfinite(visits), False
     used = seen[chain.origin] & np.isfinite(chain.moves)
     origin, target, moves = chain.origin[used], chain.target[used], chain.moves[used]
-    leaks_well, settled = chain.leak.min() >= np.log(0.99 * thresholds.WEAK_COUPLING), False
     for _ in range(100):
         arriving, sizes = visits[origin] + moves, np.where(seen, 1 + np.abs(visits), 1.0)
         inflow = np.logaddexp(source, group_log_sum(arriving, target, size))
@@ -125,14 +133,18 @@ def _corrected(
     return visits - slow * (log_sum(leaking) - entering), float(error.max())
 
 
-def _first_guess(chain: Chain, source: Floats) -> Floats:
-    """A plain solve if it balances every state, or else the probability of the likeliest path to each."""
+def _in_floats(chain: Chain, source: Floats) -> Floats | None:
+    """A plain linear solve, if it nearly balances every state."""
     size, start = len(source), np.exp(source)
     system = identity_minus(np.exp(chain.moves), chain.target, chain.origin, size)
     visits = solve_linear(system, start)
-    if visits.min() > 1e-280 and (np.abs(system @ visits - start) <= 1e-3 * visits).all():
-        return np.log(visits)
-    top = source.max()
+    balanced = visits.min() > 1e-280 and (np.abs(system @ visits - start) <= 1e-3 * visits).all()
+    return np.log(visits) if balanced else None
+
+
+def _likeliest_paths(chain: Chain, source: Floats) -> Floats:
+    """The log probability of the likeliest path to each state, which is a lower bound on its visits."""
+    size, top = len(source), source.max()
     origin, target = np.append(chain.origin, np.full(size, size)), np.append(chain.target, np.arange(size))
     keys, edge = np.unique(origin.astype(np.int64) * size + target, return_inverse=True)
     lengths = -group_log_sum(np.append(chain.moves, source - top), edge, len(keys))

@@ -31,7 +31,7 @@ P = TypeVar("P", bound=Optimum)
 def scaled_excess(problem: Problem) -> tuple[Floats, Floats]:
     """(c − b)/scale for each budget, and the scales. As Σμ = 1, the budgets say ⟨μ, excess⟩ ≤ 0."""
     scales = np.maximum(np.abs(problem.costs).max(axis=1), np.abs(problem.budgets)).clip(1e-300)
-    return (problem.costs - problem.budgets[:, None]) / scales[:, None], scales
+    return problem.excess[0] / scales[:, None], scales
 
 
 def fit_prices(

@@ -23,6 +23,7 @@ from lpmdp.model.solution import Bounder, Solution
 from lpmdp.numerics.arrays import EPS, NO_FLOATS, Bools, Floats, Ints, span
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
 from lpmdp.numerics.thresholds import WEAK_COUPLING
+from lpmdp.solvers.linear.feasibility import require_feasible
 from lpmdp.solvers.regularised.budgets import TOLERANCE, fit_prices, scaled_excess
 from lpmdp.solvers.regularised.log_space.continuation import Move, P, correct, follow, follow_within
 from lpmdp.solvers.regularised.log_space.featured import FeaturePoint
@@ -79,8 +80,6 @@ def _optimum(problem: Regularised, point: P, change: Move, used: Bools) -> tuple
     excess, scales = scaled_excess(problem)
     if failure is None and (excess[:, used] @ np.exp(found.log_mu)).max() <= TOLERANCE:
         return found, prices, None
-    from lpmdp.solvers.linear.highs import require_feasible
-
     require_feasible(problem)
     try:
         found, prices = follow_within(point, change, excess[:, used])
