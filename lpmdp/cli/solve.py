@@ -11,23 +11,30 @@ from lpmdp.cli.inputs import MODEL_HELP, Source, model_argument
 from lpmdp.cli.outputs import check_outputs, write
 from lpmdp.errors import InvalidProblem
 from lpmdp.formats import numbers
+from lpmdp.formats.documents import PENALTIES
+from lpmdp.model.convex import Convex
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
 from lpmdp.reporting import solutions
 from lpmdp.routes.solve import METHODS, solve
 
 _PROBLEMS: dict[str, Callable[..., Problem]] = {"lp": LP, "qlp": QLP, "reps": REPS, "qreps": QREPS}
-_TAKEN_BY = {"eta": ("reps", "qreps"), "alpha": ("qreps",)}
+# By kind of problem, the rates that it takes. The name of a penalty stands for Convex with that penalty.
+_RATES: dict[str, tuple[str, ...]] = {"lp": (), "qlp": (), "reps": ("eta",), "qreps": ("eta", "alpha")}
+_RATES |= {name: ("alpha" if kind.acts_on_policy else "eta",) for name, kind in PENALTIES.items()}
 _OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
 
 
 @click.command(epilog=MODEL_HELP)
 @model_argument()
 @click.option(
-    "--problem", "kind", type=click.Choice(list(_PROBLEMS), case_sensitive=False), help="Default: lp."
+    "--problem",
+    "kind",
+    type=click.Choice(list(_RATES), case_sensitive=False),
+    help="Or a penalty on the LP. Default: lp.",
 )
-@click.option("--eta", metavar="η", help="The step size of reps and qreps. Default: 1.")
-@click.option("--alpha", metavar="α", help="The policy's step size in qreps. Default: 1.")
+@click.option("--eta", metavar="η", help="The rate of a penalty on the occupancy. Default: 1.")
+@click.option("--alpha", metavar="α", help="The rate of a penalty on the policy. Default: 1.")
 @click.option(
     "--method", type=click.Choice(METHODS), default=METHODS[0], help="primal and dual go through CVXPY."
 )
@@ -68,9 +75,12 @@ def _problem(instance: MDP | Problem, kind: str | None, **rates: str | None) -> 
     given = {
         name: numbers.nearest_float(text, f"--{name}") for name, text in rates.items() if text is not None
     }
-    for name in given:
-        if kind not in _TAKEN_BY[name]:
-            raise InvalidProblem(f"{kind} has no --{name}. Add --problem {' or '.join(_TAKEN_BY[name])}.")
-    if isinstance(instance, MDP):
-        return _PROBLEMS[kind](instance, **given)
-    return instance.replace(**given) if given else instance
+    for name in given.keys() - _RATES.get(kind, ()):
+        takers = " or ".join(other for other, taken in _RATES.items() if name in taken)
+        cure = "Leave it out." if stored else f"Add --problem {takers}."
+        raise InvalidProblem(f"{kind} has no --{name}. {cure}")
+    if not isinstance(instance, MDP):
+        return instance.replace(**given) if given else instance
+    if kind in PENALTIES:
+        return Convex(instance, PENALTIES[kind](*given.values() or [1.0]))
+    return _PROBLEMS[kind](instance, **given)

@@ -13,14 +13,20 @@ from lpmdp.formats import limits
 from lpmdp.formats.model_documents import Document, integers, model_fields, read_model
 from lpmdp.formats.objective import Objective
 from lpmdp.model import checks
+from lpmdp.model.convex import Convex
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem, Regularised
+from lpmdp.model.terms import chi_squared, entropy, hellinger, kl, reverse_kl
+from lpmdp.model.terms import sparse as sparse_penalty
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import log_sum, segment_log_sum
 
 FORMAT = 1
 
-_PROBLEMS: dict[str, type[Problem]] = {kind.__name__: kind for kind in (LP, QLP, REPS, QREPS)}
+_PROBLEMS: dict[str, type[Problem]] = {kind.__name__: kind for kind in (LP, QLP, REPS, QREPS, Convex)}
+PENALTIES: dict[str, Any] = {
+    kind.__name__: kind for kind in (kl, chi_squared, reverse_kl, hellinger, entropy, sparse_penalty)
+}
 
 
 def to_document(instance: MDP | Problem) -> Document:
@@ -74,6 +80,8 @@ def _problem_fields(problem: Problem) -> Document:
     fields = problem._arguments()
     fields["mdp"] = to_record(problem.mdp)
     fields["constraints"] = tuple({"cost": c, "budget": b} for c, b in problem.constraints) or None
+    if "penalty" in fields:
+        fields["penalty"] = _penalty_fields(fields["penalty"])
     if sparse.issparse(problem.features):
         matrix = sparse.coo_array(fields["features"])
         fields["features"] = {
@@ -91,6 +99,27 @@ def _problem_fields(problem: Problem) -> Document:
     return fields
 
 
+def _penalty_fields(penalty: Any) -> Any:
+    if isinstance(penalty, tuple):
+        return tuple(map(_penalty_fields, penalty))
+    if type(penalty) not in PENALTIES.values():
+        raise InvalidModel(
+            "A penalty of your own is code, which a file never holds. Save the model, and build the problem "
+            "in Python."
+        )
+    return {"name": penalty.name} | {name: x for name, x in penalty.arguments().items() if x is not None}
+
+
+def _penalty(fields: Any) -> Any:
+    if not isinstance(fields, dict):
+        return [_penalty(dict(one)) for one in fields]
+    if fields["name"] not in PENALTIES:
+        raise InvalidModel(f"A penalty's name must be one of {', '.join(PENALTIES)}.")
+    return PENALTIES[fields["name"]](
+        **{name: np.array(x, float) for name, x in fields.items() if name != "name"}
+    )
+
+
 def _problem(document: Document, objective: Objective) -> Problem:
     fields = {name: value for name, value in document.items() if name not in ("format", "kind")}
     mdp, logs = from_document(fields.pop("mdp"), objective), fields.pop("log_reference", None)
@@ -98,7 +127,9 @@ def _problem(document: Document, objective: Objective) -> Problem:
     arguments: dict[str, Any] = {
         name: _sparse(value) if name == "features" and isinstance(value, dict) else np.array(value, float)
         for name, value in fields.items()
+        if name != "penalty"
     }
+    arguments |= {"penalty": _penalty(fields["penalty"])} if "penalty" in fields else {}
     problem = _PROBLEMS[document["kind"]](mdp, constraints=budgets, **arguments)  # type: ignore[arg-type]
     if logs is None:
         return problem

@@ -5,20 +5,24 @@ and ``parameters``, a dictionary for ``Family.with_parameters``.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lpmdp.errors import InvalidProblem
+from lpmdp.formats.documents import PENALTIES
 from lpmdp.instances.bounds import Bounds, Range, checked_range
 from lpmdp.instances.cases import Case, LossPoint, PolicyPoint, Run
 from lpmdp.instances.family import Family, Parameters, Recipe
 from lpmdp.instances.recipes import models
-from lpmdp.instances.recipes.problems import Problems, Regulariser, weights
+from lpmdp.instances.recipes.problems import Penalties, Problems, Regulariser, weights
 from lpmdp.instances.record import Draws
 from lpmdp.model.checks import checked_count
+from lpmdp.model.convex import Convex
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
+from lpmdp.model.terms import Penalty
 
 __all__ = [
     "Bounds",
@@ -27,6 +31,7 @@ __all__ = [
     "LossPoint",
     "PolicyPoint",
     "Run",
+    "convex_problems",
     "loss_points",
     "lp_problems",
     "mdps",
@@ -37,7 +42,11 @@ __all__ = [
     "runs",
 ]
 
-_RATE_NAMES: dict[type[Problem], tuple[str, ...]] = {REPS: ("eta",), QREPS: ("eta", "alpha")}
+_RATE_NAMES: dict[type[Problem], tuple[str, ...]] = {
+    REPS: ("eta",),
+    QREPS: ("eta", "alpha"),
+    Convex: ("eta", "alpha"),
+}
 
 
 def mdps(**bounds: Any) -> Family:
@@ -86,6 +95,32 @@ def qreps_problems(features: str | Sequence[str] = "tabular", **options: Any) ->
         skew: the least ratio of two probabilities of the reference policy; 1e-4 by default.
     """
     return _problem_family(*_problems(QREPS, features, **options))
+
+
+def convex_problems(
+    features: str | Sequence[str] = "tabular", *, penalty: Any = "any", **options: Any
+) -> Family:
+    """``Convex`` problems, with the options of ``qreps_problems``. Features describe states or pairs.
+
+    ``penalty`` is the name or class of one, a sum such as "chi_squared+entropy", or a list of these to choose
+    from. "any" is each of the built-in ones alone.
+    """
+    listed = (
+        list(PENALTIES) if penalty == "any" else penalty if isinstance(penalty, list | tuple) else [penalty]
+    )
+    sums = tuple(tuple(map(_penalty, x.split("+") if isinstance(x, str) else [x])) for x in listed or [None])
+    problems, bounds = _problems(Convex, features, **options)
+    regulariser = Penalties(**vars(problems.regulariser), sums=sums)
+    return _problem_family(replace(problems, regulariser=regulariser), bounds)
+
+
+def _penalty(given: Any) -> type[Penalty]:
+    kind = PENALTIES.get(given.strip()) if isinstance(given, str) else given
+    if not (isinstance(kind, type) and issubclass(kind, Penalty)):
+        raise InvalidProblem(
+            f"penalty is {given!r}. Give a class, with no rate, or one of: {', '.join(PENALTIES)}."
+        )
+    return kind
 
 
 def loss_points(
@@ -167,7 +202,8 @@ def _problems(
     **options: Any,
 ) -> tuple[Problems, dict[str, Any]]:
     """The recipe, and the options that are left for ``Bounds``."""
-    known = ("tabular", "aggregated", "random", "factored")[: 3 + kind.q_form]
+    pairs = (kind.q_form,) if hasattr(kind, "q_form") else (False, True)
+    known = ("tabular", "aggregated", "random", "factored")[: 3 + any(pairs)]
     given: Any = known if features == "any" else features
     styles = tuple(given) if isinstance(given, tuple | list) else (given,)
     if not styles or not all(isinstance(style, str) and style in known for style in styles):
@@ -175,7 +211,7 @@ def _problems(
     fewest, most = map(int, checked_range(constraints, "constraints", 0, 100))
     regulariser = _regulariser(_RATE_NAMES[kind], options) if kind in _RATE_NAMES else None
     count = checked_count(max_features, "max_features")
-    return Problems(kind, styles, count, constant, (fewest, most), regulariser), options
+    return Problems(kind, styles, pairs, count, constant, (fewest, most), regulariser), options
 
 
 def _regulariser(names: tuple[str, ...], options: dict[str, Any]) -> Regulariser:

@@ -10,6 +10,10 @@ from lpmdp.instances.horizons import effective_horizon
 from lpmdp.instances.parameters import Parameter
 from lpmdp.instances.recipes.models import rebuilt
 from lpmdp.model.mdp import MDP
+from lpmdp.model.problems import Problem
+from lpmdp.model.terms import Penalty
+
+_RATES = ("eta", "alpha")
 
 
 def rescaled(case: Case, factor: float, nudge: float = 0.0, kinds: Mapping[str, Parameter] = {}) -> Case:
@@ -36,8 +40,9 @@ def rescaled(case: Case, factor: float, nudge: float = 0.0, kinds: Mapping[str, 
     degrees |= {name: kind.degree for name, kind in kinds.items()}
     parameters = {name: scaled(x, degrees[name]) for name, x in case.parameters.items()}
     mdp = scaled(model_of(instance), 1)
-    rates = {name: rate / factor for name, rate in _rates(subject).items()}
-    subject = mdp if isinstance(subject, MDP) else subject.replace(mdp=mdp, **rates)
+    subject = (
+        mdp if isinstance(subject, MDP) else subject.replace(mdp=mdp, **_rescaled_terms(subject, factor))
+    )
     if isinstance(instance, LossPoint):
         return Case(LossPoint(subject, instance.theta * factor), parameters)
     if isinstance(instance, Run):
@@ -60,7 +65,7 @@ def _rescaled_model(old: MDP, factor: float, nudge: float) -> MDP:
 def unit(instance: Any, degree: float) -> float:
     """What rounding errors are a share of, in a quantity that grows as rewards to the power ``degree``."""
     mdp = model_of(instance)
-    reward, rates = mdp.reward_scale, _rates(subject_of(instance)).values()
+    reward, rates = mdp.reward_scale, _rates(subject_of(instance))
     horizon = effective_horizon(mdp)
     size = reward * horizon
     if isinstance(instance, LossPoint | Run):
@@ -71,6 +76,28 @@ def unit(instance: Any, degree: float) -> float:
     return float(np.float64(reward) ** degree * max([horizon, *(rate * size for rate in rates)]))
 
 
-def _rates(subject: Any) -> dict[str, float]:
-    rates = {name: getattr(subject, name, np.inf) for name in ("eta", "alpha")}
-    return {name: rate for name, rate in rates.items() if rate < np.inf}
+def _rates(subject: MDP | Problem) -> list[float]:
+    """The least and the largest rate of each penalty."""
+    if isinstance(subject, MDP):
+        return []
+    # Reading the penalties of REPS or Q-REPS would compute their reference occupancy.
+    given = [rate for name, rate in subject._arguments().items() if name in _RATES]
+    given = given or [
+        rate for term in subject.penalties for name, rate in term.arguments().items() if name in _RATES
+    ]
+    return [float(extreme(rate)) for rate in given for extreme in (np.min, np.max)]
+
+
+def _rescaled_terms(problem: Problem, factor: float) -> dict[str, Any]:
+    """The arguments that multiply a problem's penalties by ``factor``."""
+
+    def slower(arguments: dict[str, Any]) -> dict[str, Any]:
+        return {name: arguments[name] / factor for name in _RATES if name in arguments}
+
+    def scaled(part: Any) -> Any:
+        if isinstance(part, Penalty):
+            return type(part)(**part.arguments() | slower(part.arguments()))
+        return tuple(map(scaled, part)) if isinstance(part, tuple) else lambda mu: factor * part(mu)
+
+    arguments = problem._arguments()
+    return {"penalty": scaled(arguments["penalty"])} if "penalty" in arguments else slower(arguments)

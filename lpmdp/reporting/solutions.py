@@ -133,6 +133,7 @@ def to_json(solution: Solution, certificate: "Certificate | None" = None) -> dic
         "format": FORMAT,
         "problem": type(problem).__name__,
         **{name: rate for name in ("eta", "alpha") if (rate := getattr(problem, name, np.inf)) < np.inf},
+        **({"penalties": list(map(repr, problem.penalties))} if hasattr(problem, "penalty") else {}),
         "criterion": mdp.criterion,
         "discount": None if mdp.flow.has_gain else mdp.discount,
         **{name: mdp.flow.options[name] for name in ("horizon", "goal") if name in mdp.flow.options},

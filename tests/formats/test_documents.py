@@ -14,6 +14,7 @@ import lpmdp
 from lpmdp.formats import archives
 from lpmdp.formats.documents import from_document, to_document
 from lpmdp.formats.files import write_atomically
+from lpmdp.model.convex import Convex
 from lpmdp.numerics.arrays import dense
 from tests.formats.fuzzing import mangled
 from tests.formats.samples import MACHINE, assert_same_model, load_text
@@ -127,6 +128,21 @@ def test_the_other_criteria_come_back_bit_for_bit(tmp_path, name):
         again = stored(problem, tmp_path / name)
         assert (again.mdp.flow.exact, again.mdp.goal) == (problem.mdp.flow.exact, problem.mdp.goal)
         np.testing.assert_array_equal(again.log_ref_occupancy, problem.log_ref_occupancy)
+
+
+@pytest.mark.parametrize("name", ["model.json", "model.npz"])
+def test_convex_problems_come_back_with_their_penalties(tmp_path, name):
+    family = lpmdp.families.convex_problems(
+        "any", penalty=["kl", "sparse", "chi_squared+entropy"], criterion="any"
+    )
+    by_state = Convex(lpmdp.models.forest(), lpmdp.penalties.entropy([1, 2, 3]))
+    for problem in [by_state, *family.sample(30)]:
+        again = stored(problem, tmp_path / name)
+        assert (repr(again), again.q_form) == (repr(problem), problem.q_form)
+        for ours, theirs in zip(problem.penalties, again.penalties, strict=True):
+            np.testing.assert_equal(ours.arguments(), theirs.arguments())
+    with pytest.raises(lpmdp.InvalidModel, match="is code"):
+        lpmdp.save(by_state.replace(penalty=sum), tmp_path / name)
 
 
 def test_steps_that_share_their_transitions_are_stored_without_copies(tmp_path):

@@ -9,6 +9,7 @@ from lpmdp.instances.simpler import simpler
 from lpmdp.instances.sources import Seeded
 from lpmdp.instances.units import rescaled
 from lpmdp.model import features, graphs, structure
+from lpmdp.model.policies import log_uniform_policy
 
 STRICT = {"deterministic": True, "communicating": True, "rewards": (0, 1), "criterion": "both"}
 MAKERS = {
@@ -16,6 +17,9 @@ MAKERS = {
     "policies": lambda **bounds: families.policies(others=["other"], **bounds),
     "lp": lambda **bounds: families.lp_problems("any", constraints=(0, 2), **bounds),
     "reps": lambda **bounds: families.reps_problems("any", reference="any", **bounds),
+    "convex": lambda **bounds: families.convex_problems(
+        "any", penalty=["sparse", "hellinger+entropy"], reference="any", **bounds
+    ),
     "points": lambda **bounds: families.loss_points("any", others=["u"], **bounds),
     "runs": lambda **bounds: families.runs("any", **bounds),
 }
@@ -67,6 +71,17 @@ def test_factored_problems_are_factored_and_references_are_skewed():
     problems = families.qreps_problems("factored").sample(60)
     assert all(features.is_factored(problem.mdp, problem.basis) for problem in problems)
     assert -10.5 < min(problem.log_ref_policy.min() for problem in problems) < -7
+
+
+def test_convex_problems_have_every_penalty_and_rescale_with_their_rewards():
+    problems = families.convex_problems(criterion="any").sample(60)
+    assert len({problem.penalty.name for problem in problems}) == 6
+    for problem in problems:
+        log_mu = problem.mdp.flow.log_occupancy(log_uniform_policy(problem.mdp))
+        (doubled,) = rescaled(families.Case(problem), 2.0).instance.penalties
+        assert doubled.value(log_mu) == pytest.approx(
+            2 * problem.penalties[0].value(log_mu), abs=1e-9 * problem.mdp.reward_scale
+        )
 
 
 def test_ranges_and_parameters_are_kept():

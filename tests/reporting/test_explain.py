@@ -22,14 +22,33 @@ def test_the_machine_as_solved_on_paper():
     assert r"V(\text{worn}) - \tfrac{1}{2} V(\text{good}) \ge -1" in found.to_latex()
 
 
-@pytest.mark.parametrize("options", [{"discount": 0.9}, {"criterion": "average"}])
+@pytest.mark.parametrize("options", [{"discount": 0.9}, {"criterion": "average"}, {"horizon": 1}])
 @pytest.mark.parametrize("name", [name for name in models.NAMED if name != "long-riverswim"])
 @pytest.mark.parametrize("costs", [False, True])
 def test_the_solutions_meet_the_rows_that_are_written(name, options, costs):
-    mdp = models.NAMED[name](**options).replace(costs=costs)
-    found = explain(mdp)
+    assert_solved(models.NAMED[name](**options).replace(costs=costs))
+
+
+@pytest.mark.parametrize("criterion", ["horizon", "total"])
+def test_the_rows_of_the_other_criteria(criterion):
+    options = {
+        "time_varying": True,
+        "terminal_rewards": True,
+        "infinite_values": True,
+        "discount": (0.5, 0.9),
+    }
+    for index, mdp in enumerate(lpmdp.families.mdps(criterion=criterion, max_states=4, **options).sample(60)):
+        if mdp.flow.usable[(mdp.flow.source > 0)[mdp.flow.pair_state]].all() and mdp.flow.source.any():
+            assert_solved(mdp.replace(costs=index % 2 == 1))
+
+
+def assert_solved(mdp):
+    found, costs = explain(mdp), mdp.costs
+    assert "Tight" in str(found) and "Tight" in found.to_latex()
     primal, dual = found.primal, found.dual
-    assert not any(map(primal.slack, primal.rows))
+    assert all(
+        primal.slack(row) == 0 if row.relation == "=" else primal.slack(row) >= 0 for row in primal.rows
+    )
     assert min(primal.solution.values()) >= 0
     assert min(map(dual.slack, dual.rows)) == 0
     assert primal.value(primal.objective) == dual.value(dual.objective)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lpmdp.formats.numbers import MAX_MISS
 from lpmdp.instances import patterns
 from lpmdp.instances.bounds import Bounds
 from lpmdp.instances.recipes import dynamics
@@ -75,7 +76,7 @@ def rebuilt(mdp: MDP, entries: Callable[[Dynamics], Entries], **changes: Any) ->
     """A model like ``mdp`` in which each stage has other ``entries``."""
     labels: dict[str, Any] = {"state_labels": mdp.state_labels, "action_labels": mdp.action_labels}
     stages = [
-        MDP.from_entries(entries(stage), mdp.available.shape, discount=0.0, **labels)
+        MDP.from_entries(entries(stage), mdp.available.shape, tolerance=MAX_MISS, discount=0.0, **labels)
         for stage in mdp.flow.stages[: None if mdp.varies else 1]
     ]
     kept = {"criterion": mdp.criterion, "initial": mdp.initial, "costs": mdp.costs, **mdp.flow.options}

@@ -14,7 +14,7 @@ from lpmdp.instances.recipes.dynamics import PAIR, likeliest
 from lpmdp.instances.recipes.models import model, policy, step_axes
 from lpmdp.instances.record import Draws
 from lpmdp.model.mdp import MDP
-from lpmdp.model.policies import log_uniform_policy
+from lpmdp.model.policies import log_uniform_policy, occupancy
 from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import Floats
 
@@ -51,11 +51,34 @@ class Regulariser:
 
 
 @dataclass(frozen=True)
+class Penalties(Regulariser):
+    """The penalty of a ``Convex`` problem, which is one of some sums of terms."""
+
+    sums: tuple[tuple[Any, ...], ...]  # of classes of ``Penalty``
+
+    def arguments(self, draws: Draws, mdp: MDP, scale: float) -> dict[str, Any]:
+        kinds, references = draws.option("penalty", self.sums), self.references(draws, mdp)
+        pi, mu = references.get("ref_policy"), references.get("ref_occupancy")
+        if mu is None and pi is not None and not all(kind.acts_on_policy for kind in kinds):
+            mu = occupancy(mdp, pi)
+            if not np.isfinite(mu).all() or not mu.any():
+                raise UnsupportedChain("The reference policy has no finite occupancy.")
+        terms = [
+            kind(self.rate(draws, "alpha", scale), pi)
+            if kind.acts_on_policy
+            else kind(self.rate(draws, "eta", scale), mu)
+            for kind in kinds
+        ]
+        return {"penalty": terms[0] if len(terms) == 1 else terms}
+
+
+@dataclass(frozen=True)
 class Problems:
     """The recipe of a problem. ``families.qreps_problems`` explains the fields."""
 
     kind: type[Problem]
     features: tuple[str, ...]
+    pairs: tuple[bool, ...]  # whether features describe states, pairs, or either
     max_features: int
     constant: bool
     constraints: tuple[int, int]
@@ -69,9 +92,9 @@ class Problems:
         if style in ("random", "aggregated"):
             features = self._features(draws, style, own)
         arguments: dict[str, Any] = {"features": features, "constraints": self._constraints(draws, mdp)}
-        if self.regulariser is not None:
-            arguments |= self.regulariser.arguments(draws, mdp, scale)
         try:
+            if self.regulariser is not None:
+                arguments |= self.regulariser.arguments(draws, mdp, scale)
             return self.kind(mdp, **arguments), scale
         except UnsupportedChain as error:
             needs = (
@@ -83,7 +106,7 @@ class Problems:
 
     def _features(self, draws: Draws, style: str, own: MDP | None) -> Floats:
         m = draws.size("feature", 1 if own is None else self.max_features, self.max_features)
-        axes = (*PAIR, "feature") if self.kind.q_form else ("state", "feature")
+        axes = (*PAIR, "feature") if draws.option("features of pairs", self.pairs) else ("state", "feature")
         if style == "aggregated":
             return likeliest(draws.rows("groups", axes, patterns.points)).reshape(-1, m)
         matrix = draws.table("random features", axes, -1, 1).reshape(-1, m).copy()

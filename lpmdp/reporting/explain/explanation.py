@@ -6,7 +6,8 @@ from lpmdp.errors import InvalidProblem, TooLarge
 from lpmdp.model.mdp import MDP
 from lpmdp.reporting.explain.notation import LONGEST, Latex, Line, Text, is_long
 from lpmdp.reporting.explain.programs import GAIN, Program, Variable, written_out
-from lpmdp.reporting.explain.simple import in_simple_fractions
+from lpmdp.reporting.explain.simple_fractions import in_simple_fractions
+from lpmdp.reporting.solutions import meaning
 
 MAX_STATES, MAX_PAIRS = 30, 120
 _REASONS = {
@@ -29,16 +30,16 @@ class Explanation:
     def reasons(self) -> list[str]:
         """By pair: "used", "tied" or "unvisited" if its constraint is tight, and otherwise "worse"."""
         masses = self.primal.solution
-        visited = {pair.state for pair, mass in masses.items() if mass}
+        visited = {(pair.step, pair.state) for pair, mass in masses.items() if mass}
         return [
             "worse"
             if self.dual.slack(row)
             else "used"
             if mass
             else "tied"
-            if pair.state in visited
+            if (pair.step, pair.state) in visited
             else "unvisited"
-            for (pair, mass), row in zip(masses.items(), self.dual.rows, strict=True)
+            for (pair, mass), row in zip(masses.items(), self.dual.rows, strict=False)
         ]
 
     def to_latex(self) -> str:
@@ -50,13 +51,11 @@ class Explanation:
 
     def _written(self, write: Text) -> str:
         mdp, primal, dual = self.mdp, self.primal, self.dual
-        pairs, average = list(primal.solution), mdp.criterion == "average"
+        pairs, flow = list(primal.solution), mdp.flow
         states = [write.names(x) if x != GAIN else "total" for x in dual.objective]
-        criterion = "the long-run average" if average else f"γ = {Text(mdp).number(mdp.exact.discount)}"
-        amount = "cost" if mdp.costs else "reward"
-        meaning = (
-            f"the optimal {amount} per step" if average else f"(1 - γ) times the optimal discounted {amount}"
-        )
+        discount = f"γ = {Text(mdp).number(mdp.exact.discount)}"
+        criterion = discount if flow.is_distribution and not flow.has_gain else flow.description
+        stops = [f"stay in {write.names(*row.terms)}" for row in dual.rows[len(pairs) :]]
         optimum = [
             (name, [write.number(program.value(program.objective))])
             for name, program in (("primal", primal), ("dual", dual))
@@ -64,17 +63,14 @@ class Explanation:
         values = [("", [write.variable(x), "=", write.number(value)]) for x, value in dual.solution.items()]
         sections = [
             [f"{mdp.n_states} states and {mdp.n_pairs} state-action pairs, with {criterion}.", *mdp.notes],
-            [
-                "Primal",
-                "μ is the share of time in each pair. In each state, what leaves is what arrives.",
-            ],
+            ["Primal", _about_primal(mdp)],
             ["Dual", "There is a variable for each row of the primal, and a row for each of its pairs."],
-            ["Solution", f"Both programs have the same value, which is {meaning}."],
+            ["Solution", f"Both programs have the same value, which is the optimal {meaning(mdp)}."],
             ["Tight constraints", "A row of the dual is tight if it holds with equality."],
         ]
         blocks = [
             [*_program(write, primal, states), ("", [write.symbol("μ ≥ 0")])],
-            _program(write, dual, list(map(write.names, pairs))),
+            _program(write, dual, [*map(write.names, pairs), *stops]),
             optimum + values,
             [
                 self._tightness(write, i, pair, reason)
@@ -96,6 +92,19 @@ class Explanation:
         return reason, [f"{write.variable(pair)} = {write.number(mass)}{write.words(', ')}{''.join(state)}"]
 
 
+def _about_primal(mdp: MDP) -> str:
+    flow = mdp.flow
+    mass = "the share of time in" if flow.is_distribution else "the expected number of visits to"
+    sentences = [f"μ is {mass} each pair. In each state, what leaves is what arrives."]
+    if flow.may_stop.any():
+        sentences.append("Where the run can stay for ever unpaid, less may leave.")
+    if flow.terminal.any():
+        sentences.append("Terminal states are worth 0, and are left out.")
+    if not flow.usable.all():
+        sentences.append("The pairs after which the total may not be finite are left out.")
+    return " ".join(sentences)
+
+
 def _program(write: Text, program: Program, captions: list[str]) -> list[Line]:
     rows = [
         (f"[{caption}]", [*write.sum(row.terms), f"{write.symbol(row.relation)} {write.number(row.right)}"])
@@ -108,10 +117,11 @@ def explain(mdp: MDP) -> Explanation:
     """Write out and solve a small model's primal and dual LPs in fractions."""
     if not isinstance(mdp, MDP):
         raise InvalidProblem(f"explain takes an lpmdp.MDP, not a {type(mdp).__name__}.")
-    if mdp.n_states > MAX_STATES or mdp.n_pairs > MAX_PAIRS:
+    if mdp.flow.n_states > MAX_STATES or mdp.flow.n_pairs > MAX_PAIRS:
         raise TooLarge(
-            f"The model has {mdp.n_states:,} states and {mdp.n_pairs:,} pairs, and explain stops at "
-            f"{MAX_STATES} and {MAX_PAIRS}. Use lpmdp solve."
+            f"The model has {mdp.flow.n_states:,} states and {mdp.flow.n_pairs:,} "
+            f"pairs{' over its steps' * len(mdp.flow.steps)}, and explain stops at {MAX_STATES} and "
+            f"{MAX_PAIRS}. Use lpmdp solve."
         )
     shown = in_simple_fractions(mdp)
     return Explanation(shown, *written_out(shown))

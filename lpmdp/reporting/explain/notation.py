@@ -34,8 +34,9 @@ class Text:
         return f"≈{scientific(number, 10)}" if is_long(number) else str(number)
 
     def names(self, variable: Variable) -> str:
-        indices = zip((self.states, self.actions), variable[1:], strict=True)
-        return ", ".join(names[i] for names, i in indices if i is not None)
+        indices = zip((self.states, self.actions), variable[1:3], strict=True)
+        step = [] if variable.step is None else [f"step {variable.step}"]
+        return ", ".join(step + [names[i] for names, i in indices if i is not None])
 
     def variable(self, variable: Variable) -> str:
         indices = "" if variable.state is None else f"({self.words(self.names(variable))})"
@@ -69,7 +70,7 @@ class Text:
 class Latex(Text):
     """Needs amsmath. Labels outside Latin scripts need a Unicode engine too."""
 
-    _SYMBOLS = str.maketrans({"μ": r"\mu", "γ": r"\gamma", "≥": r"\ge", "≤": r"\le"})
+    _SYMBOLS = str.maketrans({"μ": r"\mu", "γ": r"\gamma", "×": r"\times", "≥": r"\ge", "≤": r"\le"})
 
     def words(self, text: str) -> str:
         return rf"\text{{{latex(text)}}}"
@@ -85,7 +86,9 @@ class Latex(Text):
         return "-" * (number < 0) + (str(top) if bottom == 1 else rf"\tfrac{{{top}}}{{{bottom}}}")
 
     def paragraph(self, text: str) -> str:
-        return re.sub("[μγ]", lambda found: f"${self.symbol(found[0])}$", latex(text)) + "\n"
+        return (
+            re.sub("[μγ×]", lambda found: f"${self.symbol(found[0])}$", latex(text.replace("−", "-"))) + "\n"
+        )
 
     def heading(self, text: str) -> str:
         return rf"\subsection*{{{text}}}"

@@ -3,17 +3,20 @@
 from fractions import Fraction
 from typing import NamedTuple
 
+import numpy as np
+
 from lpmdp.certify.policy import exact_optimum
 from lpmdp.errors import UnsupportedChain
 from lpmdp.model.mdp import MDP
 
 
 class Variable(NamedTuple):
-    """μ(x, a), V(x), or the gain g."""
+    """μ(x, a), V(x), or the gain g. Under a horizon the first two have a step."""
 
     letter: str
     state: int | None = None
     action: int | None = None
+    step: int | None = None
 
 
 Sum = dict[Variable, Fraction]
@@ -40,19 +43,32 @@ class Program(NamedTuple):
 
 
 def written_out(mdp: MDP) -> tuple[Program, Program]:
-    """The primal, with a row for each state, and the dual, with a row for each pair."""
-    exact, optimum, sign = mdp.exact, exact_optimum(mdp), -1 if mdp.costs else 1
-    pairs = list(zip(mdp.pair_state.tolist(), mdp.pair_action.tolist(), strict=True))
-    mu, V = [Variable("μ", *pair) for pair in pairs], [Variable("V", x) for x in range(mdp.n_states)]
+    """The primal, with a row for each state of the flow, and the dual, with a row for each pair.
 
-    # One matrix, E − γP, serves both: its rows are the dual's constraints, and its columns the primal's.
-    matrix = [
-        {V[x]: Fraction(1)} | {V[y]: (y == x) - exact.discount * p for y, p in row.items()}
-        for (x, _), row in zip(pairs, exact.transitions, strict=True)
+    Terminal states are left out, and so are the states and pairs that are worth −∞.
+    """
+    flow, optimum, sign = mdp.flow, exact_optimum(mdp), -1 if mdp.costs else 1
+    pairs = np.flatnonzero(flow.usable & ~flow.terminal[flow.pair_state]).tolist()
+    if not pairs or abs(optimum.objective) == np.inf:
+        raise UnsupportedChain(
+            "There is no LP to write out: from the start the run is over at once, or no policy has a finite "
+            "total. Give the model another start or a discount, or use lpmdp solve."
+        )
+    V = {x: _state_variable(mdp, x) for x in np.unique(flow.pair_state[pairs]).tolist()}
+    own = [V[flow.pair_state[pair]] for pair in pairs]
+    mu = [
+        v._replace(letter="μ", action=int(mdp.pair_action[i % mdp.n_pairs]))
+        for v, i in zip(own, pairs, strict=True)
     ]
-    supply = {v: (1 - exact.discount) * p for v, p in zip(V, exact.initial, strict=True)}
-    values = dict(zip(V, sign * optimum.values, strict=True))
-    if mdp.criterion == "average":
+
+    # One matrix, E − M, serves both: its rows are the dual's constraints, and its columns the primal's.
+    matrix = [
+        {v: Fraction(1)} | {V[y]: (V[y] == v) - p for y, p in flow.exact.M[pair].items()}
+        for v, pair in zip(own, pairs, strict=True)
+    ]
+    supply = {v: flow.exact.source[x] for x, v in V.items()}
+    values = {v: sign * optimum.values.flat[x] for x, v in V.items()}
+    if flow.has_gain:
         if len(set(optimum.gains)) > 1:
             raise UnsupportedChain(
                 "The optimal gain differs between states, so the LP with one gain does not describe this "
@@ -61,13 +77,26 @@ def written_out(mdp: MDP) -> tuple[Program, Program]:
         matrix = [{GAIN: Fraction(1)} | row for row in matrix]
         supply[GAIN], values[GAIN] = Fraction(1), sign * optimum.objective
 
-    rewards, goals = [sign * r for r in exact.rewards], ("maximise", "minimise")[::sign]
-    flow = [
-        Row({m: row[v] for m, row in zip(mu, matrix, strict=True) if v in row}, "=", amount)
+    rewards, goals = [sign * flow.exact.rewards[pair] for pair in pairs], ("maximise", "minimise")[::sign]
+    stops, relation = [v for x, v in V.items() if flow.may_stop[x]], "≤" if mdp.costs else "≥"
+    balance = [
+        Row(
+            {m: row[v] for m, row in zip(mu, matrix, strict=True) if v in row},
+            "≤" if v in stops else "=",
+            amount,
+        )
         for v, amount in supply.items()
     ]
-    bellman = [Row(row, "≤" if mdp.costs else "≥", r) for row, r in zip(matrix, rewards, strict=True)]
-    masses = {m: optimum.occupancy[pair] for m, pair in zip(mu, pairs, strict=True)}
-    return Program(goals[0], dict(zip(mu, rewards, strict=True)), flow, masses), Program(
-        goals[1], supply, bellman, values
-    )
+    bellman = [Row(row, relation, r) for row, r in zip(matrix, rewards, strict=True)]
+    bellman += [Row({v: Fraction(1)}, relation, Fraction(0)) for v in stops]
+    visits = optimum.occupancy[..., mdp.available].ravel()[pairs]
+    masses = {
+        m: Fraction(0) if mass == np.inf else mass for m, mass in zip(mu, visits, strict=True)
+    }  # stopping
+    primal = Program(goals[0], dict(zip(mu, rewards, strict=True)), balance, masses)
+    return primal, Program(goals[1], supply, bellman, values)
+
+
+def _state_variable(mdp: MDP, state: int) -> Variable:
+    step, x = divmod(state, mdp.n_states)
+    return Variable("V", x, step=step if mdp.flow.steps else None)
