@@ -1,66 +1,78 @@
-"""Picks the program of a problem."""
+"""Picks the program of a problem, and tells the runner how large its numbers are."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import cvxpy as cp
-
 from lpmdp.errors import InvalidProblem
-from lpmdp.model.point import is_multichain
+from lpmdp.model.point import typical_reward
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
-from lpmdp.programs import linear, regularised
+from lpmdp.model.support import is_multichain
+from lpmdp.programs import linear, penalised, regularised
 from lpmdp.programs.program import Program
-from lpmdp.programs.size import require_affordable
-from lpmdp.programs.symbols import Symbols, symbols_of
+from lpmdp.programs.size import require_affordable, temperature
+from lpmdp.programs.slow_chains import hidden_error
+from lpmdp.programs.symbols import Symbols, symbols_of, with_zeros
 
-Builder = Callable[[Symbols], Program]
-
-_PROGRAMS = {
-    LP: {"primal": linear.lp_primal, "dual": linear.lp_dual},
-    QLP: {"primal": linear.qlp_primal, "dual": linear.qlp_dual},
-    REPS: {"primal": regularised.reps_primal, "dual": regularised.reps_dual},
-    QREPS: {"primal": regularised.qreps_primal, "dual": regularised.qreps_dual},
-}
-_MULTICHAIN = {"primal": linear.multichain_primal, "dual": linear.multichain_dual}
+Builder = Callable[[Symbols, Any], Program]
 
 
 def primal(problem: Problem) -> Program:
     """The problem as a maximisation over ``occupancy``, to print, add to and solve."""
-    return for_reading(problem, *prepare(problem, "primal"))
+    return program_of(problem, "primal", checked_symbols(problem))
 
 
 def dual(problem: Problem) -> Program:
     """The problem as a minimisation over ``values``, to print, add to and solve."""
-    return for_reading(problem, *prepare(problem, "dual"))
+    return program_of(problem, "dual", checked_symbols(problem))
 
 
-def prepare(problem: Problem, side: str) -> tuple[Builder, Symbols]:
+def checked_symbols(problem: Problem) -> Symbols:
     if not isinstance(problem, Problem):
         raise InvalidProblem(
             f"A program is made from a problem such as lpmdp.LP(mdp), not a {type(problem).__name__}."
         )
     require_affordable(problem)
-    if is_multichain(problem):
-        return _MULTICHAIN[side], symbols_of(problem, multichain=True)
-    return next(sides[side] for kind, sides in _PROGRAMS.items() if isinstance(problem, kind)), symbols_of(
-        problem
-    )
+    return symbols_of(problem)
 
 
-def for_reading(problem: Problem, build: Builder, s: Symbols) -> Program:
-    """Build with named constants, so that the program prints as formulas."""
-    average = problem.mdp.criterion == "average"
-    names = {"E": "E", "r": "r", "costs": "C", "budgets": "b", "features": "Φ" if problem.q_form else "Ψ"}
-    names |= {"gamma_P": "P" if average else "γP", "start": "ν₀" if average and s.start.any() else "(1−γ)ν₀"}
-    named: dict[str, Any] = {
-        field: cp.Constant(value, name)
-        for field, name in names.items()
-        if (value := getattr(s, field)) is not None
+def program_of(problem: Problem, side: str, s: Symbols) -> Program:
+    program = finished(builder_of(problem, side)(s, problem), s, problem)
+    return replace(program, hidden_error=partial(hidden_error, problem))
+
+
+def builder_of(problem: Problem, side: str) -> Builder:
+    """The talk's four problems have programs written by hand. Any other's are made from its penalties."""
+    by_hand: dict[type, tuple[Builder, Builder]] = {
+        LP: (linear.lp_primal, linear.lp_dual),
+        QLP: (linear.qlp_primal, linear.qlp_dual),
+        REPS: (regularised.reps_primal, regularised.reps_dual),
+        QREPS: (regularised.qreps_primal, regularised.qreps_dual),
     }
-    for field, symbol, rate in (("mu_ref", "μ_ref", "η"), ("pi_ref", "π_ref", "α")):
-        if (reference := getattr(s, field)) is not None:
-            temperature = cp.Constant(reference.temperature, f"(1/{rate})")
-            logs = cp.Constant(reference.logs, f"(log {symbol}/{rate})")
-            named[field] = replace(reference, temperature=temperature, logs=logs)
-    return replace(build(replace(s, **named)), unit=problem.mdp.reward_scale)
+    written = (pair for kind, pair in by_hand.items() if isinstance(problem, kind))
+    pair = next(written, (penalised.penalised_primal, penalised.penalised_dual))
+    return ((linear.multichain_primal, linear.multichain_dual) if is_multichain(problem) else pair)[
+        side == "dual"
+    ]
+
+
+def finished(program: Program, s: Symbols, problem: Problem) -> Program:
+    """With its units, and with its multipliers reported for every pair and for the features as given."""
+    mdp, reported, notes = problem.mdp, dict(program.reported), [*program.notes]
+    for name, support in (("bellman", s.support), ("greedy", s.mirror_support)):
+        if name in program.constraints and program.constraints[name].size == support.sum():
+            reported.setdefault(name, partial(with_zeros, support))
+    if s.to_theta is not None:
+        reported["match" if problem.q_form else "flow"] = s.to_theta.__matmul__
+        notes.append(
+            f"{s.features.name()} is a well-conditioned basis in place of the features that were given"
+        )
+    return replace(
+        program,
+        unit=mdp.reward_scale,
+        mass=max(float(s.flow.masses.sum()), 1.0) / max(int(s.support.sum()), 1),
+        other_units=(typical_reward(mdp), max(mdp.reward_scale, temperature(problem))),
+        reported=reported,
+        notes=notes,
+    )

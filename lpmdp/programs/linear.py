@@ -6,75 +6,71 @@ Each equation is written in the order that makes its multiplier +V or +θ. In th
 
 import cvxpy as cp
 
+from lpmdp.model.problems import Problem
 from lpmdp.programs.program import Program
-from lpmdp.programs.symbols import Named, Symbols
+from lpmdp.programs.symbols import Named, Symbols, on
 
 
-def flow_constraints(s: Symbols, mu: cp.Expression) -> Named:
-    """Ψᵀ(Eᵀμ) = Ψᵀ(γPᵀμ + (1−γ)ν₀)."""
-    return {"flow": s.project(s.E.T @ mu) == s.project(s.gamma_P.T @ mu + s.start)} | s.limits(mu)
+def flow_constraints(s: Symbols, mu: cp.Expression) -> tuple[Named, Named]:
+    """Ψᵀ(Eᵀμ) = Ψᵀ(γPᵀμ + (1−γ)ν₀), and its variables."""
+    outflow, stopped = s.outflow(mu)
+    constraints = {"flow": s.project(outflow) == s.project(s.M.T @ mu + s.source)}
+    return constraints | s.limits(mu), {"occupancy": mu} | stopped
 
 
-def q_flow_constraints(s: Symbols, mu: cp.Expression, d: cp.Expression) -> Named:
-    """Eᵀd = γPᵀμ + (1−γ)ν₀ and Φᵀμ = Φᵀd."""
-    return {
-        "flow": s.E.T @ d == s.gamma_P.T @ mu + s.start,
-        "match": s.project(mu) == s.project(d),
-    } | s.limits(mu)
+def q_flow_constraints(s: Symbols, mu: cp.Expression, d: cp.Expression) -> tuple[Named, Named]:
+    """Eᵀd = γPᵀμ + (1−γ)ν₀ and Φᵀμ = Φᵀd, and their variables."""
+    outflow, stopped = s.outflow(d)
+    constraints = {"flow": outflow == s.M.T @ mu + s.source, "match": s.project(mu) == s.project(d)}
+    return constraints | s.limits(mu), {"occupancy": mu, "mirror": d} | stopped
 
 
-def lp_primal(s: Symbols) -> Program:
+def lp_primal(s: Symbols, _: Problem) -> Program:
     """Maximise ⟨μ, r⟩ over the flows."""
-    mu = cp.Variable(s.r.size, name="mu", nonneg=True)
-    return Program(cp.Maximize(s.r @ mu), flow_constraints(s, mu), {"occupancy": mu})
+    mu = s.masses("mu", s.support)
+    return Program(cp.Maximize(s.r @ mu), *flow_constraints(s, mu))
 
 
-def lp_dual(s: Symbols) -> Program:
-    """Minimise (1−γ)⟨ν₀, V⟩ subject to EV ≥ r + γPV, with V = Ψϑ."""
-    V, weights = s.combination("V", s.start.size)
-    r, spent, prices = s.priced()
-    rho, offset = _offset(s)
-    bellman = r + s.gamma_P @ V <= s.E @ V + rho
-    objective = cp.Minimize(s.start @ V + rho + spent)
-    return Program(objective, {"bellman": bellman}, {"values": V} | weights | prices | offset)
+def lp_dual(s: Symbols, _: Problem) -> Program:
+    """Minimise (1−γ)⟨ν₀, V⟩ subject to EV ≥ r + γPV, with V = Ψθ."""
+    V, weights = s.combination("V", s.source.size)
+    r, paid, multipliers = s.priced()
+    constraints = {"bellman": on(s.support, r + s.M @ V) <= on(s.support, s.E @ V)} | s.stopping(V)
+    return Program(cp.Minimize(s.source @ V + paid), constraints, {"values": V} | weights | multipliers)
 
 
-def qlp_primal(s: Symbols) -> Program:
+def qlp_primal(s: Symbols, _: Problem) -> Program:
     """Maximise ⟨μ, r⟩, where the flow leaves each state by way of d, which mirrors μ."""
-    mu, d = (cp.Variable(s.r.size, name=name, nonneg=True) for name in ("mu", "d"))
-    return Program(cp.Maximize(s.r @ mu), q_flow_constraints(s, mu, d), {"occupancy": mu, "mirror": d})
+    mu, d = s.masses("mu", s.support), s.masses("d", s.mirror_support)
+    return Program(cp.Maximize(s.r @ mu), *q_flow_constraints(s, mu, d))
 
 
-def qlp_dual(s: Symbols) -> Program:
+def qlp_dual(s: Symbols, _: Problem) -> Program:
     """Minimise (1−γ)⟨ν₀, V⟩ subject to EV ≥ Q ≥ r + γPV, with Q = Φθ."""
-    V = cp.Variable(s.start.size, name="V")
+    V = cp.Variable(s.source.size, name="V")
     Q, weights = s.combination("Q", s.r.size)
-    r, spent, prices = s.priced()
-    rho, offset = _offset(s)
-    constraints = {"greedy": Q <= s.E @ V, "bellman": r + s.gamma_P @ V <= Q + rho}
-    objective = cp.Minimize(s.start @ V + rho + spent)
-    return Program(objective, constraints, {"values": V, "q": Q} | weights | prices | offset)
+    r, paid, multipliers = s.priced()
+    constraints = {
+        "greedy": on(s.mirror_support, Q) <= on(s.mirror_support, s.E @ V),
+        "bellman": on(s.support, r + s.M @ V) <= on(s.support, Q),
+    }
+    variables = {"values": V, "q": Q} | weights | multipliers
+    return Program(cp.Minimize(s.source @ V + paid), constraints | s.stopping(V), variables)
 
 
-def multichain_primal(s: Symbols) -> Program:
+def multichain_primal(s: Symbols, _: Problem) -> Program:
     """Maximise ⟨μ, r⟩ over the stationary μ that visits y can lead to from ν₀ (Puterman, section 9.3)."""
-    mu, y = (cp.Variable(s.r.size, name=name, nonneg=True) for name in ("mu", "y"))
-    flow = s.E.T @ mu == s.gamma_P.T @ mu
-    arrival = s.E.T @ mu + s.E.T @ y == s.gamma_P.T @ y + s.start
-    constraints = {"flow": flow, "arrival": arrival} | s.limits(mu)
-    return Program(cp.Maximize(s.r @ mu), constraints, {"occupancy": mu, "transient": y})
+    mu, y = s.masses("mu", s.support), s.masses("y", s.support)
+    constraints = {
+        "flow": s.E.T @ mu == s.M.T @ mu,
+        "arrival": s.E.T @ mu + s.E.T @ y == s.M.T @ y + s.source,
+    }
+    return Program(cp.Maximize(s.r @ mu), constraints | s.limits(mu), {"occupancy": mu, "transient": y})
 
 
-def multichain_dual(s: Symbols) -> Program:
+def multichain_dual(s: Symbols, _: Problem) -> Program:
     """Minimise ⟨ν₀, g⟩ subject to Eg ≥ Pg and Eg + EV ≥ r + PV."""
-    g, V = (cp.Variable(s.start.size, name=name) for name in ("g", "V"))
-    r, spent, prices = s.priced()
-    constraints = {"no_gain": s.gamma_P @ g <= s.E @ g, "bellman": r + s.gamma_P @ V <= s.E @ V + s.E @ g}
-    return Program(cp.Minimize(s.start @ g + spent), constraints, {"values": V, "gain": g} | prices)
-
-
-def _offset(s: Symbols) -> tuple[cp.Variable | int, Named]:
-    if not s.normalised:
-        return 0, {}
-    rho = cp.Variable(name="rho")
-    return rho, {"offset": rho}
+    g, V = (cp.Variable(s.source.size, name=name) for name in ("g", "V"))
+    r, paid, multipliers = s.priced()
+    constraints = {"no_gain": s.M @ g <= s.E @ g, "bellman": r + s.M @ V <= s.E @ V + s.E @ g}
+    return Program(cp.Minimize(s.source @ g + paid), constraints, {"values": V, "gain": g} | multipliers)

@@ -1,8 +1,7 @@
 """A CVXPY program whose variables and constraints have names."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
@@ -12,7 +11,12 @@ import numpy as np
 
 from lpmdp.errors import Infeasible, InvalidProblem, NotConverged
 from lpmdp.numerics.arrays import Floats, read_only
-from lpmdp.programs.engines import engines, objective_error, run
+from lpmdp.programs.printing import listing
+from lpmdp.programs.runner.attempts import Attempt, attempts
+from lpmdp.programs.runner.conic_form import Compiled
+from lpmdp.programs.runner.dual_bound import dual_bound
+from lpmdp.programs.runner.scaling import Units
+from lpmdp.programs.runner.solvers import Status
 
 _WANTED, _ACCEPTED = 1e-7, 1e-6  # errors, as a share of the rewards' size
 
@@ -26,6 +30,10 @@ class Optimum:
     multipliers: Mapping[str, Floats]
     solver: str
     error: float  # an estimate for the objective, from the recomputed residuals and duality gap
+
+    @property
+    def value(self) -> float:
+        return self.objective
 
     def __getitem__(self, name: str) -> Floats:
         return self.variables[name]
@@ -45,6 +53,12 @@ class Program:
     constraints: Mapping[str, cp.Constraint]
     variables: Mapping[str, cp.Expression]
     unit: float = 1.0  # the size of the rewards, which a solve's accuracy is measured against
+    mass: float = 1.0  # the size of one mass
+    other_units: Sequence[float] = ()  # further guesses at the size of the values, for the runner to try
+    # By constraint, how the multiplier that is reported follows from the solver's.
+    reported: Mapping[str, Callable[[Any], Floats]] = field(default_factory=dict)
+    hidden_error: Callable[[Optimum], float] | None = None  # the error that small residuals do not rule out
+    notes: Sequence[str] = ()
 
     def __getattr__(self, name: str) -> Any:
         named = {**self.__dict__.get("constraints", {}), **self.__dict__.get("variables", {})}
@@ -56,23 +70,6 @@ class Program:
     def problem(self) -> cp.Problem:
         return cp.Problem(self.objective, list(self.constraints.values()))
 
-    @cached_property
-    def weight(self) -> float:
-        """What solvers see the objective multiplied by. A dual's multipliers are masses, and best near 1."""
-        cones = [one.x.size for one in self.constraints.values() if isinstance(one, cp.ExpCone)]
-        return max(cones, default=1) / self.unit
-
-    @cached_property
-    def weighted(self) -> cp.Problem:
-        objective = self.objective if self.weight == 1 else self.objective * self.weight
-        return cp.Problem(objective, list(self.constraints.values()))
-
-    def multiplier(self, name: str) -> Floats:
-        """After ``weighted`` has been solved. That of a soft maximum's cone is the share of each score."""
-        constraint = self.constraints[name]
-        value = constraint.dual_value[0] if isinstance(constraint.dual_value, list) else constraint.dual_value
-        return np.array(value, float) / (-self.weight if isinstance(constraint, cp.ExpCone) else self.weight)
-
     def subject_to(self, *constraints: cp.Constraint, **named: cp.Constraint) -> "Program":
         """The program with further constraints. One given under an existing name replaces it."""
         added = {f"constraint_{len(self.constraints) + i}": one for i, one in enumerate(constraints)} | named
@@ -81,60 +78,70 @@ class Program:
                 raise InvalidProblem(
                     f"{name} is not a convex CVXPY constraint. Write one such as program.occupancy[0] <= 0.1."
                 )
-        return replace(self, constraints={**self.constraints, **added})
+        still_a_flow = isinstance(self.objective, cp.Maximize) and not added.keys() & self.constraints.keys()
+        return replace(
+            self,
+            constraints={**self.constraints, **added},
+            reported={name: rule for name, rule in self.reported.items() if name not in added},
+            hidden_error=self.hidden_error if still_a_flow else None,
+        )
 
     def solve(self) -> Optimum:
         """Try the solvers in turn, until the recomputed residuals and duality gap of one are small."""
-        problem = self.weighted
-        mass = None if isinstance(self.objective, cp.Maximize) else self.weight
-        best, least, outcomes = None, np.inf, []
-        for engine in engines(problem.is_lp(), max(variable.size for variable in problem.variables())):
-            try:
-                raw = run(problem, engine)
-            except NotConverged:
-                outcomes.append("failed")
-                continue
-            outcomes.append(problem.status)
-            if problem.status in cp.settings.SOLUTION_PRESENT:
-                value, error = (
-                    problem.solution.opt_val / self.weight,
-                    objective_error(engine, *raw, mass) / self.weight,
-                )
-                if (share := error / max(self.unit, abs(value))) < least:
-                    best, least = self._optimum(value, engine.name, error), share
-            if least <= (_WANTED if len(outcomes) < 2 else _ACCEPTED):
-                assert best is not None
+        best, least, statuses = None, np.inf, []
+        for found in self.optima():
+            statuses.append(Status.POINT if isinstance(found, Optimum) else found)
+            if isinstance(found, Optimum):
+                if self.hidden_error is not None:
+                    found = replace(found, error=found.error + self.hidden_error(found))
+                if (share := found.error / max(self.unit, abs(found.objective))) <= least:
+                    best, least = found, share
+            if best is not None and least <= (_WANTED if len(statuses) < 2 else _ACCEPTED):
                 return best
-        if best is None and outcomes.count(cp.INFEASIBLE) >= 2:
+        if best is None and statuses.count(Status.INFEASIBLE) >= 2:
             raise Infeasible("No point meets this program's constraints. Loosen those that were added.")
-        if best is None and outcomes.count(cp.UNBOUNDED) >= 2:
+        if best is None and statuses.count(Status.UNBOUNDED) >= 2:
             raise Infeasible("This program is unbounded, so its dual has no feasible point.")
+        outcome = f"The least error was {least:.1g} of the rewards." if best else "None found a point."
         raise NotConverged(
-            f"No solver's point passed the checks (they said: {', '.join(outcomes)}). Bring the rewards and "
-            "rates nearer 1, or use lpmdp.solve, which rescales.",
+            f"No solver solved this program to {_ACCEPTED:g}. {outcome} The rates may be too extreme, or the "
+            "chain may mix too slowly. Use lpmdp.solve, whose own solvers are built for both.",
             best,
         )
 
-    def _optimum(self, value: float, solver: str, error: float) -> Optimum:
-        variables = _locked({name: one.value for name, one in self.variables.items()})
-        multipliers = _locked({name: self.multiplier(name) for name in self.constraints})
-        return Optimum(float(value), variables, multipliers, solver, float(error))
+    def optima(self) -> Iterator[Optimum | Status]:
+        """The result of each solver and scaling in turn, however poor, or its reason for having none."""
+        for attempt in attempts(Compiled(self.problem), self._units()):
+            yield self._optimum(attempt) if attempt.status is Status.POINT else attempt.status
+
+    def bound(self, enough: float) -> float:
+        """A bound that the optimum cannot beat, verified without the solver, and ideally ``enough``."""
+        return dual_bound(self.problem, self._units()[0], enough)
+
+    def _units(self) -> list[Units]:
+        """Guesses within a factor of 30 of an earlier one would give much the same solve."""
+        sizes: list[float] = []
+        for size in (*self.other_units, self.unit):
+            if all(max(size / other, other / size) > 30 for other in sizes):
+                sizes.append(size)
+        return [Units(size, self.mass, isinstance(self.objective, cp.Maximize)) for size in sizes]
+
+    def _optimum(self, attempt: Attempt) -> Optimum:
+        with np.errstate(all="ignore"):
+            variables = {name: one.value for name, one in self.variables.items()}
+            multipliers = {name: one.dual_value for name, one in self.constraints.items()}
+            for name, multiplier in multipliers.items():
+                multiplier = (
+                    multiplier[0] if isinstance(multiplier, list) else multiplier
+                )  # a cone has several
+                multipliers[name] = self.reported[name](multiplier) if name in self.reported else multiplier
+        return Optimum(
+            attempt.objective, _locked(variables), _locked(multipliers), attempt.solver, attempt.error
+        )
 
     def __repr__(self) -> str:
-        """CVXPY's own rendering of each expression, a line each."""
-        width = max(map(len, [*self.constraints, "maximize"]))
-        lines = [f"{self.objective.NAME:{width}}  {self.objective.expr}"]
-        lines += [f"{name:{width}}  {one}" for name, one in self.constraints.items()]
-        over = [f"{v.name()} ({v.size}){' ≥ 0' * bool(v.is_nonneg())}" for v in self.problem.variables()]
-        lines.append(f"{'over':{width}}  {', '.join(over)}")
-        return "\n".join(map(_tidied, lines))
+        return listing(self.objective, self.constraints, self.problem.variables(), self.notes)
 
 
 def _locked(arrays: dict[str, Any]) -> Mapping[str, Floats]:
-    return MappingProxyType({name: read_only(np.array(array)) for name, array in arrays.items()})
-
-
-def _tidied(line: str) -> str:
-    """Drop the marks of CVXPY's internals: broadcasts, default arguments, and sums of negatives."""
-    line = re.sub(r"Promote\((\S+), \(\d+,\)\)", r"\1", re.sub(r"\s*\n\s*", " ", line))
-    return line.replace(", None, False)", ")").replace("+ -", "- ")
+    return MappingProxyType({name: read_only(np.array(array, float)) for name, array in arrays.items()})

@@ -1,20 +1,26 @@
 """How much work a problem is for a general-purpose solver, and where that becomes too much."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
 from lpmdp.errors import TooLarge
 from lpmdp.model.problems import Problem
-
-MAX_PAIRS, MAX_NONZEROS, MAX_WORK = 200_000, 5_000_000, 3e10
+from lpmdp.programs.thresholds import MAX_NONZEROS, MAX_PAIRS, MAX_WORK
 
 
 def factorisation_work(problem: Problem) -> float:
-    """About the multiplications in one factorisation: the squared widths of the state graph's envelope."""
+    """About the multiplications in one factorisation. A horizon repeats those of one step."""
+    return math.prod(problem.mdp.flow.steps) * _work_of_one_step(problem)
+
+
+def _work_of_one_step(problem: Problem) -> float:
+    """The squared widths of the state graph's envelope."""
     mdp = problem.mdp
-    S, features = mdp.n_states, 0 if problem.basis is None else problem.basis.shape[1]
-    dense_features = mdp.n_pairs * features**2 if isinstance(problem.basis, np.ndarray) else features**2
+    S, features = mdp.n_states, 0 if problem.features is None else problem.features.shape[1]
+    dense_features = mdp.n_pairs * features**2 if isinstance(problem.features, np.ndarray) else features**2
     if S <= 300:
         return S**3 / 3 + dense_features
     origin, target = mdp.pair_state[mdp.entry_pair], mdp.successors.states
@@ -31,10 +37,11 @@ def factorisation_work(problem: Problem) -> float:
 
 
 def require_affordable(problem: Problem) -> None:
-    mdp = problem.mdp
-    nonzeros = len(mdp.successors.states) + (0 if problem.basis is None else problem.basis.size)
-    if mdp.n_pairs > MAX_PAIRS:
-        cause = f"it has {mdp.n_pairs:,} pairs, and the limit is {MAX_PAIRS:,}"
+    flow = problem.mdp.flow
+    nonzeros = sum(len(stage.successors.states) for stage in flow.stages)
+    nonzeros += 0 if problem.basis is None else problem.basis.size
+    if flow.n_pairs > MAX_PAIRS:
+        cause = f"it has {flow.n_pairs:,} pairs, and the limit is {MAX_PAIRS:,}"
     elif nonzeros > MAX_NONZEROS:
         cause = f"it has {nonzeros:,} non-zeros, and the limit is {MAX_NONZEROS:,}"
     elif (work := factorisation_work(problem)) > MAX_WORK:
@@ -45,3 +52,9 @@ def require_affordable(problem: Problem) -> None:
         f"{problem!r} is too large for the CVXPY routes: {cause}. Use the default route, "
         'lpmdp.solve(problem, method="auto").'
     )
+
+
+def temperature(problem: Problem) -> float:
+    """The size of the penalties: the largest of 1/η and 1/α."""
+    rates = [np.ravel(next(iter(term.arguments().values()))) for term in problem.penalties]
+    return max((float(1 / rate.min()) for rate in rates), default=0.0)

@@ -1,22 +1,23 @@
 """Solves a problem by every route, and compares."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from types import MappingProxyType
 
 import numpy as np
 
-from lpmdp.errors import NotConverged, TooLarge
+from lpmdp.errors import Infeasible, LpmdpError, NotConverged, TooLarge, Unbounded, WrongAnswer
 from lpmdp.model.display import html_table
-from lpmdp.model.flow import inflow, outflow
-from lpmdp.model.point import column_scales
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.routes.bounds import objective_scale
+from lpmdp.routes.bounds import objective_scale, optimum_bounds
+from lpmdp.routes.optimality import infeasibility, misses
 from lpmdp.routes.solve import solve
 
 ROUTES = ("auto", "primal", "dual")
+_DEFAULT_ACCURACY = 1e-8  # of our own solvers, which are not held to a tighter tolerance
 
 
 class Agreement(StrEnum):
@@ -33,6 +34,7 @@ class Crosscheck:
     solutions: Mapping[str, Solution]
     refusals: Mapping[str, str]
     tolerance: float
+    errors: Mapping[str, str] = field(default_factory=dict)  # the faults that a route raised
 
     @property
     def difference(self) -> float:
@@ -42,15 +44,34 @@ class Crosscheck:
             return np.nan
         return float(np.ptp([one.objective for one in answers]) / max(map(objective_scale, answers)))
 
+    @cached_property
+    def faults(self) -> Mapping[str, str]:
+        """Why each route that is shown to be wrong is so. Numerical error is never the reason."""
+        faults, answers = dict(self.errors), self.solutions
+        bounds = {
+            route: one.bounds if one.by_cvxpy else optimum_bounds(one) for route, one in answers.items()
+        }
+        for route, one in answers.items():
+            slack = max(self.tolerance, _DEFAULT_ACCURACY) * max(map(objective_scale, answers.values()))
+            slack += 1e-13 * self.problem.mdp.reward_scale
+            for other, (lower, upper) in bounds.items():
+                if not lower - slack <= one.objective <= upper + slack:
+                    faults[route] = (
+                        f"Its objective lies outside the bounds [{lower:.12g}, {upper:.12g}] of {other}."
+                    )
+                elif lower > bounds[route][1]:
+                    faults[route] = f"Its upper bound lies below the lower bound {lower:.12g} of {other}."
+            if not one.by_cvxpy and route not in faults and (miss := next(misses(one), None)):
+                faults[route] = f"Its objective is {one.objective:.12g}, but {miss.description}."
+        return MappingProxyType(faults)
+
     @property
     def verdict(self) -> Agreement:
-        if len(self.solutions) > 1:
-            lowers, uppers = zip(*(one.bounds for one in self.solutions.values()), strict=True)
-            if max(lowers) > min(uppers):
-                return Agreement.DISAGREE
-            if self.difference > self.tolerance:  # with bounds that overlap, one of them is merely loose
-                return Agreement.INCONCLUSIVE
-        return Agreement.INCONCLUSIVE if self.refusals else Agreement.AGREE
+        if self.faults:
+            return Agreement.DISAGREE
+        return (
+            Agreement.INCONCLUSIVE if self.refusals or self.difference > self.tolerance else Agreement.AGREE
+        )
 
     def __bool__(self) -> bool:
         return self.verdict is Agreement.AGREE
@@ -67,7 +88,12 @@ class Crosscheck:
         verdict = f"Verdict: {self.verdict}."
         if len(self.solutions) > 1:
             verdict += f" The objectives differ by {self.difference:.1e} of their scale."
-        return rows, [*(f"{route}: no answer. {reason}" for route, reason in self.refusals.items()), verdict]
+        notes = [f"{route}: no answer. {reason}" for route, reason in self.refusals.items()]
+        return rows, [
+            *notes,
+            *(f"{route}: wrong. {reason}" for route, reason in self.faults.items()),
+            verdict,
+        ]
 
     def __repr__(self) -> str:
         rows, notes = self._table()
@@ -82,22 +108,20 @@ class Crosscheck:
 
 def crosscheck(problem: Problem, tolerance: float = 1e-6) -> Crosscheck:
     """Solve by our own solver, the CVXPY primal and the CVXPY dual, which share no formula."""
-    solutions, refusals = {}, {}
+    solutions, refusals, errors = {}, {}, {}
+    no_optimum: dict[str, LpmdpError] = {}
     for route in ROUTES:
         try:
             solutions[route] = solve(problem, route, tolerance=None if route == "auto" else tolerance)
         except (NotConverged, TooLarge) as error:
             refusals[route] = str(error)
-    return Crosscheck(problem, MappingProxyType(solutions), MappingProxyType(refusals), tolerance)
-
-
-def infeasibility(solution: Solution) -> float:
-    """The worst miss of a primal constraint, with each feature and cost scaled to at most 1."""
-    problem, basis = solution.problem, solution.problem.basis
-    mdp, mu = problem.mdp, np.exp(solution.log_occupancy)
-    d = mu if solution.log_d is None else np.exp(solution.log_d)
-    misses = [outflow(mdp, d) - inflow(mdp, mu), mu - d]
-    if basis is not None:
-        misses[problem.q_form] = basis.T @ misses[problem.q_form] / column_scales(basis)
-    overspent = (problem.costs @ mu - problem.budgets).clip(0) / column_scales(problem.costs.T)
-    return float(np.abs(np.concatenate([*misses, overspent, [mu.sum() - 1]])).max())
+        except WrongAnswer as error:
+            errors[route] = str(error)
+        except (Infeasible, Unbounded) as error:
+            no_optimum[route] = error
+    if no_optimum and not any(one.bounds[0] > -np.inf for one in solutions.values()):
+        raise next(iter(no_optimum.values()))
+    errors |= {
+        route: f"Another route found an optimum, but it says: {error}" for route, error in no_optimum.items()
+    }
+    return Crosscheck(problem, MappingProxyType(solutions), MappingProxyType(refusals), tolerance, errors)

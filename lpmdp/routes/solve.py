@@ -5,7 +5,7 @@ from lpmdp.model import checks
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.routes.bounds import bounds
-from lpmdp.routes.general import solve_by_cvxpy
+from lpmdp.routes.by_cvxpy import solve_by_cvxpy
 from lpmdp.routes.linear import solve_linear_program
 from lpmdp.routes.watch import noted
 from lpmdp.solvers import dynamic
@@ -46,7 +46,7 @@ def _by_route(problem: Problem, method: str, tolerance: float | None) -> Solutio
     if method in ("primal", "dual"):
         if problem.is_plain:  # no general solver would notice a cycle that gains only a little
             require_optimum(problem.flow)
-        return solve_by_cvxpy(problem, method, tolerance)
+        return solve_by_cvxpy(problem, method, tolerance, witness=lambda: _by_route(problem, "auto", None))
     if method != "auto" or (problem.is_plain and type(problem.flow) in PLANNERS):
         return solve_dynamic(problem, method, tolerance, bounds)
     if problem.is_linear:

@@ -4,7 +4,7 @@ import pytest
 
 import lpmdp
 from lpmdp import families, models
-from lpmdp.programs import build, size
+from lpmdp.programs import regularised, size
 from tests import cases
 
 
@@ -31,15 +31,11 @@ def test_it_prints_every_route_and_costs_in_their_own_sign():
 
 
 def test_a_faulty_program_is_not_believed(monkeypatch):
-    sound = build.symbols_of
-
-    def swapped_rates(problem):
-        return sound(problem.replace(eta=problem.alpha, alpha=problem.eta))
-
-    monkeypatch.setattr(build, "symbols_of", swapped_rates)
+    sound = regularised.reference_policy
+    monkeypatch.setattr(regularised, "reference_policy", lambda s, p: sound(s, p.replace(alpha=p.eta)))
     check = lpmdp.crosscheck(lpmdp.QREPS(models.garnet(3, 2, 2), 1, 5))
-    assert not check
-    assert set(check.refusals) == {"primal", "dual"}
+    assert check.verdict == "disagree"
+    assert set(check.faults) == {"primal", "dual"}
 
 
 def test_answers_whose_bounds_do_not_meet_disagree():

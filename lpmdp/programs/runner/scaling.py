@@ -1,0 +1,110 @@
+"""Changes the units of a conic form, so that the numbers of its solution are near 1.
+
+A solver starts from a point of size 1 and stops on absolute residuals. Its own equilibration sees only the
+matrix, so it cannot know that each mass is about 1/n, or that the values are of the rewards' size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from lpmdp.numerics.arrays import Bools, Floats, Matrix
+from lpmdp.numerics.logspace import group_log_sum
+from lpmdp.programs.runner.conic_form import ConicForm
+
+
+class Units(NamedTuple):
+    """The sizes to expect. A maximisation is over masses, and a minimisation over values."""
+
+    reward: float
+    mass: float
+    over_masses: bool
+
+
+class Scaled(NamedTuple):
+    """An equivalent ``form``, whose solution gives x = columns·x′ and z = rowsᵀz′/weight."""
+
+    form: ConicForm
+    rows: Matrix
+    columns: Floats
+    weight: float
+
+    def restored(self, x: Floats, z: Floats) -> tuple[Floats, Floats]:
+        return self.columns * x, self.rows.T @ z / self.weight
+
+
+def scaled(form: ConicForm, named: Bools, units: Units) -> Scaled:
+    """Scale the named variables by their units, each cone by those, and the auxiliary variables by that."""
+    weight, sizes = 1 / (units.mass * units.reward), form.cone_sizes
+    entries, cone = abs(form.A).tocoo(), np.repeat(np.arange(len(sizes)), sizes)
+    row, column = entries.row, entries.col
+    columns, least = _own_units(form, entries, named, units)
+    by_named = _largest(entries.data * columns[column], cone[row], len(sizes))[cone]
+    least = np.maximum(least, 1e-8 * _largest(np.abs(form.b), cone, len(sizes))[cone])
+    rows = np.where(by_named > 0, 1 / _or_one(np.maximum(by_named, least)), 0.0)
+
+    shifts, (u, v, w) = _exponent_shifts(form, named, _or_one(rows)), form.exponential_rows
+    stretch = np.ones(len(cone))
+    stretch[w] = np.exp(shifts)
+    norms = _largest(entries.data * (rows * stretch)[row], column, len(named))
+    columns = np.where(named, columns, 1 / _or_one(np.maximum(norms, np.sqrt(weight * form.P.diagonal()))))
+    by_all = _largest(entries.data * stretch[row] * columns[column], cone[row], len(sizes))[cone]
+    rows = np.where(rows > 0, rows, 1 / _or_one(by_all))
+
+    # The map (u, v, w) → (u + σv, v, e^σ w) takes the exponential cone to itself.
+    diagonal = np.arange(len(cone))
+    places = np.append(diagonal, u), np.append(diagonal, v)
+    R = sparse.csr_array((np.append(rows * stretch, rows[u] * shifts), places), (len(cone),) * 2)
+    D = sparse.diags_array(columns, format="csr")
+    P, c = weight * (D @ form.P @ D), weight * columns * form.c
+    return Scaled(ConicForm(P, c, R @ form.A @ D, R @ form.b, form.cones), R, columns, weight)
+
+
+def _own_units(form: ConicForm, entries: Matrix, named: Bools, units: Units) -> tuple[Floats, Floats]:
+    """The scale of each named variable, and the least size that each row is taken to have.
+
+    Small coefficients of the flow may be nothing but rounding error, as in E − P times a constant feature.
+    So only those of a budget are magnified: its row in a primal, and its price's column in a dual.
+    """
+    index = np.arange(len(form.b))
+    if units.over_masses:
+        return units.mass * named, units.mass * (index < form.cones.zero)
+    is_linear, largest = index < form.linear_rows, _largest(entries.data, entries.row, len(index))
+    is_sign = is_linear & (np.diff(form.A.indptr) == 1) & (largest == 1) & (form.b == 0)
+    sizes = _largest(entries.data * (is_linear & ~is_sign)[entries.row], entries.col, len(named))
+    is_price = _largest(1.0 * is_sign[entries.row], entries.col, len(named)) > 0
+    sizes = np.where(is_price | (sizes > 1), sizes, 1.0)
+    return units.reward * named / _or_one(sizes), units.reward * (is_linear & ~is_sign)
+
+
+def _exponent_shifts(form: ConicForm, named: Bools, rows: Floats) -> Floats:
+    """For each exponential cone, the σ at which e^σ w should be about as large as v."""
+    (u, v, w), counts = form.exponential_rows, np.diff(form.A.indptr)
+    shifts = np.zeros(len(u))
+    entropies = (counts[w] == 0) & (form.b[w] > 0)  # −v log(v/w), for a constant w
+    shifts[entropies] = -np.log((rows * form.b)[w[entropies]])
+    terms = np.flatnonzero((counts[v] == 0) & (form.b[v] > 0) & (counts[w] == 1))
+    terms = terms[~named[form.A.indices[form.A.indptr[w[terms]]]]]
+    if len(terms):
+        # These w are the terms of weighted sums of exponentials. Each sum's terms should average 1.
+        sums = abs(sparse.vstack([form.A[: form.linear_rows], sparse.csr_array(form.c[None])], "csc"))
+        sums = sums[:, form.A.indices[form.A.indptr[w[terms]]]]
+        used = np.diff(sums.indptr) > 0
+        terms, first = terms[used], sums.indptr[:-1][used]
+        group = np.unique(sums.indices[first], return_inverse=True)[1]
+        size, weights = np.bincount(group), sums.data[first]
+        log_weights = np.log(weights / (np.bincount(group, weights) / size)[group])
+        log_sums = group_log_sum(log_weights + form.b[u[terms]] / form.b[v[terms]], group, len(size))
+        shifts[terms] = log_weights + (np.log(size) - log_sums.clip(0, np.log(size)))[group]
+    return shifts.clip(-650, 650)
+
+
+def _largest(numbers: Floats, groups: np.ndarray, size: int) -> Floats:
+    largest = np.zeros(size)
+    np.maximum.at(largest, groups, numbers)
+    return largest
+
+
+def _or_one(sizes: Floats) -> Floats:
+    return np.where(sizes > 0, sizes, 1.0)

@@ -1,0 +1,97 @@
+"""HiGHS and Clarabel on a conic form, with the settings to try, in order."""
+
+import warnings
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import linprog
+
+from lpmdp.numerics.arrays import NO_FLOATS, Floats
+from lpmdp.programs.runner.conic_form import Compiled, ConicForm
+from lpmdp.programs.thresholds import SIMPLEX_COLUMNS
+
+
+class Status(StrEnum):
+    POINT = "found a point"
+    INFEASIBLE = "infeasible"
+    UNBOUNDED = "unbounded"
+    FAILED = "failed"
+
+
+class Output(NamedTuple):
+    status: Status
+    x: Floats = NO_FLOATS
+    z: Floats = NO_FLOATS
+    slacks: Floats = NO_FLOATS  # a point of K that should equal b − Ax
+
+
+class HiGHS(NamedTuple):
+    method: str
+    presolve: bool = True
+
+    def __call__(self, _: Compiled, form: ConicForm) -> Output:
+        A, b, rows = form.A, form.b, np.arange(len(form.b))
+        # CVXPY writes x ≥ 0 as rows. As bounds they cost the simplex method nothing.
+        signs = rows[(rows >= form.cones.zero) & (np.diff(A.indptr) == 1) & (b == 0)]
+        signs = signs[A.data[A.indptr[signs]] < 0]
+        signed, first = np.unique(A.indices[A.indptr[signs]], return_index=True)
+        equal, others = rows[: form.cones.zero], np.setdiff1d(rows[form.cones.zero :], signs)
+        bounds = np.tile([-np.inf, np.inf], (len(form.c), 1))
+        bounds[signed, 0] = 0
+        options = {"presolve": self.presolve, "small_matrix_value": 1e-12}
+        options |= {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+        with warnings.catch_warnings(action="ignore"):  # SciPy says that it passes an option on as it is
+            found = linprog(
+                form.c, A[others], b[others], A[equal], b[equal], bounds, self.method, None, options
+            )
+        if not found.success:
+            return Output({2: Status.INFEASIBLE, 3: Status.UNBOUNDED}.get(found.status, Status.FAILED))
+        z = np.zeros(len(b))
+        z[equal], z[others] = -found.eqlin.marginals, -found.ineqlin.marginals
+        z[signs[first]] = -found.lower.marginals[signed] / A.data[A.indptr[signs[first]]]
+        z[form.cones.zero :] = z[form.cones.zero :].clip(0)  # so that a wrong sign shows as a residual
+        return Output(Status.POINT, found.x, z, (b - A @ found.x).clip(0) * (rows >= form.cones.zero))
+
+
+class Clarabel(NamedTuple):
+    tolerance: float
+    options: dict[str, Any]
+
+    def __call__(self, compiled: Compiled, form: ConicForm) -> Output:
+        """The last iterate of a run that stalls is a point like any other: the caller measures its error."""
+        tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), self.tolerance)
+        found = compiled.by_clarabel(form, tolerances | self.options)
+        status = _CLARABEL_STATUSES.get(str(found.status), Status.POINT)
+        x, z = np.array(found.x), np.array(found.z)
+        if status is Status.POINT and not np.isfinite(np.append(x, z)).all():
+            status = Status.FAILED
+        return Output(status, x, z, np.array(found.s))
+
+
+_CLARABEL_STATUSES = {
+    "PrimalInfeasible": Status.INFEASIBLE,
+    "AlmostPrimalInfeasible": Status.INFEASIBLE,
+    "DualInfeasible": Status.UNBOUNDED,
+    "AlmostDualInfeasible": Status.UNBOUNDED,
+}
+Solver = HiGHS | Clarabel
+
+# Clarabel's usual regularisation, 1e-8, hides rarely visited states. Less of it needs shorter steps.
+_SHORT_STEPS = {"min_switch_step_length": 1e-3, "max_step_fraction": 0.9}
+_UNSCALED = {"equilibrate_enable": False}
+CONIC = (
+    Clarabel(1e-10, {"max_iter": 100}),
+    Clarabel(1e-12, _SHORT_STEPS | {"static_regularization_constant": 1e-11}),
+    Clarabel(1e-12, _SHORT_STEPS | _UNSCALED | {"static_regularization_constant": 1e-12}),
+    Clarabel(1e-10, _UNSCALED | {"max_step_fraction": 0.7}),
+    Clarabel(1e-10, {"max_step_fraction": 0.5, "min_switch_step_length": 1e-4, "max_iter": 400}),
+)
+
+
+def solvers_for(form: ConicForm) -> tuple[Solver, ...]:
+    if not form.is_linear:
+        return CONIC
+    simplex, interior = HiGHS("highs-ds"), HiGHS("highs-ipm")
+    first = (simplex, interior) if len(form.c) < SIMPLEX_COLUMNS else (interior, simplex)
+    return (*first, HiGHS("highs-ds", presolve=False), *CONIC[:2])

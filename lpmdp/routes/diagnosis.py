@@ -1,0 +1,91 @@
+"""Tells a wrong program from a poor solve, once a route's bounds have failed to close.
+
+A poor solve has large residuals in the program, or small ones in the problem too. A wrong program is solved
+accurately, yet its solution misses the problem's optimality conditions, or falls short of a feasible point.
+The evidence of two solves is needed, since a fault repeats itself and numerical noise does not.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from lpmdp.errors import NotConverged, TooLarge, WrongAnswer
+from lpmdp.model import graphs
+from lpmdp.model.problems import Problem
+from lpmdp.model.solution import Solution
+from lpmdp.model.support import is_multichain
+from lpmdp.routes.bounds import objective_scale, optimum_bounds
+from lpmdp.routes.optimality import FAULT, SAFETY, Miss, is_moderate, misses
+
+_FEW_VISITS = 1e6
+
+
+class Diagnosis:
+    """Collects the failed solves of one program, and raises ``WrongAnswer`` once they show a fault."""
+
+    def __init__(self, problem: Problem, side: str, witness: Callable[[], Solution] | None) -> None:
+        self._problem, self._side, self._ask_witness = problem, side, witness
+        self._points: list[tuple[Solution, float]] = []
+        self._suspects: list[tuple[Solution, float]] = []
+        self.statuses: list[str] = []
+
+    def add_point(self, solution: Solution, error: float) -> None:
+        """``error`` is the solver's, on the program as it is written."""
+        self._points.append((solution, error))
+        if (miss := next(misses(solution, error), None)) is not None:
+            self._suspect(solution, error, miss)
+
+    def add_status(self, status: str) -> None:
+        self.statuses.append(status)
+        _ = self._witness  # it raises Infeasible or Unbounded if the problem itself is at fault
+
+    def conclude(self) -> None:
+        """With no solve left to try, compare with the witness."""
+        from lpmdp.programs.runner.solvers import Status
+
+        if (witness := self._witness) is None:
+            return
+        (lower, upper), scale, visits = optimum_bounds(witness), objective_scale(witness), _visits(witness)
+        self._suspects.clear()
+        for solution, error in self._points:
+            if lower - solution.objective > FAULT * scale + SAFETY * error * visits:
+                self._suspect(solution, error, Miss(f"a feasible point earns {lower:.12g}", lower))
+        verdicts = [status for status in self.statuses if status is not Status.FAILED]
+        is_easy = upper - lower <= FAULT * scale and is_moderate(witness) and visits <= _FEW_VISITS
+        if len(verdicts) >= 3 and is_easy and all(error > FAULT * scale for _, error in self._points):
+            raise WrongAnswer(
+                f"The {self._side} program of {self._problem!r} is wrong: it is {verdicts[0]}, but the "
+                f"problem has the optimum {witness.objective:.12g}."
+            )
+
+    def _suspect(self, solution: Solution, error: float, miss: Miss) -> None:
+        slack = FAULT * objective_scale(solution)
+        if any(
+            abs(other.objective - solution.objective) <= slack + error + more
+            for other, more in self._suspects
+        ):
+            raise WrongAnswer(
+                f"The {self._side} program of {self._problem!r} is wrong. It has the optimum "
+                f"{solution.objective:.12g}, to within {error:.1g}, but {miss.description}.",
+                solution,
+            )
+        self._suspects.append((solution, error))
+
+    @cached_property
+    def _witness(self) -> Solution | None:
+        try:
+            found = None if self._ask_witness is None else self._ask_witness()
+        except (NotConverged, TooLarge):
+            return None
+        return found if found is not None and found.problem is self._problem else None
+
+
+def _visits(solution: Solution) -> float:
+    """The mass of an optimal primal point, which weighs a dual residual. It counts transient visits too."""
+    mdp, visits = solution.problem.mdp, max(np.exp(solution.log_occupancy).sum(), 1.0)
+    if is_multichain(solution.problem):
+        recurrent = graphs.closed_classes(mdp, np.isfinite(solution.log_policy)) >= 0
+        until_recurrent = mdp.replace(criterion="total", goal=recurrent).flow
+        visits += np.exp(until_recurrent.log_occupancy(solution.log_policy)).sum()
+    return float(visits)

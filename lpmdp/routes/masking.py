@@ -1,0 +1,60 @@
+"""Marks with NaN the values and the rows of the policy that a conic solve has not determined.
+
+The duality gap weighs each state's error by the state's mass, so it says nothing of a state with less mass
+than the gap. With features, a rare state is still determined if it resembles states that have mass.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lpmdp.model.conditioning import conditioned
+from lpmdp.model.solution import Solution
+from lpmdp.model.support import support_of
+from lpmdp.numerics.arrays import Floats, dense
+from lpmdp.numerics.logspace import finite_or_zero
+from lpmdp.programs.thresholds import DETERMINED, MAX_LEVERAGE_CELLS
+from lpmdp.routes.bounds import relative_gap
+
+
+def masked(solution: Solution) -> Solution:
+    problem, flow = solution.problem, solution.problem.flow
+    least = max(relative_gap(solution), 1e-13) / DETERMINED
+    d = np.exp(solution.log_occupancy if solution.log_d is None else solution.log_d)
+    nu = flow.outflow(d)
+    known_states, known_pairs = nu > least, d > least
+    if problem.basis is not None and np.prod(problem.basis.shape) <= MAX_LEVERAGE_CELLS:
+        by_row = (
+            _leverages(solution, d + np.exp(solution.log_occupancy) if problem.q_form else nu) * least < 1
+        )
+        if problem.q_form:  # its V is a variable of the solver's, which still needs mass
+            known_pairs |= by_row
+        else:
+            known_states |= by_row
+    known_values = known_states | flow.terminal
+    if solution.q is None:
+        known_pairs = flow.ahead(1.0 * ~known_values) == 0
+    # Where no feasible point has mass, the policy is the reference by convention.
+    unreached = (flow.outflow(1.0 * support_of(problem).d) == 0) & (not problem.is_linear)
+    known_rows = (nu > least) | unreached | flow.terminal
+    if known_values.all() and known_rows.all() and known_pairs.all():
+        return solution
+    return replace(
+        solution,
+        values=np.where(known_values, solution.state_values, np.nan),
+        log_policy=np.where(known_rows[flow.pair_state], solution.log_policy, np.nan),
+        q=np.where(known_pairs, solution.pair_q, np.nan),
+        unmasked=solution,
+    )
+
+
+def _leverages(solution: Solution, masses: Floats) -> Floats:
+    """φᵀ(Σ mass·φφᵀ)⁻¹φ for each row φ of the features. For an indicator feature it is 1/mass."""
+    problem = solution.problem
+    columns = dense(problem.basis @ conditioned(problem).weights)
+    if segments := len(problem.flow.masses):
+        columns = np.hstack([columns, np.repeat(np.eye(segments), len(columns) // segments, axis=0)])
+    weighed = np.sqrt(finite_or_zero(masses))[:, None] * columns
+    _, strengths, directions = np.linalg.svd(np.linalg.qr(weighed, mode="r"))
+    strengths = np.append(strengths, np.zeros(len(directions) - len(strengths)))
+    return ((columns @ directions.T / strengths.clip(1e-10 * max(strengths[0], 1))) ** 2).sum(axis=1)

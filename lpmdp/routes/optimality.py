@@ -1,0 +1,89 @@
+"""How far an answer is from the optimality conditions of its problem, by formulas that no program shares.
+
+These are backward errors. On a slowly mixing chain an accurate solve can be far from the optimum, but it
+still meets these conditions. An accurate solve that misses them has solved another problem.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from lpmdp.model.conditioning import column_scales
+from lpmdp.model.point import Frequencies, typical_reward
+from lpmdp.model.solution import Solution
+from lpmdp.model.support import is_multichain
+from lpmdp.numerics.logspace import finite_or_zero
+from lpmdp.programs.size import temperature
+from lpmdp.routes.bounds import objective_scale
+from lpmdp.routes.conic_bounds import has_closed_dual, user_penalty
+from lpmdp.routes.tangents import gradient
+from lpmdp.routes.upper import upper_bound
+
+FAULT = 1e-6  # a smaller miss, as a share of the objective's scale, is never called a fault
+SAFETY = 100  # how many times the solver's own error a miss must be
+_MODERATE = 1e6  # multipliers up to this many times the objective's scale leave floats digits to spare
+
+
+class Miss(NamedTuple):
+    """What is wrong in words, and the value that the objective should have had if there is one."""
+
+    description: str
+    expected: float | None = None
+
+
+def misses(solution: Solution, error: float = 0.0) -> Iterator[Miss]:
+    """The conditions that the answer misses by far more than ``error``, its solver's estimate, allows."""
+    problem, flow, objective = solution.problem, solution.problem.flow, solution.objective
+    log_mu = solution.log_occupancy
+    mass = max(float(np.exp(log_mu).sum()), 1.0)
+    if not np.isfinite(mass + objective):
+        return
+    if (miss := infeasibility(solution)) > FAULT * mass + SAFETY * error / typical_reward(problem.mdp):
+        yield Miss(f"its occupancy misses a constraint by {miss:.2g}")
+    allowed = FAULT * objective_scale(solution) + SAFETY * error * mass
+    earned, rounding = np.exp(log_mu) @ flow.rewards + problem.constant, 1e-12 * mass * temperature(problem)
+    for term in problem.penalties:
+        logs = solution.log_d if term.acts_on_policy and solution.log_d is not None else log_mu
+        earned -= term.value(logs)
+        rounding += 1e-12 * np.exp(logs) @ np.abs(gradient(problem, term, logs))
+    earned -= user_penalty(problem, np.exp(log_mu)) if problem.functions else 0.0
+    if allowed + rounding < abs(earned - objective) < np.inf:
+        yield Miss(f"the objective at its own occupancy is {earned:.12g}", float(earned))
+    # In the other cases the upper bound is not continuous in the dual point.
+    continuous = len(flow.masses) and has_closed_dual(problem) and not is_multichain(problem)
+    if (
+        continuous
+        and is_moderate(solution)
+        and allowed + rounding < (dual := upper_bound(solution)) - objective < np.inf
+    ):
+        yield Miss(f"the dual function at its own values is {dual:.12g}", dual)
+
+
+def is_moderate(solution: Solution) -> bool:
+    """Whether the dual point is small enough for rounding errors not to matter."""
+    problem, values = solution.problem, finite_or_zero(solution.state_values)
+    sizes = [np.ptp(values) if problem.flow.is_distribution else np.abs(values).max()]
+    sizes += [*(solution.shadow_prices * column_scales(problem.costs.T))]
+    if problem.basis is not None and solution.theta is not None:
+        sizes.append((abs(problem.basis) @ np.abs(solution.theta)).max())
+    return bool(max(sizes) <= _MODERATE * objective_scale(solution))
+
+
+def infeasibility(solution: Solution) -> float:
+    """The worst miss of a primal constraint, with each feature and cost scaled to at most 1."""
+    problem, basis, flow = solution.problem, solution.problem.basis, solution.problem.flow
+    mu = finite_or_zero(np.exp(solution.log_occupancy))
+    d = mu if solution.log_d is None else np.exp(solution.log_d)
+    parts = [flow.outflow(d) - flow.inflow(mu), mu - d]
+    if basis is None or problem.q_form:
+        parts[0] = np.where(problem.may_stop, parts[0].clip(0), parts[0])
+    elif problem.may_stop.any():  # the mass that stops is not kept, so the relaxed flow cannot be checked
+        parts[0] = 0 * parts[0]
+    if basis is not None:
+        parts[problem.q_form] = basis.T @ parts[problem.q_form] / column_scales(basis)
+    if isinstance(solution, Frequencies) and solution.transient is not None:
+        y = solution.transient.clip(0)
+        parts.append((flow.outflow(mu + y) - flow.arrivals(y) - flow.initial) / max(y.sum(), 1))
+    overspent = (problem.costs @ mu - problem.budgets).clip(0) / column_scales(problem.costs.T)
+    return float(np.abs(np.concatenate([*parts, overspent, flow.totals @ mu - flow.masses])).max())
