@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from lpmdp.programs.points import Reading
 
 TOLERANCE = 1e-6
-_MARGIN, _PATIENCE = 100, 2  # this many solves are spent on beating the tolerance by this factor
+_MARGIN, _PATIENCE = 100, 3  # this many solves are spent on beating the tolerance by this factor
 
 
 def solve_by_cvxpy(

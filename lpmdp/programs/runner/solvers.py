@@ -56,12 +56,14 @@ class HiGHS(NamedTuple):
 
 class Clarabel(NamedTuple):
     tolerance: float
+    regularisation: float
     options: dict[str, Any]
 
     def __call__(self, compiled: Compiled, form: ConicForm) -> Output:
         """The last iterate of a run that stalls is a point like any other: the caller measures its error."""
         tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), self.tolerance)
-        found = compiled.by_clarabel(form, tolerances | self.options)
+        options = self.options | {"static_regularization_constant": self.regularisation}
+        found = compiled.by_clarabel(form, tolerances | options)
         status = _CLARABEL_STATUSES.get(str(found.status), Status.POINT)
         x, z = np.array(found.x), np.array(found.z)
         if status is Status.POINT and not np.isfinite(np.append(x, z)).all():
@@ -79,13 +81,14 @@ Solver = HiGHS | Clarabel
 
 # Clarabel's usual regularisation, 1e-8, hides rarely visited states. Less of it needs shorter steps.
 _SHORT_STEPS = {"min_switch_step_length": 1e-3, "max_step_fraction": 0.9}
-_UNSCALED = {"equilibrate_enable": False}
+_UNSCALED = _SHORT_STEPS | {"equilibrate_enable": False}
+_REFINED = dict.fromkeys(("iterative_refinement_reltol", "iterative_refinement_abstol"), 1e-15)
 CONIC = (
-    Clarabel(1e-10, {"max_iter": 100}),
-    Clarabel(1e-12, _SHORT_STEPS | {"static_regularization_constant": 1e-11}),
-    Clarabel(1e-12, _SHORT_STEPS | _UNSCALED | {"static_regularization_constant": 1e-12}),
-    Clarabel(1e-10, _UNSCALED | {"max_step_fraction": 0.7}),
-    Clarabel(1e-10, {"max_step_fraction": 0.5, "min_switch_step_length": 1e-4, "max_iter": 400}),
+    Clarabel(1e-10, 1e-11, _SHORT_STEPS | {"max_iter": 100}),
+    Clarabel(1e-12, 1e-12, _UNSCALED),
+    Clarabel(1e-11, 1e-13, _UNSCALED | _REFINED | {"dynamic_regularization_enable": False}),
+    Clarabel(1e-12, 1e-10, {}),
+    Clarabel(1e-10, 1e-8, {"max_step_fraction": 0.5, "min_switch_step_length": 1e-4, "max_iter": 400}),
 )
 
 
@@ -94,4 +97,4 @@ def solvers_for(form: ConicForm) -> tuple[Solver, ...]:
         return CONIC
     simplex, interior = HiGHS("highs-ds"), HiGHS("highs-ipm")
     first = (simplex, interior) if len(form.c) < SIMPLEX_COLUMNS else (interior, simplex)
-    return (*first, HiGHS("highs-ds", presolve=False), *CONIC[:2])
+    return (*first, HiGHS("highs-ds", presolve=False), CONIC[0], CONIC[3])
