@@ -18,6 +18,7 @@ SUMMARIES = {
     "explain": "Write out a small model's primal and dual LPs in fractions.",
     "claims": "List the catalogue, or explain one claim.",
     "falsify": "Search for a counterexample and save it.",
+    "sharpen": "Find the best constant in an inequality.",
     "replay": "Re-check a saved counterexample.",
     "check": "Test your solver.",
     "lessons": "Open the interactive lessons.",

@@ -5,9 +5,10 @@ import os
 import re
 import shlex
 import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import click
 from rich.console import Console
@@ -15,11 +16,11 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from lpmdp.claims.search.result import Result, Verdict
 from lpmdp.claims.storage.counterexample import Counterexample, relative
-from lpmdp.cli.inputs import Command
 from lpmdp.cli.main import Exit
 from lpmdp.model.checks import printable
 from lpmdp.reporting.verdicts import lines
 
+Command = Callable[..., Any]
 OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
 
 show_option = click.option(

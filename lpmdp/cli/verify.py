@@ -11,7 +11,7 @@ from lpmdp.claims.search.result import Report
 from lpmdp.claims.search.verify import verify
 from lpmdp.claims.storage.counterexample import relative
 from lpmdp.claims.storage.fingerprints import run_key
-from lpmdp.cli.inputs import MODEL_HELP, model_options, read_model
+from lpmdp.cli.inputs import MODEL_HELP, Source, model_argument
 from lpmdp.cli.outputs import check_outputs, check_reports, write
 from lpmdp.cli.running import OUTPUT, exit_status, progress_bar, resumable, run_options
 from lpmdp.reporting import verdicts
@@ -20,7 +20,7 @@ from lpmdp.theorems.lookup import from_source, select
 
 
 @click.command(epilog=MODEL_HELP)
-@model_options(required=False)
+@model_argument(required=False)
 @click.option(
     "--claim",
     "patterns",
@@ -36,10 +36,7 @@ from lpmdp.theorems.lookup import from_source, select
 @click.option("--json", "json_path", type=OUTPUT, help="Write the results; - is standard output.")
 @click.option("--html", "html_path", type=OUTPUT, help="Write a page; - is standard output.")
 def command(
-    model: str | None,
-    discount: str | None,
-    criterion: str | None,
-    outcome: str | None,
+    model: Source | None,
     patterns: tuple[str, ...],
     source: str | None,
     instances: int | None,
@@ -55,18 +52,16 @@ def command(
 
     Exit status: 0 every verdict is as expected, 1 one is contradicted, 2 bad input, 3 inconclusive.
     """
-    if model is None and (discount, criterion, outcome) != (None, None, None):
-        raise click.UsageError("--discount, --criterion and --outcome describe a MODEL. Name one.")
     claims = list({claim.address: claim for x in patterns or ("*",) for claim in select(x)}.values())
     claims = claims if source is None else from_source(claims, source)
-    inputs = [model, *(claim.address.rpartition(":")[0] for claim in claims)]
+    inputs = [*(model.files if model else ()), *(claim.address.rpartition(":")[0] for claim in claims)]
     check_outputs(inputs, [json_path, html_path, checkpoint])
     check_reports([json_path, html_path])
-    mdp = None if model is None else read_model(model, discount, criterion, outcome)
+    mdp = None if model is None else model.model()
     console = Console(stderr="-" in (json_path, html_path), highlight=False)
-    if mdp is not None:
+    if model is not None and mdp is not None:
         console.print(
-            terminal(f"{model}: {mdp!r}", "bold"), *(terminal(x, "dim") for x in mdp.notes), sep="\n"
+            terminal(f"{model.name}: {mdp!r}", "bold"), *(terminal(x, "dim") for x in mdp.notes), sep="\n"
         )
 
     key = run_key(claims, "verify", [claim.address for claim in claims], seed, instances, mdp=mdp)
@@ -85,22 +80,17 @@ def command(
             progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
 
-    given = {
-        "discount": discount,
-        "criterion": criterion,
-        "outcome": outcome,
-        "instances": instances,
-        "seed": seed,
-        "source": source,
-    }
-    words = ["lpmdp", "verify", *([model] if model else [])]
-    words += [word for name, x in given.items() if x is not None for word in (f"--{name}", str(x))]
+    words = ["lpmdp", "verify", *([model.name] if model else [])]
+    given = (model.options if model else {}) | {"instances": instances, "seed": seed, "source": source}
+    for name, value in given.items():
+        for one in value if isinstance(value, tuple) else [value] * (value is not None):
+            words += [f"--{name}"] if one is True else [f"--{name}", str(one)]
 
     def again(*names: str) -> str:
         return shlex.join([*words, *(word for name in names for word in ("--claim", name))])
 
     results = [replace(result, command=again(relative(result.claim.address))) for result in results]
-    report = Report(tuple(results), seed, mdp, model or "", again(*patterns))
+    report = Report(tuple(results), seed, mdp, model.name if model else "", again(*patterns))
     console.print(verdicts.table(report))
     for result in results:
         if not result.as_expected or (len(results) == 1 and result.instances):

@@ -1,14 +1,21 @@
 """Rounding never refutes, and a real violation is seen in any units."""
 
+import functools
+import json
+import re
+import warnings
 from fractions import Fraction
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
 import lpmdp
-from lpmdp import at_most, claim, equal, families
+from lpmdp import at_most, claim, draws, equal, families
 from lpmdp.claims.search.verify import verify_claim
 from lpmdp.claims.statements.relations import assume
+from lpmdp.errors import WrongAnswer
+from lpmdp.quantities import backup
 
 MODELS = families.mdps()
 
@@ -73,9 +80,25 @@ def test_search_is_not_lured_by_rounding(function):
     assert lpmdp.falsify(claim(over=MODELS)(function), trials=300, jobs=1).verdict == "held"
 
 
+def in_floats(function):
+    """The same function, made impossible to run exactly."""
+
+    def rounded(mdp):
+        np.zeros(1)[0] = mdp.discount
+        return function(mdp)
+
+    return functools.wraps(function)(lambda mdp: rounded(mdp))
+
+
+@pytest.mark.parametrize("function", [root_of_a_rounding_error, amplified_rounding])
+def test_a_violation_that_is_only_noise_holds_in_exact_arithmetic(function):
+    result = lpmdp.falsify(claim(over=MODELS)(function), trials=60, jobs=1)
+    assert (result.verdict, result.inconclusive) == ("held", 0)
+
+
 @pytest.mark.parametrize("function", [root_of_a_rounding_error, amplified_rounding, zero_over_zero])
-def test_a_violation_that_is_only_noise_is_inconclusive(function):
-    result = lpmdp.falsify(claim(over=MODELS)(function), trials=400, jobs=1)
+def test_in_floats_alone_it_is_inconclusive(function):
+    result = lpmdp.falsify(claim(over=MODELS)(in_floats(function)), trials=400, jobs=1)
     assert result.verdict != "refuted" and result.inconclusive > 0
 
 
@@ -138,7 +161,117 @@ def test_a_rigorous_form_certifies_or_overrules():
 
     assert verdict(lambda mdp: at_most(2, 1), rigorous=exactly(2)).certified
     assert verdict(lambda mdp: at_most(2, 1), rigorous=exactly(1)).verdict == "held"
-    assert verdict(lambda mdp: at_most(2, 1)).counterexample.check == "rechecked"
+
+
+def test_a_refutation_is_certified_or_names_the_line_that_prevented_it():
+    def false(mdp):
+        return at_most(2 + mdp.discount, 1)
+
+    assert verdict(false).certified
+    found = verdict(in_floats(false)).counterexample
+    assert found.check == "rechecked" and "np.zeros(1)[0] = mdp.discount" in str(found)
+
+
+def test_exact_arithmetic_settles_what_lies_inside_the_tolerance_or_is_infinite():
+    assert verdict(lambda mdp: at_most(1e-20, mdp.discount * 1e-30)).certified
+    assert verdict(lambda mdp: at_most(1e-20, mdp.discount * 1e-30, tolerance=1e-9)).verdict == "held"
+    assert verdict(lambda mdp: at_most(np.inf, 1)).certified
+    assert (
+        verdict(lambda mdp: at_most(np.exp(800 + mdp.discount) / np.exp(700), np.exp(102))).verdict == "held"
+    )
+
+
+def test_a_solver_that_warns_makes_the_trial_inconclusive():
+    def stopped_early(mdp):
+        x = cp.Variable(3)
+        return at_most(
+            cp.Problem(cp.Minimize(cp.log_sum_exp(x) + cp.sum_squares(x - 1))).solve("SCS", max_iters=3), -9
+        )
+
+    def deprecated(mdp):
+        warnings.warn("old", DeprecationWarning, stacklevel=1)
+        return at_most(0, 1)
+
+    result = verdict(stopped_early)
+    assert result.verdict == "inconclusive" and "a solver warned" in result.reason
+    assert verdict(deprecated).verdict == "held"
+
+
+def test_only_relations_after_an_outside_solver_get_its_allowance():
+    def relations(mdp, before, after):
+        yield equal(1 + before, 1)
+        x = cp.Variable()
+        cp.Problem(cp.Minimize(cp.exp(x) - x)).solve()
+        yield equal(1 + after, 1)
+
+    def judged(before, after):
+        over = families.mdps(discount=0.5, rewards=1, parameters={"before": [before], "after": [after]})
+        return verify_claim(claim(over=over)(relations), instances=1).verdict
+
+    assert (judged(0, 1e-5), judged(1e-5, 0), judged(0, 1e-2)) == ("held", "refuted", "refuted")
+
+
+def test_a_solution_stands_for_its_objective_and_is_held_to_its_solvers_accuracy():
+    def off_by(error):
+        def same(mdp):
+            return equal(lpmdp.solve(lpmdp.LP(mdp), "primal"), lpmdp.solve(lpmdp.LP(mdp)).objective + error)
+
+        return verify_claim(claim(over=families.mdps(rewards=(0.5, 1)))(same), instances=3).verdict
+
+    assert (off_by(0), off_by(1e-7), off_by(1e-5)) == ("held", "inconclusive", "refuted")
+
+
+def test_a_wrong_answer_refutes_the_claim_that_met_it(tmp_path):
+    def faulty(mdp):
+        if mdp.n_states > 1:
+            raise WrongAnswer("the dual route is wrong")
+        return at_most(0, 1)
+
+    found = lpmdp.falsify(claim(over=MODELS)(faulty), trials=20, jobs=1).counterexample
+    assert found.instance.n_states == 2 and "the dual route is wrong" in str(found)
+    assert json.dumps(found.to_document(), allow_nan=False)
+
+
+def test_a_catalogue_claim_allows_only_the_inconclusive_trials_that_it_declares():
+    def hard(mdp):
+        if mdp.n_states == 6:
+            raise lpmdp.NotConverged("too hard")
+        return at_most(0, 1)
+
+    for declared, expected in ((None, "inconclusive"), (0.01, "inconclusive"), (0.3, "held")):
+        assert (
+            verify_claim(claim(over=MODELS, source="derived", inconclusive=declared)(hard)).verdict
+            == expected
+        )
+
+
+def test_a_claim_that_seldom_applies_is_not_plainly_held():
+    def seldom(mdp):
+        assume(0.3 < mdp.discount < 0.35)
+        return at_most(0, 1)
+
+    few, many = (verify_claim(claim(over=MODELS)(seldom), instances=n) for n in (300, 3000))
+    assert (few.verdict, many.verdict) == ("inconclusive", "held")
+    assert "applied on only" in str(few) and "applied on only" in str(many)
+
+
+def test_a_counterexample_shows_why_and_leaves_out_what_was_not_read():
+    @claim(over=families.qreps_problems(min_states=2, parameters={"V": draws.values(), "unused": (1, 2)}))
+    def every_V_is_an_upper_bound(problem, V, unused):
+        backed_up = backup(problem.mdp, V)
+        return at_most(backed_up, V[:, None])
+
+    found = lpmdp.falsify(every_V_is_an_upper_bound, trials=50, jobs=1).counterexample
+    relation = every_V_is_an_upper_bound(found.instance, **found.parameters)
+    state, action = map(int, re.fullmatch(r"state (\d), action (\d)", found.label).groups())
+    assert relation.excess[state, action] > 0 and "backed_up = " in str(found) and "V = " in str(found)
+    assert {"unused", "η", "α", "ν₀", "π_ref"} == set(found.unread) and "unused" not in str(found)
+
+
+def test_a_list_as_long_as_the_states_is_not_taken_for_them():
+    over = families.mdps(min_states=2)
+    found = lpmdp.falsify(claim(over=over)(lambda mdp: at_most([0, 2], 1)), trials=5, jobs=1).counterexample
+    assert (found.instance.n_states, found.label) == (2, "entry [1]")
 
 
 def test_luck_does_not_refute_a_statistical_claim():

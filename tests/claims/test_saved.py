@@ -29,6 +29,9 @@ FAMILIES = [
             "models": draws.sequence(draws.model(), 2),
         }
     ),
+    families.policies(criterion=["horizon", "total"], terminal_rewards=True, time_varying=True),
+    families.qreps_problems("any", criterion="any", constraints=(0, 1)),
+    families.convex_problems(),
     families.policies(others=["other"]),
     families.lp_problems("any", constraints=(0, 2)),
     families.loss_points("any", reference="any", others=["u"]),

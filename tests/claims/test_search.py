@@ -10,7 +10,6 @@ from benchmarks.conjectures import TIGHT, step_gain, value_span
 from lpmdp import at_most, claim, falsify, families
 from lpmdp.claims.search import episodes
 from lpmdp.claims.search import falsify as search
-from lpmdp.claims.search.episodes import Plan
 from lpmdp.claims.search.result import Report
 from lpmdp.claims.search.verify import verify
 from lpmdp.instances.cases import model_of
@@ -75,9 +74,9 @@ def test_results_do_not_depend_on_the_workers(monkeypatch):
 
     @claim(over=families.mdps(parameters={"x": (0, 1)}))
     def seldom(mdp, x):
-        return at_most(1.0 + (0.4 < x < 0.402), 1.5)
+        return at_most(1.0 + (0.4 < x < 0.401), 1.5)
 
-    for one, trials in ((value_span, 400), (seldom, 5000)):
+    for one, trials in ((value_span, 1200), (seldom, 3000)):
         assert facts(falsify(one, trials=trials, jobs=1)) == facts(falsify(one, trials=trials, jobs=2))
     claims = [value_span, cut(value_span)]
     assert facts(*verify(claims, instances=50, jobs=1)) == facts(*verify(claims, instances=50, jobs=2))
@@ -92,7 +91,7 @@ def test_a_sweep_and_a_search_run_on_a_dask_cluster():
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **options) as cluster:
         swept = verify(claims, instances=50, scheduler=cluster.scheduler_address)
         searched = falsify(value_span, trials=300, scheduler=cluster.scheduler_address)
-        assert sum(worker.state.executed_count for worker in cluster.workers.values()) >= 6
+        assert sum(worker.state.executed_count for worker in cluster.workers.values()) >= 5
     assert facts(*swept) == facts(*verify(claims, instances=50, jobs=1))
     assert facts(searched) == facts(falsify(value_span, trials=300, jobs=1))
 
@@ -117,7 +116,7 @@ def interrupted_at(call):
 
 
 def test_an_interrupted_search_resumes_to_the_same_result(tmp_path, monkeypatch):
-    monkeypatch.setattr(episodes, "_PLANS", (Plan(30, 10), Plan(60, 5, evolving=True)))
+    monkeypatch.setattr(episodes, "_LENGTH", 40)
     monkeypatch.setattr(search, "_TURNS", (1e-9, 1e-9))
     path, (stopping, calls) = tmp_path / "state", interrupted_at(70)
     with pytest.raises(KeyboardInterrupt):

@@ -77,6 +77,12 @@ def test_falsify_reports_a_survivor_and_a_broken_claim(run):
     assert "certified" in run("falsify qreps.update-with-eta --trials 100 --jobs 1", 0).output
 
 
+def test_sharpen_prints_and_plots_a_curve(run):
+    shown = run("sharpen mine.py:bounded --trials 600 --by discount --plot curve.svg", 0).output
+    assert "reaches 1, certified" in shown and "<svg" in Path("curve.svg").read_text(encoding="utf-8")
+    assert "no_such_thing" in run("sharpen mine.py:broken --trials 5", 3).output
+
+
 def test_claims_lists_and_explains(run):
     assert "lp.strong-duality" in run("claims", 0).output
     assert "tight" in run("claims lbe.lipschitz", 0).output

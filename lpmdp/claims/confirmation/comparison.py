@@ -51,20 +51,20 @@ def compare(relation: Relation, position: int, allowance: Allowance) -> Trial:
         score, miss = UNINFORMATIVE, 0.0
         if gravity == _REFUTED:
             score = (excess - noise) / (sides + 10 * noise)
+        elif gravity == _HELD and relation.counts and not equality and right >= 0:
+            score = ratio_score(max(left, 0.5) / (right + 1))  # a count must pass its bound by a whole step
         elif gravity == _HELD and -math.inf < excess < -noise:
             # The noise counts against the ratio, so that neither 0/0 nor large errors attract a search.
             # Where a side is 0 the ratio is flat, and the gap gives a slope.
             near = (sides + excess - noise) / (sides + 10 * noise)
             score = ratio_score(near) if near > 0 else near - 1 + 1e-3 * math.tanh(excess / size)
-        elif gravity == _HELD and relation.counts and not equality:
-            score = -1e-3  # a count that meets its bound is one step from passing it
         if gravity != _INCONCLUSIVE and math.isfinite(excess):
             miss = excess / size if equality else 0.0
             residual = max(residual, miss)
             if right > 100 * noise:
                 tightness = max(tightness, left / right)
-        if right >= 0 and not equality and math.inf > left > ratio.least * (right + noise) + noise:
-            ratio = Ratio((left - noise) / (right + noise or 1e-300), left, right)
+        if not equality and math.inf > left > ratio.least * (most := max(right, 0.0) + noise) + noise:
+            ratio = Ratio((left - noise) / (most or 1e-300), left, right)
         if (gravity, score, miss) > worst_key:
             worst, worst_key = (index, left, right), (gravity, score, miss)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from lpmdp.claims.confirmation import recheck
 from lpmdp.claims.confirmation.explanation import explained
 from lpmdp.claims.confirmation.judge import set_aside
-from lpmdp.claims.confirmation.not_runnable import ExactRun, Outcome, run_exactly
 from lpmdp.claims.confirmation.trial import Trial
+from lpmdp.claims.exact.run import ExactRun, Outcome, run_exactly
 from lpmdp.claims.running.supervision import Overdue, Timed
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.claims.statements.verdict import Verdict

@@ -1,18 +1,16 @@
 """Why a counterexample fails: the claim's variables, the place at fault, and what played no part."""
 
-import inspect
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
-from types import FrameType
 from typing import Any, NoReturn
 
 import numpy as np
 
 from lpmdp.claims.confirmation.outside_solvers import InaccuracyWarnings
 from lpmdp.claims.confirmation.recheck import is_small
+from lpmdp.claims.confirmation.variables import traced
 from lpmdp.claims.running.supervision import Timed
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.claims.statements.relations import Relation
@@ -34,7 +32,7 @@ def explained(
     """``position`` is that of the relation which fails, and ``entry`` an index into its sides."""
     case = found.case
     with Timed(case), np.errstate(all="ignore"), InaccuracyWarnings(), suppress(Exception):
-        relation, variables = _traced(claim, case, position)
+        relation, variables = traced(claim, case, position)
         shape = np.shape(relation.left)
         index = entry if isinstance(entry, tuple) else tuple(map(int, np.unravel_index(entry, shape)))
         place, state = _place(claim, case, position, shape, index)
@@ -46,39 +44,23 @@ def explained(
     return found  # in floats the claim raises before it reaches this relation
 
 
-def _traced(claim: Claim, case: Case, position: int) -> tuple[Relation, dict[str, Any]]:
-    """A relation, and the function's local variables when it was returned or yielded."""
-    function = inspect.unwrap(claim.function)
-    snapshots: list[dict[str, Any]] = []
-
-    def notice(frame: FrameType, event: str, _: Any) -> None:
-        if event == "return" and frame.f_code is getattr(function, "__code__", None):
-            snapshots.append(dict(frame.f_locals))
-
-    profiler = sys.getprofile()
-    sys.setprofile(notice)
-    try:
-        relation = claim.relations(case)[position]
-    finally:
-        sys.setprofile(profiler)
-    return relation, snapshots[position if inspect.isgeneratorfunction(function) else -1] if snapshots else {}
-
-
 def _shown(variables: dict[str, Any], case: Case, state: int | None) -> dict[str, str]:
     """The variables that hold numbers, apart from those that only repeat the instance."""
     mdp, instance = model_of(case.instance), case.instance
     given = [*case.parameters.values(), *(instance if isinstance(instance, tuple) else ())]
-    tables = (*mdp.to_arrays(), mdp.initial) if is_small(case) else ()
+    tables = dict(zip("pr", mdp.to_arrays(), strict=True)) if is_small(case) else {}  # as P and r, or rewards
     shown = {}
     for name, value in variables.items():
         if name.startswith("_") or any(value is one for one in given):
+            continue
+        if isinstance(value, np.ndarray) and np.array_equal(value, tables.get(name[0].lower(), ())):
             continue
         if isinstance(value, Solution):
             name, value = f"{name}.objective", value.objective
         if isinstance(value, list | tuple) and value and all(isinstance(x, Real) for x in value):
             value = np.array(value, float)
         is_array = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
-        if isinstance(value, Real) or (is_array and not any(np.array_equal(value, x) for x in tables)):
+        if isinstance(value, Real) or is_array:
             shown[name] = display.by_state(value, mdp, state)
     return dict(list(shown.items())[-_MAX_VARIABLES:])
 

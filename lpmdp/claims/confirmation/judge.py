@@ -67,6 +67,8 @@ def _judge(claim: Claim, case: Case, warned: list[str]) -> Trial:
     for position, (relation, accuracy) in enumerate(found):
         if not getattr(relation.left, "size", 1):
             continue
+        if any(hasattr(side, "solver") for side in relation.optima):  # a program's, which CVXPY solved
+            accuracy = max(accuracy, Accuracy.LINEAR_PROGRAM)
         trial = _weigh(claim, case, relation, position, accuracy)
         if trial.verdict != Verdict.HELD and accuracy < Accuracy.CONE_PROGRAM:
             profiled = profiled or outside_solvers.accuracies(claim, case)
@@ -89,6 +91,8 @@ def _combined(trials: list[Trial]) -> Trial:
 
 def _weigh(claim: Claim, case: Case, relation: Relation, position: int, accuracy: Accuracy) -> Trial:
     def at_size(size: float) -> Trial:
+        if not size < math.inf:
+            return Trial(Verdict.INCONCLUSIVE, unsettled=True, reason="the numbers behind the sides overflow")
         allowance = tolerances.allowance(relation, case, accuracy, size)
         trial = compare(relation, position, allowance)
         if trial.verdict == Verdict.REFUTED and relation.optima:

@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any
 
 from lpmdp.claims.confirmation.tolerances import Accuracy
+from lpmdp.claims.confirmation.variables import profiling
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.instances.cases import Case
 
@@ -46,20 +47,15 @@ def accuracies(claim: Claim, case: Case) -> list[Accuracy]:
             if accuracy == Accuracy.CONE_PROGRAM:
                 sys.setprofile(None)
 
-    profiler = sys.getprofile()
-    sys.setprofile(notice)
-    try:
-        with suppress(Exception):
-            for _ in claim.each_relation(case):
-                found.append(accuracy)
-    finally:
-        sys.setprofile(profiler)
+    with profiling(notice), suppress(Exception):
+        for _ in claim.each_relation(case):
+            found.append(accuracy)
     return found
 
 
 def _accuracy_of_call(frame: FrameType) -> Accuracy:
     module, name = _module(frame), frame.f_code.co_name
-    if module == "cvxpy.problems.problem" and name == "solve":
+    if module == "cvxpy.problems.problem" and name in ("solve", "get_problem_data"):
         program = frame.f_locals["self"]
         linear = program.objective.expr.is_pwl() and program.is_qp()
     elif module.startswith("scipy.optimize.") and not _module(frame.f_back).startswith(("scipy.", "lpmdp.")):

@@ -1,11 +1,15 @@
 """The tests in floating point that a violation must pass where the claim cannot be run exactly."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
 from lpmdp.claims.confirmation.judge import judge
+from lpmdp.claims.confirmation.outside_solvers import InaccuracyWarnings
 from lpmdp.claims.confirmation.trial import Trial
+from lpmdp.claims.confirmation.variables import traced
+from lpmdp.claims.running.supervision import Timed
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.claims.statements.verdict import Verdict
 from lpmdp.errors import LpmdpError
@@ -34,26 +38,36 @@ def passes_recheck(claim: Claim, case: Case, trial: Trial) -> bool:
 def is_stable(claim: Claim, case: Case, trial: Trial, nudges: int) -> bool:
     """Whether the violation survives nudges of the last digits, which redraw every rounding error."""
 
-    def nudged(shrunk: float, nudge: float) -> Trial:
-        return judge(claim, rescaled(case, 1 - shrunk, nudge, claim.family.parameters))
-
     excess = abs(trial.left - trial.right)
     for shrunk, nudge in np.random.default_rng(0).uniform(1e-11, 1e-9, (nudges, 2)).tolist():
-        again = nudged(shrunk, nudge)
+        again = judge(claim, rescaled(case, 1 - shrunk, nudge, claim.family.parameters))
         same_place = (again.position, again.entry) == (trial.position, trial.entry)
         moved = same_place and abs(abs(again.left - again.right) - excess) > excess / 100
         if again.verdict != Verdict.NOT_APPLICABLE and (again.verdict != Verdict.REFUTED or moved):
             return False
-    if trial.left == 1:
-        # A rounding error divided by itself is 1 under every small nudge. Further off it is sometimes 0/0.
-        further = (nudged(nudge / 2, nudge) for nudge in np.linspace(0.1, 0.9, nudges).tolist())
-        if any(one.traceback or (math.isnan(one.left) and not math.isnan(one.right)) for one in further):
-            return False
+    if trial.left == 1 and nudges and _may_be_zero_over_zero(claim, case, trial, nudges):
+        return False
     if claim.false_alarm is None or "seed" not in case.parameters:
         return True
     # A search makes far more trials than a false-alarm rate allows for, so luck must repeat on fresh samples.
     fresh = (Case(case.instance, {**case.parameters, "seed": case.parameters["seed"] + k}) for k in (1, 2, 3))
     return all(judge(claim, other).verdict == Verdict.REFUTED for other in fresh)
+
+
+def _may_be_zero_over_zero(claim: Claim, case: Case, trial: Trial, nudges: int) -> bool:
+    """A rounding error divided by itself is 1 under every small nudge.
+
+    It shows in a variable that a small nudge changes altogether, or further off as 0/0.
+    """
+    kinds = claim.family.parameters
+    with Timed(case), np.errstate(all="ignore"), InaccuracyWarnings(), suppress(Exception):
+        near = (rescaled(case, 1 - 1e-10 * k, 1e-10 * k, kinds) for k in range(min(nudges, 8)))
+        first, *others = (traced(claim, one, trial.position)[1] for one in near)
+        numbers = {name: value for name, value in first.items() if isinstance(value, float)}
+        if any(abs(one[name] - x) > abs(x) / 100 for one in others for name, x in numbers.items()):
+            return True
+    far = (judge(claim, rescaled(case, 1 - x / 2, x, kinds)) for x in np.linspace(0.1, 0.9, nudges).tolist())
+    return any(one.traceback or (math.isnan(one.left) and not math.isnan(one.right)) for one in far)
 
 
 def _solves_are_right(claim: Claim, case: Case, trial: Trial) -> bool:

@@ -9,7 +9,7 @@ from lpmdp.claims.confirmation.comparison import Allowance
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.claims.statements.relations import TOLERANCE, Relation
 from lpmdp.instances.cases import Case, model_of
-from lpmdp.instances.recipes import time_scale
+from lpmdp.instances.horizons import effective_horizon
 from lpmdp.instances.units import rescaled, unit
 from lpmdp.model.solution import Solution
 
@@ -47,16 +47,18 @@ def allowance(relation: Relation, case: Case, accuracy: Accuracy, size: float) -
     elif accuracy == Accuracy.ROUNDING:
         holding, refuting = size / 100, size  # our own solvers do far better than TOLERANCE
     else:  # a solver's tolerance is not multiplied by the horizon, although its errors may be
-        holding = size / time_scale(model_of(case.instance))
+        holding = size / effective_horizon(model_of(case.instance))
         refuting = holding if relation.optima else size
     return Allowance(shares[0], holding, shares[1], refuting)
 
 
 def solver_error(relation: Relation) -> float:
     """How far from their true optima the solutions given as sides may lie."""
-    return sum(
-        one.bounds[1] - one.bounds[0] if isinstance(one, Solution) else one.error for one in relation.optima
+    widths = (
+        np.ptp(one.bounds) if isinstance(one, Solution) else getattr(one, "error", 0)
+        for one in relation.optima
     )
+    return float(sum(widths))
 
 
 def size_of(claim: Claim, case: Case, degree: float) -> float:

@@ -4,16 +4,22 @@ sent back what they became and their score. So it can be paused, and replayed fr
 
 import math
 import warnings
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Generator, Mapping
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from lpmdp.claims.confirmation.trial import UNINFORMATIVE
 from lpmdp.instances import simpler
 from lpmdp.instances.record import Draw, values_of
 from lpmdp.numerics.arrays import Floats
 
 _CONTINUOUS = ("count", "linear", "log", "discount", "rows")
+_MAX_EVOLVED = 80  # coordinates, past which CMA-ES learns too slowly
+_MOVED = (1, 1, 1, 2, 2, 4)  # how many draws one step may change
 
 
 class Candidate(NamedTuple):
@@ -24,6 +30,7 @@ class Candidate(NamedTuple):
 
 
 Optimiser = Generator[dict[str, Any], Candidate, None]
+Phase = Generator[dict[str, Any], Candidate, Any]  # an optimiser that ends, and may return something
 
 
 def to_unit(draw: Draw) -> Floats:
@@ -59,64 +66,78 @@ def coordinates(made: Mapping[str, Draw]) -> int:
     return sum(getattr(made[name].value, "size", 1) for name in movable(made))
 
 
+class Coordinates:
+    """Some of an instance's continuous draws, as one vector in the unit cube."""
+
+    def __init__(self, made: Mapping[str, Draw], names: list[str]) -> None:
+        self._made, self._units = made, {name: to_unit(made[name]) for name in names}
+        self._cuts = np.cumsum([unit.size for unit in self._units.values()])[:-1]
+        self.start = np.concatenate([unit.ravel() for unit in self._units.values()])
+
+    def values(self, vector: Floats) -> dict[str, Any]:
+        parts = zip(self._units.items(), np.split(vector, self._cuts), strict=True)
+        moved = {name: from_unit(self._made[name], part.reshape(unit.shape)) for (name, unit), part in parts}
+        return values_of(self._made) | moved
+
+
 def climb(best: Candidate, rng: np.random.Generator, resize: bool = True) -> Optimiser:
-    """Change one thing at a time, keep what is no worse, and stride on in a direction that has paid.
+    """Change a few draws at a time, keep what is no worse, and stride on in a direction that has paid.
 
     Unlike a general optimiser it also changes sizes and options, and jumps to the ends of ranges, which is
-    where most bounds are tight.
+    where most bounds are tight. It learns which draws matter, and how long a step suits each.
     """
-    credit: dict[str, float] = {}
+    credit: dict[str, float] = defaultdict(lambda: 0.5)
+    lengths: dict[str, float] = defaultdict(lambda: 0.15)
     while True:
-        names = movable(best.made)
+        names, start = movable(best.made), best.score
         if not names or rng.random() < 0.1:
             tried = yield _restructured(best.made, rng, resize)
             best = tried if tried.score >= best.score else best
             continue
-        odds = np.array([(0.2 + credit.get(x, 0.5)) * np.size(best.made[x].value) ** 0.3 for x in names])
-        chosen = {
-            names[i] for i in np.searchsorted(odds.cumsum(), odds.sum() * rng.random(rng.choice(_MOVED)))
-        }
-        steps = {name: _step(best.made[name], rng) for name in names if name in chosen}
-        start = best.score
+        odds = list(
+            accumulate((0.1 + credit[x]) * getattr(best.made[x].value, "size", 1) ** 0.3 for x in names)
+        )
+        count = _MOVED[int(rng.random() * len(_MOVED))]
+        chosen = sorted({names[bisect(odds, odds[-1] * rng.random())] for _ in range(count)})
+        units = {name: to_unit(best.made[name]) for name in chosen}
+        steps = {name: _step(best.made[name], units[name], lengths[name], rng) for name in chosen}
+        base, stride, ignored = best.made, 1.0, False
         while True:
-            moved = {x: from_unit(best.made[x], to_unit(best.made[x]) + step) for x, step in steps.items()}
-            if (
-                all(np.array_equal(value, best.made[x].value) for x, value in moved.items())
-                and best.score > start
-            ):
+            moved = {x: from_unit(base[x], units[x] + stride * step) for x, step in steps.items()}
+            tried = yield values_of(base) | moved
+            gain, first = tried.score - best.score, stride == 1
+            best, ignored = tried if gain >= 0 else best, first and abs(gain) < 1e-9
+            if gain > 1e-9:
+                stride = 2 * stride + math.copysign(1, stride)
+            elif first and gain < -1e-9 and tried.score > UNINFORMATIVE and count == 1:
+                stride = -1.0  # the opposite direction is then likely to pay
+            else:
                 break
-            tried = yield values_of(best.made) | moved
-            gain = tried.score - best.score
-            best = tried if gain >= 0 else best
-            if gain <= 1e-9 or any(
-                x not in best.made or np.shape(best.made[x].value) != steps[x].shape for x in steps
-            ):
-                break
-            steps = {name: 2 * step for name, step in steps.items()}
-        for name in steps:
-            credit[name] = 0.75 * credit.get(name, 0.5) + 0.25 * (best.score > start + 1e-4)
+        paid = best.score > start + 1e-3 * abs(start)
+        for name in chosen:
+            credit[name] = 0.7 * credit[name] + 0.3 * (1.0 if paid else 0.0 if ignored else 0.3)
+            lengths[name] = min(0.3, lengths[name] * (1.0 if ignored else 1.6 if paid else 0.7))
 
 
-_MOVED = (1, 1, 1, 2, 2, 4)
-
-
-def _step(draw: Draw, rng: np.random.Generator) -> Floats:
-    unit = to_unit(draw)
-    step = rng.standard_normal(unit.shape) * 0.5 * 0.05 ** rng.random()
-    style = rng.random()
+def _step(draw: Draw, unit: Floats, length: float, rng: np.random.Generator) -> Floats:
+    """A step of about the length that has suited the draw, or now and then of any length."""
+    style, spread = rng.random(), rng.random()
+    length = 0.5 * 0.05**spread if rng.random() < 0.35 else length * 4 ** (spread - 0.5)
+    step = rng.standard_normal(unit.shape) * length
     if unit.size > 1 and style < 0.25:  # to an end
         step = np.round(rng.random(unit.shape)) - unit
     if unit.size > 1 and style < 0.75:  # one entry, or one row
         shape = unit.shape if rng.random() < 0.5 else (*unit.shape[:-1], 1)
-        step *= (np.arange(math.prod(shape)) == rng.integers(math.prod(shape))).reshape(shape)
-    elif draw.kind == "rows" and style < 0.85:  # send all the mass of one row to one place
-        rows = step.reshape(-1, unit.shape[-1])
-        row, rows[:] = rng.integers(len(rows)), 0.0
-        rows[row] = 2.0 * (np.arange(unit.shape[-1]) == rng.integers(unit.shape[-1])) - 1
-    elif style > 0.95:  # sharpen
+        step *= (np.arange(math.prod(shape)) == int(rng.random() * math.prod(shape))).reshape(shape)
+    elif draw.kind == "rows" and style < 0.85:  # all the mass of one row to one place
+        step = np.zeros(unit.shape)
+        row = step.reshape(-1, unit.shape[-1])[rng.integers(unit.size // unit.shape[-1])]
+        row[:] = -1.0
+        row[rng.integers(len(row))] = 1.0
+    elif style > 0.95:  # everything towards its nearer end
         step = (np.round(unit) - unit) * rng.random()
-    blocked = ((unit + step >= 1) & (unit >= 1)) | ((unit + step <= 0) & (unit <= 0)) | (step == 0)
-    return -step if blocked.all() else step
+    blocked = (np.minimum(np.maximum(unit + step, 0.0), 1.0) == unit).all()
+    return -step if blocked else step
 
 
 def _restructured(made: Mapping[str, Draw], rng: np.random.Generator, resize: bool) -> dict[str, Any]:
@@ -136,22 +157,22 @@ def _restructured(made: Mapping[str, Draw], rng: np.random.Generator, resize: bo
     return given
 
 
+def can_evolve(made: Mapping[str, Draw]) -> bool:
+    return 2 <= coordinates(made) <= _MAX_EVOLVED
+
+
 def evolve(start: Candidate, rng: np.random.Generator) -> Optimiser:
     """CMA-ES over all the continuous draws, for ridges along which several must move together."""
     with warnings.catch_warnings(action="ignore"):
         import cma
 
-    draws = {name: start.made[name] for name in movable(start.made)}
-    units = [to_unit(draw) for draw in draws.values()]
-    cuts = np.cumsum([unit.size for unit in units])[:-1]
+    space = Coordinates(start.made, movable(start.made))
     options = {"randn": lambda *shape: rng.standard_normal(shape), "seed": np.nan, "verbose": -9}
-    strategy = cma.CMAEvolutionStrategy(np.concatenate([unit.ravel() for unit in units]), 0.15, options)
+    strategy = cma.CMAEvolutionStrategy(space.start, 0.15, options)
     while True:
         vectors, losses = strategy.ask(), []
         for vector in vectors:
-            parts = zip(draws.items(), units, np.split(vector, cuts), strict=True)
-            moved = {name: from_unit(draw, part.reshape(unit.shape)) for (name, draw), unit, part in parts}
-            tried = yield values_of(start.made) | moved
+            tried = yield space.values(vector)
             outside = vector - vector.clip(0, 1)
             losses.append(1e-2 * (outside @ outside) - tried.score)
         with warnings.catch_warnings(action="ignore"):

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,29 +20,8 @@ from lpmdp.instances.cases import NotApplicable
 from lpmdp.instances.record import Draws, values_of
 from lpmdp.instances.sources import Seeded
 
-
-class Plan(NamedTuple):
-    """The arguments of ``explore``, and how many trials to follow it for."""
-
-    length: int
-    samples: int
-    wary: bool = False
-    evolving: bool = False
-
-
-# Mixed, for an unknown landscape. At least half of the trials are samples wherever ascent does not pay.
-_PLANS = (
-    Plan(250, 45),
-    Plan(150, 150),
-    Plan(250, 36, wary=True),
-    Plan(150, 150),
-    Plan(400, 54),
-    Plan(250, 250),
-    Plan(200, 18, wary=True),
-    Plan(200, 18),
-    Plan(400, 400),
-    Plan(600, 100, wary=True, evolving=True),
-)
+_LENGTH = 1000  # trials
+_EVOLVING = 3  # one episode in so many may use CMA-ES
 
 
 @dataclass
@@ -51,16 +30,9 @@ class Episode:
     scores: list[float] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
 
-    @property
-    def plan(self) -> Plan:
-        return _PLANS[self.number % len(_PLANS)]
-
     def allowed(self, trials: int | None) -> int:
         """How many of its trials lie within the budget of the whole search."""
-        cycles, place = divmod(self.number, len(_PLANS))
-        lengths = [plan.length for plan in _PLANS]
-        before = cycles * sum(lengths) + sum(lengths[:place])
-        return lengths[place] if trials is None else max(0, min(lengths[place], trials - before))
+        return _LENGTH if trials is None else max(0, min(_LENGTH, trials - self.number * _LENGTH))
 
     def over(self, trials: int | None) -> bool:
         return self.tally.counterexample is not None or len(self.scores) >= self.allowed(trials)
@@ -82,9 +54,9 @@ class Episode:
     def _draws(self, claim: Claim, seed: int, start: int) -> Iterator[Draws]:
         """From trial ``start`` on. Each must be built and scored before the next is asked for."""
         rng = np.random.default_rng([seed, self.number])
-        optimiser, source = explore(rng, *self.plan[1:]), Seeded(rng)
+        optimiser, source = explore(rng, self.number % _EVOLVING == _EVOLVING - 1), Seeded(rng)
         given = next(optimiser)
-        for index in range(self.plan.length):
+        for index in range(_LENGTH):
             draws = Draws(source, given)
             if index >= start:
                 yield draws

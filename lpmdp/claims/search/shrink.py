@@ -10,9 +10,9 @@ import numpy as np
 
 from lpmdp.claims.confirmation.confirm import confirm, exact_run
 from lpmdp.claims.confirmation.judge import judge
-from lpmdp.claims.confirmation.not_runnable import Outcome
 from lpmdp.claims.confirmation.recheck import is_stable
 from lpmdp.claims.confirmation.trial import SET_ASIDE, UNINFORMATIVE, Trial
+from lpmdp.claims.exact.run import Outcome
 from lpmdp.claims.running.supervision import Overdue
 from lpmdp.claims.search.ascent import Candidate, climb
 from lpmdp.claims.statements.claim import Claim

@@ -1,78 +1,56 @@
 """What a search tries next: samples, then ascent from the most promising for as long as that pays."""
 
+import functools
 import itertools
-from collections.abc import Generator
-from typing import Any
+import math
 
 import numpy as np
 
 from lpmdp.claims.confirmation.trial import SET_ASIDE, UNINFORMATIVE
 from lpmdp.claims.search import ascent, sampling
-from lpmdp.claims.search.ascent import Candidate, Optimiser
-from lpmdp.instances.record import values_of
+from lpmdp.claims.search.ascent import Candidate, Optimiser, Phase
+from lpmdp.claims.search.edges import to_an_edge
 
-Phase = Generator[dict[str, Any], Candidate, Any]
+_SAMPLES = 27  # in a round, at least
 _PATIENCE = 30  # trials without a gain, after which a climb is given up
-_MAX_EVOLVED = 80  # coordinates, past which CMA-ES learns too slowly
 
 
-def explore(rng: np.random.Generator, samples: int, wary: bool = False, evolving: bool = False) -> Optimiser:
-    """Rounds of ``samples`` samples and one ascent.
+def explore(rng: np.random.Generator, evolving: bool = False) -> Optimiser:
+    """Rounds of samples and one ascent each. Every ascent earns the samples about as many trials again.
 
-    A ``wary`` ascent starts halfway up, because the best samples often have trivially close sides.
+    Every other ascent starts halfway up, because the best samples often have trivially close sides. If
+    ``evolving``, CMA-ES takes over from an ascent that stalls near equality.
     """
-
-    def merit(candidate: Candidate) -> float:
-        height = min(candidate.score, -0.8 - candidate.score) if wary else candidate.score
-        return height - 0.03 * np.log(1 + ascent.coordinates(candidate.made))  # small ones are climbed sooner
-
-    styles, last = itertools.cycle(sampling.STYLES), Candidate({}, SET_ASIDE)
-    while True:
+    styles, last, samples = itertools.cycle(sampling.STYLES), Candidate({}, SET_ASIDE), _SAMPLES
+    for halfway in itertools.cycle((False, True)):
         tried = []
         for style in itertools.islice(styles, samples):
             last = yield {} if style is None else sampling.plain_values(last.made, style, rng)
             tried.append(last)
         informative = [one for one in tried if one.score > UNINFORMATIVE]
-        outside = [one for one in tried if one.score == SET_ASIDE]
         if informative:
-            start = max(informative, key=merit)
-            if evolving and 2 <= ascent.coordinates(start.made) <= _MAX_EVOLVED:
-                yield from ascent.evolve(start, rng)
-            yield from _while_it_pays(ascent.climb(start, rng), start.score)
-        for start in outside[: 1 if informative else 4]:
-            yield from _to_the_edge(start, rng)
+            start = max(informative, key=functools.partial(_merit, halfway=halfway))
+            best, spent = yield from while_it_pays(ascent.climb(start, rng), start)
+            samples = max(_SAMPLES, int(0.7 * spent))
+            if evolving and best.score > -0.1 and ascent.can_evolve(best.made):
+                yield from while_it_pays(ascent.evolve(best, rng), best, 8 * _PATIENCE)
+        outside = [one for one in reversed(tried) if one.score == SET_ASIDE]
+        for start in outside[: 1 if informative else 3]:
+            yield from to_an_edge(start, rng, to_a_corner=not informative)
 
 
-def _while_it_pays(optimiser: Optimiser, score: float) -> Phase:
-    """A gain counts if it closes a share of the distance to equality."""
-    given, idle, patience = next(optimiser), 0, _PATIENCE
-    while idle < patience:
+def _merit(candidate: Candidate, halfway: bool) -> float:
+    height = min(candidate.score, -0.8 - candidate.score) if halfway else candidate.score
+    return height - 0.02 * math.log(1 + ascent.coordinates(candidate.made))  # small ones are climbed sooner
+
+
+def while_it_pays(optimiser: Optimiser, best: Candidate, patience: int = _PATIENCE) -> Phase:
+    """Returns the best candidate and the trials spent. A gain counts if it closes a share of the distance."""
+    given, mark, spent, allowed = next(optimiser), best.score, 0, patience
+    while spent < allowed:
         tried = yield given
-        idle += 1
-        if tried.score > score + 0.01 * min(abs(score), 0.3):
-            score, idle, patience = tried.score, 0, min(patience + 5, 3 * _PATIENCE)
+        best, spent = tried if tried.score > best.score else best, spent + 1
+        if tried.score > mark + 0.01 * min(abs(mark), 0.3) + 1e-5:
+            mark, allowed = tried.score, spent + patience + spent // 3
         given = optimiser.send(tried)
-
-
-def _to_the_edge(outside: Candidate, rng: np.random.Generator) -> Phase:
-    """Bisect between an instance that fails the claim's assumptions and one that meets them.
-
-    A claim is most likely to be false where its assumptions only just hold.
-    """
-    made, given = outside.made, values_of(outside.made)
-    names = [name for name in ascent.movable(made) if made[name].kind == "linear"]
-    for attempt in range(4):
-        moved = names if names and attempt < 3 else ascent.movable(made)
-        far = {name: ascent.to_unit(made[name]) for name in moved}
-        near = {name: rng.random(unit.shape) for name, unit in far.items()}
-
-        def between(share: float, near: dict[str, Any] = near, far: dict[str, Any] = far) -> dict[str, Any]:
-            units = {name: (1 - share) * near[name] + share * far[name] for name in far}
-            return given | {name: ascent.from_unit(made[name], unit) for name, unit in units.items()}
-
-        if (yield between(0.0)).score > SET_ASIDE:
-            low, high = 0.0, 1.0
-            for _ in range(7):
-                middle = (low + high) / 2
-                low, high = (middle, high) if (yield between(middle)).score > SET_ASIDE else (low, middle)
-            return
+    return best, spent

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Self
 
+import numpy as np
+
 from lpmdp.claims.statements.relations import Relation
 from lpmdp.claims.statements.verdict import Verdict
 from lpmdp.errors import InvalidProblem
@@ -87,13 +89,22 @@ class Claim:
     ) -> Self:
         """The claim with its sides passed through functions: to sharpen a constant, or to plant a fault."""
 
+        return self._mapped(lambda one: [replace(one, left=left(one.left), right=right(one.right))])
+
+    def with_constant(self, constant: Fraction) -> Self:
+        """Its inequalities as left ≤ constant × right. Refuting that shows the best constant to be larger."""
+        above, below = constant.as_integer_ratio()
+        return self._mapped(
+            lambda one: [] if one.equality else [replace(one, right=np.maximum(one.right, 0) * above / below)]
+        )
+
+    def _mapped(self, change: Callable[[Relation], list[Relation]]) -> Self:
         function = self.function
 
         @functools.wraps(function)
         def sides(instance: Any, **parameters: Any) -> list[Relation]:
             given = function(instance, **parameters)
-            found = given if isinstance(given, Iterable) else [given]
-            return [replace(one, left=left(one.left), right=right(one.right)) for one in found]
+            return [new for one in (given if isinstance(given, Iterable) else [given]) for new in change(one)]
 
         return replace(self, function=sides, rigorous=None, address="")
 

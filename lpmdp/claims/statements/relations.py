@@ -1,8 +1,6 @@
 """The two sides of a claim on one instance."""
 
 from dataclasses import dataclass
-from decimal import Decimal
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,6 @@ from lpmdp.errors import InvalidProblem
 from lpmdp.instances.cases import NotApplicable
 
 TOLERANCE = 1e-9
-_PLAIN = (float, int, np.number, np.bool_, Fraction, Decimal, type(None))
 
 
 @dataclass(eq=False)
@@ -37,16 +34,20 @@ class Relation:
         return np.abs(difference) if self.equality else difference[()]
 
     @property
+    def size(self) -> Any:
+        """What the tolerance is a share of."""
+        sides = np.maximum(np.abs(self.left), np.abs(self.right))
+        return np.maximum(np.where(np.isfinite(sides), sides, 0.0), 0.0 if self.scale is None else self.scale)
+
+    @property
     def states_its_error(self) -> bool:
         """Whether it is meant to hold only approximately."""
-        return self.tolerance is not None or bool(np.any(self.doubt))
+        return self.tolerance is not None or self.scale is not None or bool(np.count_nonzero(self.doubt))
 
     def __bool__(self) -> bool:
         """Whether it holds to within its tolerance and its error bound."""
-        sides = np.maximum(np.abs(self.left), np.abs(self.right))
-        size = np.maximum(np.where(np.isfinite(sides), sides, 0.0), 0.0 if self.scale is None else self.scale)
         tolerance = TOLERANCE if self.tolerance is None else self.tolerance
-        return bool(np.all(self.excess <= tolerance * size + self.doubt))
+        return bool(np.all(self.excess <= tolerance * self.size + self.doubt))
 
     def __repr__(self) -> str:
         left, right = (np.array2string(np.asarray(x), precision=10) for x in (self.left, self.right))
@@ -102,8 +103,9 @@ def _relation(
     if tolerance is not None and not 0 <= tolerance < np.inf:
         raise InvalidProblem(f"tolerance is {tolerance}. It must be finite and not negative.")
     counts = isinstance(left, int | np.integer) and isinstance(right, int | np.integer)
-    optima = tuple(side for side in (left, right) if _objective(side) is not side)
-    left, right = _numbers(_objective(left), "left"), _numbers(_objective(right), "right")
+    optima = tuple(side for side in (left, right) if hasattr(side, "objective"))
+    left = _numbers(getattr(left, "objective", left), "left")
+    right = _numbers(getattr(right, "objective", right), "right")
     if type(left) is not float or type(right) is not float:
         try:
             left, right = np.broadcast_arrays(left, right)
@@ -115,18 +117,11 @@ def _relation(
     )
 
 
-def _objective(side: Any) -> Any:
-    """The number that a ``Solution`` or a program's ``Optimum`` stands for. Anything else is left alone."""
-    return side.value if hasattr(side, "error") else getattr(side, "objective", side)
-
-
 def _numbers(given: Any, name: str) -> Any:
-    """A float or an array of floats. Balls and symbols stay as they are, in an array of objects."""
+    """A float or an array of floats."""
     if isinstance(given, float | int):
         return float(given)
     if given is None:  # NumPy would read it as NaN
         raise InvalidProblem(f"{name} is None. It must be a number or an array of numbers.")
-    array = np.asarray(given)
-    if array.dtype == object and not all(isinstance(number, _PLAIN) for number in array.flat):
-        return array
-    return array.astype(float) if array.ndim else float(array)
+    array = np.array(given, float)
+    return array if array.ndim else float(array)

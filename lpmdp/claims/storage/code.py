@@ -1,54 +1,64 @@
 """An instance as Python that builds it again."""
 
 import pprint
+import textwrap
 from typing import Any
 
 import numpy as np
 
 from lpmdp.formats.documents import to_document
-from lpmdp.instances.cases import Case, Instance, subject_of
+from lpmdp.instances.cases import Case, Instance
 from lpmdp.model.mdp import MDP
-from lpmdp.model.problems import LP, QLP, Problem, Regularised
+from lpmdp.model.problems import Problem
+from lpmdp.model.terms import Penalty
 from lpmdp.numerics.arrays import dense
 
 _MAX_CELLS = 2000  # of a dense transition table that is still worth reading
-_READER = "from_document"
+_DOCUMENTS = "lpmdp.formats.documents"
 
 
 def python_code(instance: Instance, name: str = "instance") -> str:
     """A script that leaves the instance in the variable ``name``."""
-    return _script(_statements(instance, name))
-
-
-def _script(statements: list[str]) -> str:
-    imports = ["import numpy as np", "", "import lpmdp"]
-    if any(f"{_READER}(" in statement for statement in statements):
-        imports.append(f"from lpmdp.formats.documents import {_READER}")
-    return "\n".join([*imports, "", *statements]) + "\n"
-
-
-def _statements(instance: Instance, name: str) -> list[str]:
-    lines, subject = [], subject_of(instance)
-    mdp = subject if isinstance(subject, MDP) else subject.mdp
-    target = name if subject is instance else "mdp" if subject is mdp else "problem"
-    if isinstance(subject, MDP):
-        lines.append(f"{target} = {_literal(mdp)}")
-    elif "logs" in getattr(subject, "_given", ()) or not isinstance(subject, LP | QLP | Regularised):
-        lines.append(f"{target} = {_from_document(subject)}")
-    else:
-        lines.append(f"mdp = {_literal(mdp)}")
-        lines.append(f"{target} = {_call(type(subject).__name__, _problem_arguments(subject), 'mdp')}")
-    if isinstance(instance, tuple):
-        rest = dict(zip(instance._fields[1:], instance[1:], strict=True))
-        lines.append(f"{name} = {_call(f'families.{type(instance).__name__}', rest, target)}")
-    return lines
+    return _script({name: instance})
 
 
 def case_code(case: Case) -> str:
-    parameters = ", ".join(f"{name!r}: {_literal(value)}" for name, value in case.parameters.items())
     return _script(
-        _statements(case.instance, "instance") + [f"parameters = {{{parameters}}}"] * bool(parameters)
+        {"instance": case.instance} | ({"parameters": dict(case.parameters)} if case.parameters else {})
     )
+
+
+def _script(variables: dict[str, Any]) -> str:
+    body = "".join(f"{name} = {expression(value)}\n" for name, value in variables.items())
+    return f"import numpy as np\n\nimport {_DOCUMENTS if _DOCUMENTS in body else 'lpmdp'}\n\n{body}"
+
+
+def expression(value: Any) -> str:
+    """An instance or a parameter. A model or a problem needs only ``lpmdp``, and an array needs ``np``."""
+    if isinstance(value, MDP | Problem) and _is_awkward(value):
+        return f"{_DOCUMENTS}.from_document({pprint.pformat(to_document(value), compact=True)})"
+    if isinstance(value, MDP):
+        return _call("MDP", _listed(_model_arguments(value)))
+    if isinstance(value, Problem):
+        return _call(type(value).__name__, _listed(_problem_arguments(value)))
+    if isinstance(value, Penalty):
+        return _call(f"penalties.{value.name}", _listed(value.arguments()))
+    if hasattr(value, "_asdict"):
+        return _call(f"families.{type(value).__name__}", value._asdict())
+    if isinstance(value, tuple):
+        return f"({', '.join(map(expression, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{name!r}: {expression(one)}' for name, one in value.items())}}}"
+    if isinstance(value, np.ndarray):
+        return f"np.array({value.tolist()!r})"
+    return repr(value.item() if isinstance(value, np.generic) else value)
+
+
+def _is_awkward(subject: MDP | Problem) -> bool:
+    """Whether tables of floats would not give it back exactly, or would be too large."""
+    if isinstance(subject, Problem):
+        return "logs" in getattr(subject, "_given", ())
+    return subject.given_exactly or subject.varies or subject.n_states**2 * subject.n_actions > _MAX_CELLS
 
 
 def _model_arguments(mdp: MDP) -> dict[str, Any]:
@@ -72,27 +82,15 @@ def _model_arguments(mdp: MDP) -> dict[str, Any]:
 
 def _problem_arguments(problem: Problem) -> dict[str, Any]:
     return problem._arguments() | {
-        "mdp": None,
         "features": None if problem.features is None else dense(problem.features),
         "constraints": [(cost.tolist(), budget) for cost, budget in problem.constraints] or None,
     }
 
 
-def _call(function: str, keywords: dict[str, Any], *first: str) -> str:
-    arguments = [*first, *(f"{name}={_literal(x)}" for name, x in keywords.items() if x is not None)]
-    return f"lpmdp.{function}(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
+def _listed(keywords: dict[str, Any]) -> dict[str, Any]:
+    return {name: x.tolist() if isinstance(x, np.ndarray) else x for name, x in keywords.items()}
 
 
-def _from_document(subject: MDP | Problem) -> str:
-    return f"{_READER}({pprint.pformat(to_document(subject), compact=True)})"
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, MDP):
-        awkward = value.given_exactly or value.varies or value.n_states**2 * value.n_actions > _MAX_CELLS
-        return _from_document(value) if awkward else _call("MDP", _model_arguments(value))
-    if isinstance(value, tuple) and any(isinstance(one, MDP) for one in value):
-        return f"({''.join(f'{_literal(one)}, ' for one in value)})"
-    if isinstance(value, np.ndarray):
-        return f"np.array({value.tolist()!r})"
-    return repr(value.item() if isinstance(value, np.generic) else value)
+def _call(function: str, keywords: dict[str, Any]) -> str:
+    arguments = "".join(f"{name}={expression(x)},\n" for name, x in keywords.items() if x is not None)
+    return f"lpmdp.{function}(\n{textwrap.indent(arguments, '    ')})"

@@ -64,6 +64,16 @@ class Counterexample:
     def layout(self) -> display.Layout:
         return display.layout(self.case, self.state, self.unread)
 
+    @property
+    def remarks(self) -> list[str]:
+        """The lines that follow the table."""
+        lines = [f"  {name} = {value}" for name, value in self.variables.items()]
+        return [
+            *["In the claim:"] * bool(lines),
+            *map(printable, lines),
+            *[printable(self.note)] * bool(self.note),
+        ]
+
     def to_latex(self) -> str:
         return display.latex(self.layout, (self.left, r"\neq" if self.equality else ">", self.right))
 
@@ -104,14 +114,10 @@ class Counterexample:
         return f"Counterexample to {printable(self.claim)}, {self.check}: {self.violation}"
 
     def _repr_html_(self) -> str:
-        variables = (f"{name} = {value}" for name, value in self.variables.items())
-        return display.html(self._heading(), self.layout, filter(None, (*variables, self.note)))
+        return display.html(self._heading(), self.layout, self.remarks)
 
     def __repr__(self) -> str:
-        lines = [self._heading(), display.text(self.layout, model_of(self.instance))]
-        lines += ["In the claim:"] if self.variables else []
-        lines += [printable(f"  {name} = {value}") for name, value in self.variables.items()]
-        return "\n".join(lines + [printable(self.note)] * bool(self.note))
+        return "\n".join([self._heading(), display.text(self.layout, model_of(self.instance)), *self.remarks])
 
 
 def relative(address: str, folder: PathLike = ".") -> str:
