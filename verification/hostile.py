@@ -1,6 +1,6 @@
 """Hostile instances: our solver, plain CVXPY and L-BFGS-B, each judged by certificates.
 
-To rebuild instance i in Python, from this folder: from hostile_instances import instance; instance(i).
+To rebuild instance i in Python, from this folder: from hostile_instances import instance; instance(i, group).
 """
 
 import argparse
@@ -9,18 +9,27 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from hostile_instances import instance
+from hostile_instances import GROUPS, instance
 from hostile_peers import ITERATIONS, by_cvxpy, by_lbfgs
 from joblib import Parallel, delayed
-from judging import INFEASIBLE, TOLERANCE, certified_optimum, judge_objective
+from judging import (
+    INFEASIBLE,
+    TOLERANCE,
+    UNBOUNDED,
+    certified_optimum,
+    judge_objective,
+    judge_unbounded,
+    kind_of,
+)
 from matplotlib.figure import Figure
 from study import BLUE, GREY, ORANGE, PINK, SKY, panels, run, table
 
 import lpmdp
+from lpmdp.errors import Unbounded
 from lpmdp.model.problems import Problem, Regularised
 
-INSTANCES, GROSS = 10_000, 1e-3
-FIRST = 90_000  # the solver was debugged on the instances before this one, so they would flatter it
+COUNTS, GROSS = dict(zip(GROUPS, (10_000, 3_000, 3_000, 3_000), strict=True)), 1e-3
+FIRST = 100_000  # the solver was debugged on the instances before this one, so they would flatter it
 OURS = "lpmdp"
 VERDICTS = {
     "right": BLUE,
@@ -30,6 +39,7 @@ VERDICTS = {
     "undecided": PINK,
 }
 
+_HEADER = ["instances", *VERDICTS, f"wrong by over {GROSS:g}"]
 _INSTANCES = """\
 {count:,} instances of the four problems with up to 8 states: rewards from 1e-9 to 1e9, η and α from 1e-6 to
 1e6, γ from 0 to 1 − 1e-7 and average reward, unreachable and rarely visited states, zeros in the references,
@@ -48,6 +58,14 @@ Those tolerances are partly absolute, so many of their errors come from tiny rew
 closed-form dual, so it has no LPs."""
 
 
+_GROUPS = {
+    "horizon": "The same with 1 to 5 steps, which may differ, and a terminal reward.",
+    "total": "The same with chances down to 1e-7 that a pair ends the run, cycles that pay nothing, states "
+    "worth −∞, and goals. Where a cycle gains, or features let one gain, the right answer is to say so.",
+    "penalties": "`Convex` with each of the six penalties, under all four criteria.",
+}
+
+
 class Outcome(NamedTuple):
     index: int
     solver: str
@@ -63,19 +81,22 @@ def _answers(problem: Problem, ours_only: bool) -> tuple[dict[str, Any], str]:
     try:
         answers, message = {OURS: lpmdp.solve(problem)}, ""
     except lpmdp.LpmdpError as error:
-        answers, message = {OURS: INFEASIBLE if isinstance(error, lpmdp.Infeasible) else None}, repr(error)
+        said = {lpmdp.Infeasible: INFEASIBLE, Unbounded: UNBOUNDED}.get(type(error))
+        answers, message = {OURS: said}, repr(error)
     if not ours_only:
         answers |= {solver: by_cvxpy(problem, solver) for solver in ("Clarabel", "SCS")}
         answers |= {"L-BFGS-B": by_lbfgs(problem)} if isinstance(problem, Regularised) else {}
     return answers, message
 
 
-def judge(index: int, ours_only: bool) -> list[Outcome]:
-    problem = instance(index)
-    answers, message = _answers(problem, ours_only)
+def judge(index: int, group: str, ours_only: bool) -> list[Outcome]:
+    problem = instance(index, group)
+    answers, message = _answers(problem, ours_only or group != GROUPS[0])
+    kind, outcomes = kind_of(problem), []
+    if answers[OURS] == UNBOUNDED:
+        return [Outcome(index, OURS, kind, False, judge_unbounded(problem), 0.0, message)]
     bounds, certificates = certified_optimum(problem, answers)
     certificate = certificates.get(OURS)
-    kind, outcomes = type(problem).__name__ + " with features" * (problem.basis is not None), []
     for solver, answer in answers.items():
         verdict, error = judge_objective(problem, answer, bounds)
         if solver == OURS and verdict == "right" and certificate and not certificate.accepts(TOLERANCE):
@@ -114,59 +135,66 @@ def _figure(by_solver: dict[str, list[Outcome]]) -> Figure:
     return figure
 
 
-def study(instances: int, jobs: int, ours_only: bool) -> tuple[Figure, str]:
-    batches = Parallel(jobs)(delayed(judge)(index, ours_only) for index in range(FIRST, FIRST + instances))
-    by_solver: dict[str, list[Outcome]] = {}
-    for outcome in (outcome for batch in batches for outcome in batch):
-        by_solver.setdefault(outcome.solver, []).append(outcome)
+def _row(name: str, some: list[Outcome]) -> list[Any]:
+    tally = Counter(outcome.verdict for outcome in some)
+    return [name, len(some), *(tally[verdict] for verdict in VERDICTS), sum(o.error > GROSS for o in some)]
 
-    def counts(name: str, some: list[Outcome]) -> list[Any]:
-        tally = Counter(outcome.verdict for outcome in some)
-        return [
-            name,
-            len(some),
-            *(tally[verdict] for verdict in VERDICTS),
-            sum(o.error > GROSS for o in some),
-        ]
 
-    ours, header = by_solver[OURS], ["instances", *VERDICTS, f"wrong by over {GROSS:g}"]
-    kinds = [counts(kind, [o for o in ours if o.kind == kind]) for kind in sorted({o.kind for o in ours})]
+def _our_results(ours: list[Outcome]) -> list[str]:
+    kinds = [_row(kind, [o for o in ours if o.kind == kind]) for kind in sorted({o.kind for o in ours})]
     misses = [f"- {o.index}, {o.kind}: {o.verdict}. `{o.note}`" for o in ours if o.verdict != "right"]
-    caps = ", ".join(f"{solver} at {cap:,}" for solver, cap in ITERATIONS.items())
-    return _figure(by_solver), "\n\n".join(
-        [
-            "# Hostile instances, judged by certificates",
-            _INSTANCES.format(count=instances, infeasible=sum(o.infeasible for o in ours)),
-            table(["solver", *header], [counts(*item) for item in by_solver.items()]),
-            _RULES.format(tolerance=TOLERANCE, caps=caps),
-            table([OURS, *header], kinds),
-            *(["Our misses, each shown by `--show INDEX`:", "\n".join(misses)] if misses else []),
-        ]
-    )
+    return [
+        table([OURS, *_HEADER], [*kinds, _row("all", ours)]),
+        *(["Our misses, each shown by `--show INDEX`:", "\n".join(misses)] if misses else []),
+    ]
+
+
+def study(indices: dict[str, range], jobs: int, ours_only: bool) -> tuple[Figure, str]:
+    figure, parts = Figure(), ["# Hostile instances, judged by certificates"]
+    for group, some in indices.items():
+        by_solver: dict[str, list[Outcome]] = {}
+        for batch in Parallel(jobs)(delayed(judge)(index, group, ours_only) for index in some):
+            for outcome in batch:
+                by_solver.setdefault(outcome.solver, []).append(outcome)
+        ours = by_solver[OURS]
+        parts.append(f"## {group.capitalize()}")
+        if group == GROUPS[0]:
+            figure, caps = (
+                _figure(by_solver),
+                ", ".join(f"{solver} at {n:,}" for solver, n in ITERATIONS.items()),
+            )
+            parts += [
+                _INSTANCES.format(count=len(some), infeasible=sum(o.infeasible for o in ours)),
+                table(["solver", *_HEADER], [_row(*item) for item in by_solver.items()]),
+                _RULES.format(tolerance=TOLERANCE, caps=caps),
+            ]
+        else:
+            parts.append(f"{_GROUPS[group]} {sum(o.infeasible for o in ours):,} are infeasible.")
+        parts += _our_results(ours)
+    return figure, "\n\n".join(parts)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--instances", type=int, default=INSTANCES, help="only the full run writes its results"
-    )
+    parser.add_argument("--group", choices=GROUPS, action="append", help="default: all")
+    parser.add_argument("--instances", type=int, help="of each group; only the full run writes its results")
+    parser.add_argument("--first", type=int, default=0, help="where a partial run starts")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--ours-only", action="store_true", help="leave the peers out, and write nothing")
     parser.add_argument("--quick", action="store_true", help="run a tiny version and write nothing")
     parser.add_argument("--show", type=int, metavar="INDEX", help="rebuild one instance and judge it")
     options = parser.parse_args()
+    groups = options.group or GROUPS
     if options.show is not None:
-        outcomes = judge(options.show, options.ours_only)
-        print(
-            instance(options.show),
-            outcomes[0].note,
-            *(f"{o.solver}: {o.verdict}" for o in outcomes),
-            sep="\n",
-        )
+        outcomes = judge(options.show, groups[0], options.ours_only)
+        verdicts = (f"{o.solver}: {o.verdict}" for o in outcomes)
+        print(instance(options.show, groups[0]), outcomes[0].note, *verdicts, sep="\n")
         return
-    instances, jobs = (24, 1) if options.quick else (max(1, options.instances), options.jobs)
-    sys.argv[1:] = [] if instances == INSTANCES and not options.ours_only else ["--quick"]
-    run(__file__, __doc__, lambda _: study(instances, jobs, options.ours_only))
+    count, jobs = (12, 1) if options.quick else (options.instances, options.jobs)
+    first = options.first if count else FIRST
+    indices = {group: range(first, first + (count or COUNTS[group])) for group in groups}
+    sys.argv[1:] = ["--quick"] if count or options.group or options.ours_only else []
+    run(__file__, __doc__, lambda _: study(indices, jobs, options.ours_only))
 
 
 if __name__ == "__main__":

@@ -8,10 +8,21 @@ from typing import Any
 import lpmdp
 from lpmdp.certify.intervals import Interval
 from lpmdp.certify.solution import Certificate
+from lpmdp.errors import Unbounded
+from lpmdp.model.convex import Convex
 from lpmdp.model.problems import Problem
 
 TOLERANCE = 1e-6
-INFEASIBLE = "infeasible"  # stands for the answer of a solver that says so; None stands for no answer
+# These stand for the answer of a solver that says so. None stands for no answer.
+INFEASIBLE, UNBOUNDED = "infeasible", "unbounded"
+
+
+def kind_of(problem: Problem) -> str:
+    """The row of a study's table that a problem is counted in."""
+    name = type(problem).__name__
+    if isinstance(problem, Convex):
+        name = problem.penalties[0].name if len(problem.penalties) == 1 else "two penalties"
+    return name + " with features" * (problem.basis is not None)
 
 
 def certified_optimum(
@@ -35,17 +46,33 @@ def certified_optimum(
     return None if not points and lpmdp.certify_infeasible(problem) else optimum, certificates
 
 
+def judge_unbounded(problem: Problem) -> str:
+    """The verdict on a solver that says that the total reward has no bound, or does not converge."""
+    if problem.is_plain:
+        try:
+            lpmdp.exact_optimum(problem.mdp)
+        except Unbounded:
+            return "right"
+        return "silently wrong"
+    # A bounded model can only be made unbounded by features, and then no dual point is feasible.
+    guess = {"policy": problem.mdp.available / problem.mdp.available.sum(axis=1, keepdims=True)}
+    try:
+        return "right" if lpmdp.certify_solution(problem, guess).upper == math.inf else "silently wrong"
+    except lpmdp.Infeasible:
+        return "silently wrong"
+
+
 def judge_objective(problem: Problem, answer: Any, optimum: Interval | None) -> tuple[str, float]:
     """A verdict, and the least that the objective is off by, as a share of the scale."""
     if answer is None:
         return "refused", math.nan
     if optimum is None or answer == INFEASIBLE:
-        if optimum is None and answer == INFEASIBLE:
+        if answer == INFEASIBLE and (optimum is None or optimum.upper == -math.inf):
             return "right", 0.0
         return "silently wrong", math.inf
     objective = answer["objective"] if isinstance(answer, dict) else answer.objective
-    if not math.isfinite(objective):
-        return "silently wrong", math.inf
+    if not math.isfinite(objective) or optimum.upper == -math.inf:
+        return ("right", 0.0) if objective == optimum.upper == -math.inf else ("silently wrong", math.inf)
     scale = max(Fraction(problem.mdp.reward_scale), optimum.lower, -optimum.upper)
     above, below = Fraction(objective) - optimum.lower, optimum.upper - Fraction(objective)
     least = float(max(0, -above, -below) / scale)

@@ -19,7 +19,7 @@ from study import HERE, table
 
 import lpmdp
 
-COUNTS = dict(zip(GROUPS, (5000, 1000, 1000, 1000), strict=False))
+COUNTS = dict(zip(GROUPS, (5000, 1000, 1000, 1000), strict=True))
 FIRST = 1_000_000  # the code was debugged on problems before this one, so they would flatter it
 
 _ABOUT = f"""\
@@ -31,6 +31,10 @@ or local features, and one in four has budgets. Every problem goes through the d
 {ALWAYS_CROSSCHECKED} states, and every fifth larger one, also go through `crosscheck`, and through the
 textbook methods if they are plain LPs.
 
+The other groups take the same models with a horizon of up to 50 steps; with total reward, as runs that stop
+at random, shortest paths with and without traps, and chances of reaching a state; and as `Convex` with one
+or two of the six penalties, under all four criteria.
+
 - *Right*: the objective is proved within 1e-6 of the scale, the bounds meet the certified interval, and no
   state's value or action is at fault. The default route's certificate also accepts every part of its answer.
   On an infeasible problem, the route says so.
@@ -39,8 +43,9 @@ textbook methods if they are plain LPs.
 - *Crashed*: an exception that is not one of lpmdp's own.
 - *Refused*: one of lpmdp's errors, other than the next two.
 - *Stated limit*: `TooLarge`.
-- *Ill-posed*: a regularised problem on a multichain model, or a refusal of features with a singular value
-  between 1e-15 and 1e-12 of the largest."""
+- *Ill-posed*: a problem that cannot be stated, such as a regularised one on a multichain model; a total
+  reward that features make unbounded; or a refusal of features with a singular value between 1e-15 and
+  1e-12 of the largest."""
 
 
 def _source_digest() -> str:

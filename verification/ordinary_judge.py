@@ -1,5 +1,6 @@
 """Solves one ordinary problem by every route, and judges each answer."""
 
+import dataclasses
 import math
 import time
 import traceback
@@ -7,18 +8,19 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from judging import INFEASIBLE, certified_optimum, judge_objective
+from judging import INFEASIBLE, certified_optimum, judge_objective, judge_unbounded, kind_of
 from ordinary_instances import instance
 from ordinary_states import state_faults
 
 import lpmdp
 from lpmdp.certify.intervals import Interval
 from lpmdp.certify.solution import Certificate
+from lpmdp.errors import Unbounded, WrongAnswer
 from lpmdp.model.problems import Problem
 
 DEFAULT, CONIC, TEXTBOOK = "auto", ("primal", "dual"), ("policy-iteration", "value-iteration")
 VERDICTS = ("right", "wrong", "undecided", "crashed", "refused", "stated limit", "ill-posed")
-ALWAYS_CROSSCHECKED = 300  # states; of larger problems, every fifth goes through CVXPY
+ALWAYS_CROSSCHECKED = 300  # states, or steps × states; of larger problems, every fifth goes through CVXPY
 
 
 class Verdict(NamedTuple):
@@ -53,6 +55,10 @@ def _attempt(problem: Problem, work: Callable[[], Any]) -> Any:
         return INFEASIBLE
     except lpmdp.TooLarge as error:
         return Verdict("stated limit", str(error))
+    except Unbounded as error:
+        return Verdict("ill-posed" if judge_unbounded(problem) == "right" else "wrong", repr(error))
+    except WrongAnswer as error:
+        return Verdict("wrong", repr(error))
     except lpmdp.LpmdpError as error:
         return Verdict("ill-posed" if _nearly_dependent(problem) else "refused", repr(error))
     except Exception:
@@ -60,12 +66,12 @@ def _attempt(problem: Problem, work: Callable[[], Any]) -> Any:
 
 
 def _solved(problem: Problem, route: str, solution: Any = None) -> Any:
-    """A solution with its lazy parts computed, since those can fail too."""
+    """A solution with its lazy parts computed, so that they are judged too."""
 
     def work() -> lpmdp.Solution:
         found = solution or lpmdp.solve(problem, route)
-        _ = found.bounds, found.occupancy, found.q_values
-        return found
+        _ = found.bounds, found.q_values
+        return dataclasses.replace(found, log_mu=found.log_occupancy)
 
     return _attempt(problem, work)
 
@@ -90,7 +96,7 @@ def _verdict(
     verdict = judge_objective(problem, answer, optimum)[0]
     if verdict == "silently wrong":
         return Verdict("wrong", f"The answer is {answer!r}, and the optimum is in {optimum}.")
-    if optimum is None:
+    if optimum is None or answer == INFEASIBLE:
         return Verdict(verdict)
     lower, upper = answer.bounds
     if not (lower <= optimum.upper and upper >= optimum.lower):
@@ -105,14 +111,16 @@ def _verdict(
 def judge(index: int, group: str, default_only: bool = False) -> Outcome:
     about, problem = instance(index, group)
     if problem is None:
-        return Outcome(index, about, "multichain", 0, False, {DEFAULT: Verdict("ill-posed")}, "not run", {})
+        return Outcome(
+            index, about, "cannot be stated", 0, False, {DEFAULT: Verdict("ill-posed")}, "not run", {}
+        )
     mdp, marks = problem.mdp, [time.process_time()]
     answers, agreement = {DEFAULT: _solved(problem, DEFAULT)}, "not run"
     marks.append(time.process_time())
-    if not default_only and (mdp.n_states <= ALWAYS_CROSSCHECKED or index % 5 == 0):
+    if not default_only and (mdp.flow.n_states <= ALWAYS_CROSSCHECKED or index % 5 == 0):
         more, agreement = _crosschecked(problem)
         answers |= more
-        if type(problem) is lpmdp.LP and problem.basis is None and not problem.constraints:
+        if problem.is_plain and not problem.q_form and mdp.flow.is_distribution:
             routes = TEXTBOOK if mdp.discount <= 0.99 else TEXTBOOK[:1]
             answers |= {route: _solved(problem, route) for route in routes}
     marks.append(time.process_time())
@@ -129,8 +137,14 @@ def judge(index: int, group: str, default_only: bool = False) -> Outcome:
             for route, answer in answers.items()
         }
     marks.append(time.process_time())
-    kind = type(problem).__name__ + " with features" * (problem.basis is not None)
     seconds = dict(zip(("default route", "other routes", "certificates"), np.diff(marks), strict=True))
     return Outcome(
-        index, f"{about}: {problem!r}", kind, mdp.n_states, optimum is None, routes, agreement, seconds
+        index,
+        f"{about}: {problem!r}",
+        kind_of(problem),
+        mdp.n_states,
+        optimum is None,
+        routes,
+        agreement,
+        seconds,
     )

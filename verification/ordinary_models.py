@@ -13,9 +13,9 @@ from lpmdp.model.entries import Entries
 TABLES = (
     "FrozenLake-v1",
     "FrozenLake-v1,is_slippery=False",
-    "FrozenLake-v1,map_name=8x8",
+    "FrozenLake8x8-v1",
     "CliffWalking-v1",
-    "CliffWalking-v1,is_slippery=True",
+    "CliffWalkingSlippery-v1",
     "Taxi-v4",
     "Taxi-v4,is_rainy=True",
 )
@@ -91,3 +91,49 @@ def gymnasium(rng, states):
 
 
 MODELS = (queue, grid, river, forest, garnet, inventory, clusters, two_wells, gymnasium)
+
+
+def with_horizon(rng, mdp: lpmdp.MDP, initial) -> tuple[lpmdp.MDP, str]:
+    """Up to 50 steps, and up to 6,000 steps × states. Rewards may vary with the step, and the end may pay."""
+    steps = min(int(rng.choice([1, 2, 3, 5, 5, 10, 10, 20, 50])), max(2, 6000 // mdp.n_states))
+    options = {"horizon": steps, "initial": initial, "discount": rng.choice([1, 1, 1, 0.9])}
+    if rng.random() < 0.3:
+        options["terminal"] = mdp.reward_scale * rng.random(mdp.n_states)
+    if rng.random() < 0.8:
+        return mdp.replace(**options), "stationary"
+    rewards = mdp.to_table(mdp.rewards)
+    stages = [mdp.replace(rewards=rewards * rng.uniform(0.5, 1.5, mdp.n_actions)) for _ in range(steps)]
+    return lpmdp.MDP.from_stages(stages, **options), "varying"
+
+
+def with_total_reward(rng, mdp: lpmdp.MDP, initial, build) -> tuple[lpmdp.MDP, str]:
+    """A run that stops at random, a shortest path with or without traps, or the chance of arriving."""
+    S, options = mdp.n_states, {"criterion": "total", "initial": initial}
+    if build is gymnasium:
+        return mdp.replace(**options), "as published"
+    x, a, y, p, r = mdp.entries[:5]
+    kind = "stopping" if build is two_wells else str(rng.choice(["stopping", "path", "traps", "reaching"]))
+    if kind == "stopping":
+        stop, actions = rng.choice([0.1, 0.01, 0.001]), np.arange(mdp.n_actions)
+        moves = (x, a, y, (1 - stop) * p, r), (x, a, S, stop * p, r), (S, actions, S, 1, 0)
+        columns = map(np.concatenate, zip(*(np.broadcast_arrays(*move) for move in moves), strict=True))
+        return from_moves(*columns, criterion="total", initial=np.append(initial, 0)), kind
+    uniform = mdp.available / mdp.n_actions
+    goal = (
+        S - 1
+        if build is grid
+        else lpmdp.occupancy(mdp.replace(discount=0.999, initial=None), uniform).sum(axis=1).argmax()
+    )
+    if initial.max() == 1:
+        options["initial"] = np.arange(S) == (goal + S // 2) % S
+    traps = np.setdiff1d(rng.integers(S, size=1 + S // 30), goal) if kind != "path" else []
+    absorbed = np.isin(x, [goal, *traps])
+    if kind == "reaching":
+        return from_moves(x, a, np.where(absorbed, x, y), p, (y == goal) & ~absorbed, **options), kind
+    costs = (x != goal) * (2 - r / np.abs(r).max())
+    options["goal"] = [goal] if rng.random() < 0.5 else None
+    if kind == "traps" and rng.random() < 0.8:  # start where a trap can be avoided, if there is such a state
+        trial = from_moves(x, a, np.where(absorbed, x, y), p, -costs, **options)
+        safe = trial.flow.outflow(1.0 * trial.flow.usable) > 0
+        options["initial"] = safe / safe.sum()
+    return from_moves(x, a, np.where(absorbed, x, y), p, -costs, **options), kind

@@ -17,7 +17,7 @@ from lpmdp.certify.dual.bound import upper_bound
 from lpmdp.certify.dual.objective import Dual
 from lpmdp.certify.intervals import Bound, Interval, difference
 from lpmdp.certify.primal.exact_lp import largest_support
-from lpmdp.certify.primal.flows import Masses
+from lpmdp.certify.primal.flows import Masses, with_stops
 from lpmdp.certify.primal.point import feasible_point
 from lpmdp.certify.problem.polytope import MAX_CELLS, Polytope
 from lpmdp.certify.problem.problem import BallProblem
@@ -25,7 +25,7 @@ from lpmdp.certify.rational.optimum import Optimum
 from lpmdp.errors import Infeasible, InvalidProblem, TooLarge
 from lpmdp.model.problems import Problem
 
-_BITS_A_STEP = 48  # that the projection on a horizon's features may lose
+_BITS_A_STEP = 24  # that the projection on a horizon's features may lose
 _TIGHT = 1e-13  # the share of the reward scale below which a gap is not worth an exact linear program
 
 
@@ -103,11 +103,7 @@ def _primal_point(problem: BallProblem, answer: Answer, suggest: Callable[[], Du
         x if x is None else flow.padded(x) for x in map(answer.masses, ("occupancy", "policy", "mirror"))
     )
     if mu is not None and flow.stops.any() and not problem.given.is_plain:
-        # What enters a state and does not leave it has stopped there.
-        d = d if problem.pair_features else mu
-        if d is not None:
-            d = np.where(flow.stops, (flow.inflow(mu) - flow.outflow(d))[flow.pair_state], d)
-            mu, policy = mu if problem.pair_features else d, d
+        mu, policy = with_stops(problem, mu, policy, d)
     if mu is not None or (policy is not None and not (problem.features and problem.penalties)):
         if policy is None and problem.pair_features and problem.penalties and suggest:
             policy = suggest().policy

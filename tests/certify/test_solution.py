@@ -234,3 +234,28 @@ def test_threads_do_not_reset_each_others_precision():
     with ThreadPoolExecutor(2) as pool:
         widths = set(pool.map(lambda _: lpmdp.certify_solution(problem, answer).width, range(60)))
     assert widths == {lpmdp.certify_solution(problem, answer).width}
+
+
+@pytest.mark.parametrize("kind", ["monomials", "radial"])
+def test_ill_conditioned_features_are_all_kept(kind):
+    # Twenty features of exact rank 20 on 20 states constrain as much as the flow itself.
+    x = np.linspace(0, 1, 20)
+    features = np.vander(x, increasing=True) if kind == "monomials" else np.exp(-8 * (x[:, None] - x) ** 2)
+    tabular = lpmdp.REPS(lpmdp.models.garnet(20, 3, 3, discount=0.9), 20)
+    answer, problem = lpmdp.solve(tabular), tabular.replace(features=features)
+    certificate = lpmdp.certify_solution(problem, {"values": answer.values, "occupancy": answer.occupancy})
+    assert certificate.accepts(1e-12)
+    assert abs(certificate.lower - answer.objective) < 1e-12
+    assert len(certificate.dependent_features) == 1  # the constant is in their span
+
+
+@pytest.mark.parametrize("kind", [lpmdp.LP, lpmdp.QLP])
+def test_degenerate_vertices_and_budgets_need_no_exact_lp(kind, monkeypatch):
+    monkeypatch.delattr(Polytope, "minimise")
+    mdp, x = lpmdp.models.riverswim(120, discount=0.5), np.linspace(0, 1, 120)[:, None]
+    features = np.kron(x ** np.arange(4), np.eye(1 + kind.q_form))
+    swimming, drifting = np.tile([0.0, 1.0], (120, 1)), np.tile([1.0, 0.0], (120, 1))
+    assert certified(kind(mdp, features, [(drifting, 0.3)])).accepts()
+    assert certified(kind(mdp, None, [(drifting, 0.3), (swimming, 0.8)])).accepts()
+    for basis in None, features:
+        assert certify_infeasible(kind(mdp, basis, [(drifting, 0.3), (swimming, 0.69)]))

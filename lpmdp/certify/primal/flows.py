@@ -1,8 +1,9 @@
 """Points that meet every constraint but the budgets: a policy's occupancy, or with features a projection."""
 
 import numpy as np
+from scipy import optimize
 
-from lpmdp.certify.balls import ONE, ZERO, Balls, conditional, distance, nonzero, total
+from lpmdp.certify.balls import ONE, ZERO, Balls, balls, conditional, distance, nonzero, total
 from lpmdp.certify.primal.projection import projected
 from lpmdp.certify.problem.occupancy import occupancy
 from lpmdp.certify.problem.problem import BallProblem
@@ -37,6 +38,25 @@ def stationary_flow(problem: BallProblem, weights: Balls, mu: Balls | None) -> B
     if not nonzero(start).any():
         start = flow.outflow(np.where(support, ONE, ZERO))
     return occupancy(flow, problem.policy(weights, support), start / total(start))
+
+
+def with_stops(
+    problem: BallProblem, mu: Balls, policy: Balls | None, d: Balls | None
+) -> tuple[Balls, Balls | None]:
+    """An answer does not say where its runs stop. They stop where mass enters and does not leave."""
+    flow, leaving = problem.flow, d if problem.pair_features else mu
+    if leaving is None:
+        return mu, policy
+    missing = flow.inflow(mu) - flow.outflow(leaving)
+    stops = flow.stops & problem.d_support
+    stopped = missing[flow.pair_state[stops]]
+    if problem.features and not problem.pair_features:  # only the features' sums of it are known
+        columns = problem.features[0].columns
+        known = columns[flow.pair_state[stops]].T, missing.astype(float) @ columns
+        stopped = balls(optimize.nnls(*known)[0]) if known[0].size else stopped
+    leaving = leaving.copy()
+    leaving[stops] = stopped
+    return mu if problem.pair_features else leaving, leaving
 
 
 def balanced(problem: BallProblem, mu: Balls | None, policy: Balls | None) -> Masses | None:

@@ -29,7 +29,7 @@ from lpmdp.certify.problem.flow import Segment
 from lpmdp.certify.problem.problem import BallProblem
 from lpmdp.numerics.arrays import Bools, Floats
 
-_ROUNDS, _PATIENCE = 48, 16  # Newton steps in all, and between two searches for masses that must be zero
+_ROUNDS = 80
 _NEAR = 1e-11  # a point that has moved less than this is not worth another try
 
 
@@ -104,7 +104,7 @@ class _Step:
     def _converged(self, mu: Balls, policy: Balls) -> tuple[Balls, Balls] | None:
         """Damped Newton steps towards the nearest point in relative entropy, until a full one is positive."""
         columns, bits = self.features.columns, ctx.prec
-        for count in range(1, _ROUNDS):
+        for _ in range(_ROUNDS):
             if not nonzero(mu).any():
                 return None
             with working_precision(bits):
@@ -125,10 +125,9 @@ class _Step:
             if all(x > 0 or x.is_zero() for x in np.append(moved, d)):
                 return moved, d
             shares = np.array(factors[:2]).astype(float).clip(-1e100, 1e100) - 1
-            growth = max(shares.max(), 1e-9)
-            damped = np.exp((shares * np.log1p(growth) / growth).clip(-30))
-            # A mass that must be zero is taken there by a full step, or else keeps shrinking.
-            damped[(shares == -1) | ((shares < -0.5) & (count % _PATIENCE == 0))] = 0
+            damped = np.where(shares > 0, 1 + shares, np.exp(shares.clip(-5, 0)))
+            # A mass that must be zero is taken there by a full step, or still shrinks when nothing grows.
+            damped[(shares == -1) | ((shares < -0.5) & (shares.max() < 1e-6))] = 0
             mu, policy = midpoints(mu * damped[0]), conditional(midpoints(policy * damped[1]), self.state)
         return None
 
@@ -143,7 +142,7 @@ class _Step:
     def _newton(self, mu: Balls, policy: Balls, columns: Floats) -> tuple[Balls, Balls, Balls] | None:
         """The factors of μ and of π, and the change of d/π. None if the system cannot be solved."""
         live, pair_features = nonzero(mu), self.problem.pair_features
-        nu, table = self._inflow(mu), balls(columns)
+        nu, table = midpoints(self._inflow(mu)), balls(columns)
         choosing: Bools = nonzero(policy) & nonzero(nu)[self.state] & pair_features
         means = table  # of the features, by state
         if pair_features:
@@ -162,14 +161,15 @@ class _Step:
             right = np.append(right, self.mass - total(mu))
         shares = zeros(len(rows))
         if len(right):
-            matrix = ball_matrix(rows)
+            matrix, residual = ball_matrix(rows), ball_matrix(right[:, None])
             try:
-                y = (ball_matrix((rows * weights[:, None]).T) * matrix).solve(
-                    ball_matrix(right[:, None]), algorithm="lu"
-                )
+                inverse = (ball_matrix((rows * weights[:, None]).T) * matrix).inv()
             except ZeroDivisionError:
                 return None
-            shares = vector_of(matrix * y)
+            # Multiplying in this order keeps the radii of earlier steps from growing by the condition number.
+            shares = vector_of(
+                matrix * inverse * residual if self.pairs.start else matrix * (inverse * residual)
+            )
         if not all(x.rad() < 1e-30 * (1 + abs(x.mid())) for x in shares):
             return None
         by_mass, by_choice = zeros(len(mu)), zeros(len(mu))

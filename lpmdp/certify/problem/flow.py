@@ -38,17 +38,18 @@ def _rationals(numbers: Iterable[Fraction]) -> Any:
 
 
 class BallFlow:
-    """If ``stopping``, each state where a run can stay for ever unpaid gets one more pair, which ends it."""
+    """Each state where a run ``may_stop``, to stay for ever unpaid, gets one more pair, which ends it."""
 
-    def __init__(self, mdp: MDP, stopping: bool = False) -> None:
+    def __init__(self, mdp: MDP, may_stop: Bools | None = None) -> None:
         check_size(mdp)
         self.mdp, flow, exact = mdp, mdp.flow, mdp.flow.exact
         self.n_states, self.has_gain = flow.n_states, flow.has_gain
-        self.pair_offsets = flow.pair_offsets + np.append(0, (flow.may_stop & stopping).cumsum())
+        may_stop = np.zeros(self.n_states, bool) if may_stop is None else may_stop
+        self.pair_offsets = flow.pair_offsets + np.append(0, may_stop.cumsum())
         self.pair_state = np.repeat(np.arange(self.n_states), np.diff(self.pair_offsets))
         self.n_pairs = len(self.pair_state)
         self.stops = np.zeros(self.n_pairs, bool)
-        self.stops[self.pair_offsets[1:][flow.may_stop & stopping] - 1] = True
+        self.stops[self.pair_offsets[1:][may_stop] - 1] = True
         self.entry_pair = np.repeat(np.flatnonzero(~self.stops), [len(row) for row in exact.M])
         self.entry_state = np.array([y for row in exact.M for y in row], int)
         self.exact = Rationals(

@@ -144,9 +144,9 @@ def _run_checked(term: Any, name: str, arguments: tuple[Balls, ...]) -> Balls:
         found = objects(getattr(term, name)(*(wrapped(np.frompyfunc(Real, 1, 1)(x)) for x in arguments)))
     except Undecided:
         return np.full(len(arguments[0]), arb.nan(), object)
-    except (NotRunnable, TypeError) as error:
+    except (NotRunnable, TypeError, ValueError) as error:
         raise InvalidProblem(
-            f"{term.name}.{name} does not run on balls, so it cannot be certified: {error} Write it with "
+            f"{term.name}.{name} does not run on balls, so it cannot be certified. Write it with "
             "arithmetic and NumPy's elementwise functions."
         ) from error
     return np.array([arb(x.value) for x in np.broadcast_to(found, len(arguments[0]))], object)

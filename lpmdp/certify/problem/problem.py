@@ -37,7 +37,7 @@ class BallProblem:
                 "lpmdp.solve(problem).bounds, or write it as a subclass of Divergence or PolicyPenalty."
             )
         self.given, self.mdp = given, given.mdp
-        self.flow = flow = BallFlow(given.mdp, stopping=given.is_linear)
+        self.flow = flow = BallFlow(given.mdp, given.may_stop)
         self.rewards = flow.rewards
         self.float_costs = flow.padded(given.costs.T, 0.0).T
         self.costs, self.budgets = balls(self.float_costs), balls(given.budgets)
@@ -95,7 +95,8 @@ class BallProblem:
 
     def _set_supports(self) -> None:
         flow, mdp, real = self.flow, self.mdp, ~self.flow.stops
-        mu = d = flow.padded(mdp.flow.usable, True) & ~mdp.flow.terminal[flow.pair_state]
+        usable = flow.padded(self.given.flow.usable, True)
+        mu = d = usable & ~mdp.flow.terminal[flow.pair_state]
         for penalty in self.penalties:
             mu, d = (mu, d & penalty.allowed) if penalty.on_policy else (mu & penalty.allowed, d)
         flows = mu & d
@@ -107,7 +108,7 @@ class BallProblem:
         self.mu_support, self.d_support = (mu & real, d) if self.pair_features else (mu & d, mu & d)
         if self.pair_features:
             self.d_support = d & flow.entered(self.mu_support)[flow.pair_state]
-        lost = nonzero(flow.source) & ~flow.states_of(flow.padded(mdp.flow.usable, True))
+        lost = nonzero(flow.source) & ~flow.states_of(usable)
         if lost.any():
             raise Infeasible(f"From state {mdp.state_name(int(lost.argmax()))} every policy is worth −∞.")
         if not self.mu_support.any() and (flow.has_gain or nonzero(flow.source).any()):
