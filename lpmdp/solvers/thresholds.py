@@ -50,3 +50,9 @@ MIXTURE_STATES = 150  # from here on, a few solves by dynamic programming beat o
 MIXTURE_BUDGETS = 8  # the number of those solves grows quickly with the budgets
 INTERIOR_POINT_ROWS = 1500  # from here on HiGHS's interior-point method beats its simplex method
 HIGHS_WORK = 1e12  # operations in one factorisation, past which HiGHS would take many minutes
+
+# Other penalties
+
+WHOLE_NEWTON_SYSTEM = 120  # unknowns up to which an LU of the whole system costs no more than a reduced one
+DENSE_NEWTON_CELLS = 60_000  # masses × equations, up to which dense products beat the overhead of sparse ones
+FLAT_CURVATURE = 1e-8  # of the typical one. Eliminating a flatter mass would lose half the digits or more

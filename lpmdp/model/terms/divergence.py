@@ -94,6 +94,17 @@ class Divergence(Penalty):
             values = np.where(rate < math.inf, np.exp(log_larger) * rate, math.inf)
         return np.where(np.isfinite(log_larger), values, 0.0) / self.eta
 
+    def log_slopes(self, log_w: Floats) -> tuple[Floats, Floats]:
+        """f′(w)/η and its derivative in log w, also for a w that is too large, small or near 1 for a float."""
+        within = log_w.clip(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)
+        w = np.exp(within)
+        slope, rate = self.slope(w), w * self.curvature(w)
+        # What the rounding of w dropped, and what lies past the clipping, is added along the tangent.
+        dropped = np.where(np.abs(log_w) < 1, within - np.log(w), log_w - within)
+        beyond = (log_w > within) & (self.limit < math.inf)
+        slope = np.where(beyond, self.limit, slope + rate * np.where(beyond, 0.0, dropped))
+        return slope / self.eta, np.where(beyond, 0.0, rate) / self.eta
+
     def pair_conjugates(self, errors: Floats) -> Floats:
         """The largest μδ − penalty at each pair, μ_ref f*(ηδ)/η. It is infinite outside the domain."""
         y, present = self.eta * errors, np.isfinite(self.log_reference)

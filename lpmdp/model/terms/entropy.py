@@ -35,10 +35,14 @@ class entropy(PolicyPenalty):
     def dual_form(self, cp: Any, y: Any, ref: Floats) -> Any:
         return cp.exp(y + np.log(ref)) - ref
 
-    # A probability may be e^-1000, so these two work on logarithms. The threshold is a log-sum-exp.
+    # A probability may be e^-1000, so these work on logarithms. The threshold is a log-sum-exp.
 
     def pair_costs(self, log_policy: Floats) -> Floats:
         return relative_entropies(log_policy, self.log_reference) / self.rates[self.flow.pair_state]
+
+    def log_slopes(self, log_policy: Floats) -> tuple[Floats, Floats]:
+        rates = self.rates[self.flow.pair_state]
+        return (log_policy - self.log_reference) / rates, 1 / rates
 
     def state_conjugates(self, y: Floats, log_ref: Floats, offsets: Any) -> tuple[Floats, Floats]:
         log_policy, log_means = tilt(log_ref, y, offsets)

@@ -103,6 +103,12 @@ class PolicyPenalty(Penalty):
         costs = np.where(self.allowed, costs, np.where(np.isfinite(log_policy), math.inf, 0.0))
         return costs / self.rates[self.flow.pair_state]
 
+    def log_slopes(self, log_policy: Floats) -> tuple[Floats, Floats]:
+        """The slope of ``pair_costs`` in each probability, and the derivative of that in its logarithm."""
+        p, ref = np.exp(log_policy.clip(-700)), np.exp(self.log_reference)
+        rates = self.rates[self.flow.pair_state]
+        return self.slope(p, ref) / rates, p * self.curvature(p, ref) / rates
+
     def pair_values(self, log_mu: Floats) -> Floats:
         log_nu = segment_log_sum(log_mu, self.flow.pair_offsets)[self.flow.pair_state]
         costs = np.where(np.isfinite(log_nu), self.pair_costs(log_mu - finite_or_zero(log_nu)), 0.0)

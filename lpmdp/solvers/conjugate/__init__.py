@@ -1,0 +1,1 @@
+"""Our own route for any penalty under any criterion. It knows only ``mdp.flow`` and the terms' formulas."""

@@ -1,0 +1,147 @@
+"""A penalised problem as: maximise ⟨c, x⟩ − penalties, subject to Ax = b and x > 0.
+
+x holds μ on the pairs that can have mass; then d, in a Q-form with features; then each budget's slack. The
+rows are the flow by state, the features, the total masses and the budgets, as far as a problem has them.
+"""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from lpmdp.errors import Infeasible
+from lpmdp.model.criteria import Flow
+from lpmdp.model.problems import Problem
+from lpmdp.model.terms import Divergence, PolicyPenalty
+from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix
+from lpmdp.solvers.conjugate.weights import Combinations, combinations
+
+
+def terms_of(problem: Problem) -> tuple[Divergence | None, PolicyPenalty | None]:
+    """The problem's penalty on the occupancy, and its penalty on the policy."""
+    found: dict[bool, Any] = {term.acts_on_policy: term for term in problem.penalties}
+    return found.get(False), found.get(True)
+
+
+def reward_scale(problem: Problem) -> float:
+    """The median size of the rewards that are not zero, or else the size that the penalties give values."""
+    sizes = np.abs(problem.mdp.flow.rewards)
+    if sizes.any():
+        return float(np.median(sizes[sizes > 0]))
+    return min(1 / np.max(next(iter(term.arguments().values()))) for term in problem.penalties)
+
+
+def net_outflow(flow: Flow) -> sparse.csr_array:
+    """E − M. The chance of leaving a state is summed from the ways to leave, so that nothing cancels."""
+    moves = sparse.coo_array(flow.M)
+    away = moves.col != flow.pair_state[moves.row]
+    pair, state, weight = moves.row[away], moves.col[away], moves.data[away]
+    ending = -flow.bellman_error(np.ones(flow.n_states), np.zeros(flow.n_pairs))
+    leaving = ending + np.bincount(pair, weight, flow.n_pairs)
+    cells = np.append(pair, np.arange(flow.n_pairs)), np.append(state, flow.pair_state)
+    return sparse.csr_array((np.append(-weight, leaving), cells), moves.shape)
+
+
+class Equations:
+    """The constraints, and what their variables and multipliers mean."""
+
+    pairs: Ints  # those of μ
+    choices: Ints  # those of d, which is μ itself unless the problem is mirrored
+    states: Ints  # those with a row of their own
+    features: Combinations | None = None
+
+    def __init__(self, problem: Problem) -> None:
+        flow, basis = problem.mdp.flow, problem.basis
+        self.problem, self.flow, self.scale = problem, flow, reward_scale(problem)
+        self.divergence, self.policy_penalty = terms_of(problem)
+        self.mirrored = problem.q_form and basis is not None
+        used, chosen = self._masks()
+        self.pairs, self.choices = np.flatnonzero(used), np.flatnonzero(chosen)
+        n, k = len(self.pairs), len(problem.budgets)
+        self.mu = slice(0, n)
+        self.d = slice(n, n + len(self.choices)) if self.mirrored else self.mu
+        self.size = self.d.stop + k
+
+        touched = (flow.inflow(1.0 * used) > 0) | (flow.outflow(1.0 * chosen) > 0)
+        self.states = np.flatnonzero(touched & (basis is None or self.mirrored))
+        if basis is not None:
+            active = used | chosen if self.mirrored else touched
+            self.features = combinations(basis, active, len(flow.stages), len(flow.masses) > 0)
+        # The flow implies the totals of a finite horizon. Elsewhere they pin down what γ near 1 barely does.
+        totals = np.arange(len(flow.masses) if basis is not None or flow.is_distribution else 0)
+        costs = problem.costs[:, self.pairs] if k else np.zeros((0, n))
+        self.cost_units = np.maximum(np.abs(costs).max(axis=1, initial=0), np.abs(problem.budgets)).clip(
+            1e-300
+        )
+        balance, right = self._balance()
+        rest = sparse.vstack([flow.totals[totals][:, self.pairs], costs / self.cost_units[:, None]])
+        rest.resize((len(totals) + k, self.d.stop))
+        slack = sparse.eye_array(len(right) + len(totals) + k, k, k=-len(right) - len(totals))
+        self.matrix = sparse.csr_array(sparse.hstack([sparse.vstack([balance, rest]), slack]))
+        self.matrix.eliminate_zeros()
+        self.right = np.concatenate([right, flow.masses[totals], problem.budgets / self.cost_units])
+        self.rewards = np.append(flow.rewards[self.pairs], np.zeros(self.size - n))
+        self.feature_rows = slice(len(self.states), len(right))
+        self.total_rows = slice(len(right), len(right) + len(totals))
+        self.budget_rows = slice(self.total_rows.stop, len(self.right))
+
+    @cached_property
+    def slope_at_zero(self) -> float:
+        """The divergence's slope where μ has no mass. If it is finite, the optimum can leave a pair empty."""
+        if self.divergence is None:
+            return 0.0
+        with np.errstate(all="ignore"):
+            slope = float(self.divergence.slope(np.zeros(1))[0]) / self.divergence.eta
+        return slope if math.isfinite(slope) else -math.inf
+
+    def _masks(self) -> tuple[Bools, Bools]:
+        flow, divergence, policy_penalty = self.flow, self.divergence, self.policy_penalty
+        running = flow.usable & ~flow.terminal[flow.pair_state]
+        used = running if divergence is None else running & divergence.allowed
+        chosen = running if policy_penalty is None else running & policy_penalty.allowed
+        if self.mirrored:
+            return used, chosen & (flow.inflow(1.0 * used) > 0)[flow.pair_state]
+        used = used & chosen
+        if self.problem.basis is None:
+            support = flow.support(used)
+            if not support.any() and (flow.source.any() or flow.has_gain):
+                raise Infeasible(
+                    "No feasible point stays where the reference has mass, so the penalty is infinite. Give "
+                    "the reference mass on some action of every state that must be visited."
+                )
+            # Pairs that no flow uses stay in if some finite V leaves them empty, so that V attains the dual.
+            attained = divergence is not None and divergence.limit == math.inf > -self.slope_at_zero
+            used = used if attained else support
+        return used, used
+
+    def _balance(self) -> tuple[Matrix, Floats]:
+        """The rows of the states and of the features."""
+        flow, states = self.flow, self.states
+        if self.features is None:
+            return net_outflow(flow)[self.pairs][:, states].T, flow.source[states]
+        columns = self.features.columns
+        if not self.mirrored:
+            return (net_outflow(flow)[self.pairs] @ columns).T, flow.source @ columns
+        blocks = [
+            [-sparse.csr_array(flow.M)[self.pairs][:, states].T, flow.E[self.choices][:, states].T],
+            [columns[self.pairs].T, -columns[self.choices].T],
+        ]
+        return sparse.block_array(blocks), np.append(flow.source[states], np.zeros(columns.shape[1]))
+
+    @cached_property
+    def _constants(self) -> list[tuple[Ints, Floats]]:
+        """For each total, the rows that add up to it, and the logarithms of their weights in that sum."""
+        if self.features is None:
+            return [(np.arange(len(self.states)), np.zeros(len(self.states)))] * self.flow.is_distribution
+        constant, step = np.abs(self.features.constant), self.features.step
+        members = np.flatnonzero(constant > 1e-8)
+        groups = np.split(members, np.flatnonzero(np.diff(step[members])) + 1) if len(members) else []
+        return [(len(self.states) + group, np.log(constant[group])) for group in groups]
+
+    def implied_rows(self, log_sizes: Floats) -> Ints:
+        """Rows that the others imply. The heaviest are chosen, since rounding would drown a lighter one."""
+        empty = np.flatnonzero(log_sizes == -np.inf)
+        heaviest = [rows[(log_sizes[rows] + weights).argmax()] for rows, weights in self._constants]
+        return np.append(empty, heaviest).astype(int)

@@ -1,0 +1,91 @@
+"""The linear system of a Newton step on the path's conditions.
+
+With z the change of log x and h its curvature, the system is hz + AᵀΔy = residual and shares·z = −imbalance.
+A penalty on the policy adds two unknowns at each state: the change u of its log mass, and a threshold.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from lpmdp.numerics.arrays import Floats, Ints, Matrix
+from lpmdp.numerics.linear import solve_dense, solve_factored
+from lpmdp.solvers import thresholds
+from lpmdp.solvers.conjugate.conditions import Balance, Conditions, Optimality
+
+Entries = tuple[Ints, Ints, Floats]
+
+
+def newton_steps(
+    conditions: Conditions, balance: Balance, optimality: Optimality
+) -> tuple[Floats, Floats, Floats]:
+    """Newton's step in log x, its step in y, and the path's derivative of log x in log τ."""
+    equations, m, G = conditions.equations, conditions.n_rows, conditions.n_groups
+    rows, columns, h = conditions.rows, conditions.columns, optimality.curvature
+    unit = max(np.median(h), min(equations.scale, h.max()))  # so that pivoting compares like with like
+    diagonal, implied = h / unit, equations.implied_rows(balance.log_sizes)
+    live = np.ones(m)
+    live[implied] = 0.0
+    top = np.column_stack([optimality.residual, optimality.drift]) / unit
+    bottom = np.zeros((m + 2 * G, 2))
+    bottom[:m] = -np.column_stack([balance.residual, balance.drift]) * live[:, None]
+    upper: list[Entries] = [(columns, rows, conditions.coefficients * live[rows])]
+    lower: list[Entries] = [(rows, columns, balance.shares * live[rows])]
+    corner: list[Entries] = [(implied, implied, np.ones(len(implied)))]
+    if G:
+        d, policy, k = (
+            np.arange(equations.size)[equations.d],
+            optimality.policy,
+            optimality.policy_curvature / unit,
+        )
+        mass, threshold, each = m + conditions.groups, m + G + conditions.groups, m + np.arange(G)
+        upper += [(d, mass, -k), (d, threshold, np.ones(len(d)))]
+        lower += [(threshold, d, policy), (mass, d, policy * diagonal[d])]
+        inside = (equations.d.start <= columns) & (columns < equations.d.stop)
+        choice = columns[inside] - equations.d.start
+        corner += [
+            (each + G, each, -np.ones(G)),
+            (mass[choice], rows[inside], policy[choice] * upper[0][2][inside]),
+        ]
+        diagonal[d] += k
+        bottom[each, 0], bottom[each, 1] = (
+            optimality.means / unit,
+            np.bincount(conditions.groups, policy * top[d, 1]),
+        )
+    z, multipliers = _solve(diagonal, upper, lower, corner, top, bottom)
+    return z[:, 0], unit * multipliers[:m, 0], z[:, 1]
+
+
+def _matrix(parts: list[Entries], shape: tuple[int, int], is_dense: bool) -> Matrix:
+    rows, columns, values = (np.concatenate(part) for part in zip(*parts, strict=True))
+    if is_dense:
+        return np.bincount(rows * shape[1] + columns, values, shape[0] * shape[1]).reshape(shape)
+    return sparse.csr_array((values, (rows, columns)), shape)
+
+
+def _solve(
+    diagonal: Floats,
+    upper: list[Entries],
+    lower: list[Entries],
+    corner: list[Entries],
+    top: Floats,
+    bottom: Floats,
+) -> tuple[Floats, Floats]:
+    """Solve [[diag(diagonal), upper], [lower, corner]] for the right sides [top, bottom].
+
+    Eliminating a mass squares the condition number, so small systems keep every one, and others the flattest.
+    """
+    n, m = len(top), len(bottom)
+    is_dense = n * m <= thresholds.DENSE_NEWTON_CELLS
+    B, C, Z = (_matrix(*given, is_dense) for given in ((upper, (n, m)), (lower, (m, n)), (corner, (m, m))))
+    kept = (diagonal < thresholds.FLAT_CURVATURE) | (n + m <= thresholds.WHOLE_NEWTON_SYSTEM)
+    inverse, kept_count = np.where(kept, 0.0, 1 / diagonal), int(kept.sum())
+    eliminated = C * inverse if is_dense else sparse.csr_array(C * inverse)
+    system, right = Z - eliminated @ B, np.vstack([top[kept], bottom - eliminated @ top])
+    if kept_count and is_dense:
+        system = np.block([[np.diag(diagonal[kept]), B[kept]], [C[:, kept], system]])
+    elif kept_count:
+        system = sparse.block_array([[sparse.diags_array(diagonal[kept]), B[kept]], [C[:, kept], system]])
+    solved = (solve_dense if is_dense else solve_factored)(system, right)
+    z = inverse[:, None] * (top - B @ solved[kept_count:])
+    z[kept] = solved[:kept_count]
+    return z, solved[kept_count:]

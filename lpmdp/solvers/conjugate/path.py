@@ -1,0 +1,148 @@
+"""Follows the path of ``Conditions`` to the optimum, by steps along its tangent and Newton corrections."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lpmdp.numerics.arrays import Bools, Floats
+from lpmdp.solvers.conjugate.conditions import Conditions
+from lpmdp.solvers.conjugate.newton import newton_steps
+
+_CORRECTIONS = 8  # Newton steps for one stride, after which it is shortened
+_SHORTEST_STRIDE = 1e-7
+_NEGLIGIBLE = 1e-15  # a share of the reference mass that changes no sum
+DEBUG = False
+
+
+class PathPoint(NamedTuple):
+    log_tau: float
+    log_ratio: Floats  # log(x/x₀)
+    multipliers: Floats
+    errors: Floats  # c − Aᵀy. They follow the steps of y, and so keep digits that a large y cannot hold
+    largest: float = 0.0  # the largest multiplier whose rounding error they contain
+
+
+class Outcome(NamedTuple):
+    """The last point of the path that was reached."""
+
+    point: PathPoint
+    vanishing: Bools  # the masses that are negligible and still falling
+    gap: float  # how much of the objective the barrier and the shifted equations may still account for
+    finished: bool  # whether every mass has settled, however small it is
+    iterations: int
+
+
+def follow_path(conditions: Conditions, tolerance: float, limit: int) -> Outcome:
+    """Take at most ``limit`` Newton steps."""
+    equations = conditions.equations
+    point = PathPoint(0.0, np.zeros(equations.size), np.zeros(conditions.n_rows), equations.rewards)
+    outcome = Outcome(point, np.zeros(equations.size, bool), math.inf, False, 0)
+    passed: list[tuple[PathPoint, Floats]] = []  # the last points on the path, with their tangents
+    stride, closeness, corrections, failures, first, last = 2.0, 0.5, 0, 0, 0.0, math.inf
+    for iteration in range(1, limit + 1):
+        balance = conditions.balance(point.log_ratio, point.log_tau)
+        optimality = conditions.optimality(point.log_ratio, point.errors, point.log_tau)
+        step, change, tangent = newton_steps(conditions, balance, optimality)
+        size, step = _size(conditions, point, step), _damped(conditions, point, step)
+        first = first if corrections else size
+        if DEBUG:
+            print(
+                iteration,
+                f"t={point.log_tau:.4g} stride={stride:.3g} size={size:.3g} res={np.abs(balance.residual).max():.3g} tan={np.abs(tangent).max():.3g} y={np.abs(point.multipliers).max():.3g} gap={outcome.gap:.3g}",
+            )
+        if size <= closeness and np.isfinite(tangent).all():
+            point = _moved(conditions, point, step, change)
+            vanishing, settled = _settled(conditions, point, tangent, optimality.drift, tolerance)
+            gap = _gap(conditions, point)
+            if size <= 1e-7 or (gap > 1e-13 * outcome.gap * 0 and not settled):
+                outcome = Outcome(point, vanishing, gap, settled and size <= 1e-7, iteration)
+            if outcome.finished:
+                return outcome
+            if settled and corrections < 3 * _CORRECTIONS:
+                corrections += 1
+                continue
+            if passed:
+                stride *= min(max((1.5 / max(first, 1e-9)) ** 0.5, 1.0 if corrections <= 3 else 0.6), 4.0)
+            passed, corrections, failures = [*passed[-3:], (point, tangent)], 0, 0
+            point = _predicted(conditions, point, tangent, stride)
+        elif corrections < _CORRECTIONS + 30 * (not passed) and size < (
+            2 * last if corrections else math.inf
+        ):
+            point, corrections = _moved(conditions, point, step, change), corrections + 1
+        else:
+            stride, corrections, failures = stride / 4, 0, failures + 1
+            if (
+                failures % 4 == 0 and len(passed) > 1
+            ):  # the last point was further from the path than it seemed
+                stride, closeness = (
+                    (passed[-2][0].log_tau - passed.pop()[0].log_tau) / 4,
+                    max(closeness / 10, 1e-4),
+                )
+            if stride < _SHORTEST_STRIDE or not passed:
+                break
+            point = _predicted(conditions, *passed[-1], stride)
+        last = size
+    return outcome._replace(iterations=iteration)
+
+
+def _reach(conditions: Conditions, point: PathPoint) -> Floats:
+    """The change of each log mass over which its conditions stay nearly linear."""
+    reach = np.ones(len(point.log_ratio))
+    first = slice(conditions.n_entropic)
+    reach[first] += 0.05 * np.abs(conditions.log_start + point.log_ratio)[first]
+    return reach
+
+
+def _size(conditions: Conditions, point: PathPoint, step: Floats) -> float:
+    size = float(np.abs(step / _reach(conditions, point)).max())
+    return size if size < math.inf else math.inf
+
+
+def _damped(conditions: Conditions, point: PathPoint, step: Floats) -> Floats:
+    """A long step multiplies or divides a mass by 1 + |step|, which suits terms in x and in 1/x."""
+    reach = _reach(conditions, point)
+    reach[: conditions.n_entropic] *= 10
+    return np.sign(step) * reach * np.log1p(np.abs(step) / reach)
+
+
+def _moved(conditions: Conditions, point: PathPoint, step: Floats, change: Floats) -> PathPoint:
+    multipliers = point.multipliers + change
+    size, errors, largest = float(np.abs(multipliers).max(initial=0)), point.errors, point.largest
+    if size < largest / 16:
+        errors, change, largest = conditions.equations.rewards, multipliers, 0.0
+    errors = errors - np.bincount(
+        conditions.columns, conditions.coefficients * change[conditions.rows], len(step)
+    )
+    return PathPoint(point.log_tau, point.log_ratio + step, multipliers, errors, max(largest, size))
+
+
+def _predicted(conditions: Conditions, point: PathPoint, tangent: Floats, stride: float) -> PathPoint:
+    """Under the entropic barrier log μ is nearly linear in 1/(τB + 1/η), and under the other in log τ."""
+    lengths, divergence = np.full(len(tangent), stride), conditions.equations.divergence
+    if conditions.n_entropic and divergence is not None:
+        barrier = conditions.weight * math.exp(point.log_tau) * divergence.eta
+        lengths[: conditions.n_entropic] = (
+            -math.expm1(-stride) * (1 + barrier) / (1 + barrier * math.exp(-stride))
+        )
+    return point._replace(log_tau=point.log_tau - stride, log_ratio=point.log_ratio - lengths * tangent)
+
+
+def _settled(
+    conditions: Conditions, point: PathPoint, tangent: Floats, push: Floats, tolerance: float
+) -> tuple[Bools, bool]:
+    """Which masses vanish, and whether the rest have stopped moving and no longer feel the barrier."""
+    equations, log_x = conditions.equations, conditions.log_start + point.log_ratio
+    still = np.abs(tangent) <= tolerance * (1 + np.abs(log_x))
+    still &= np.abs(push) <= tolerance * np.maximum(equations.scale, np.abs(point.errors))
+    referenced = np.isfinite(conditions.log_reference)
+    negligible = log_x - np.where(referenced, conditions.log_reference, 0.0) < math.log(_NEGLIGIBLE)
+    vanishing = ~still & negligible & (~referenced | (equations.slope_at_zero > -math.inf))
+    return vanishing, bool((still | vanishing).all()) and _gap(
+        conditions, point
+    ) <= tolerance * equations.scale
+
+
+def _gap(conditions: Conditions, point: PathPoint) -> float:
+    barrier = conditions.weight * math.exp(point.log_tau) * np.exp(conditions.log_start).sum()
+    return float(barrier + np.exp(conditions.log_shifts(point.log_tau)) @ np.abs(point.multipliers))
