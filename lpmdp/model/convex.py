@@ -44,11 +44,10 @@ class Convex(Problem):
             penalties=tuple(part.bind(mdp) for part in parts if isinstance(part, Penalty)),
             functions=tuple(part for part in parts if not isinstance(part, Penalty)),
         )
-        if self.penalties:
-            self._check_references()
+        self._check_references()
 
     def _check_references(self) -> None:
-        flow, allowed = self.mdp.flow, self.allowed
+        flow, allowed = self.flow, self.allowed
         divergences = [term for term in self.penalties if not term.acts_on_policy]
         held: Any = np.any([np.zeros_like(allowed), *(np.isfinite(t.log_reference) for t in divergences)], 0)
         if divergences and all(term.is_default for term in self.penalties):

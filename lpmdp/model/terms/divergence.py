@@ -95,7 +95,7 @@ class Divergence(Penalty):
         return np.where(np.isfinite(log_larger), values, 0.0) / self.eta
 
     def log_slopes(self, log_w: Floats) -> tuple[Floats, Floats]:
-        """f′(w)/η and its derivative in log w, also for a w that is too large, small or near 1 for a float."""
+        """f′(w)/η and its derivative in log w, also where w is too large, small or near 1 for a float."""
         within = log_w.clip(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)
         w = np.exp(within)
         slope, rate = self.slope(w), w * self.curvature(w)

@@ -10,16 +10,16 @@ from lpmdp.model import graphs, policies
 from lpmdp.model.criteria import Flow
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import Bools, Floats
+from lpmdp.numerics.arrays import EPS, Bools, Floats
 from lpmdp.solvers.conjugate.conditions import Conditions
-from lpmdp.solvers.conjugate.equations import Equations, reward_scale, terms_of
+from lpmdp.solvers.conjugate.equations import Equations, objective_at, reward_scale, terms_of
 from lpmdp.solvers.conjugate.path import Outcome
 from lpmdp.solvers.conjugate.soft import best_actions, soft_values
 
 
 def soft_solution(problem: Problem, prices: Floats | None = None) -> Solution:
     """The optimum of a penalty on the policy alone, for the rewards at these ``prices``."""
-    flow, term, allowed = problem.mdp.flow, terms_of(problem)[1], problem.allowed
+    flow, term, allowed = problem.flow, terms_of(problem)[1], problem.allowed
     free = ~flow.terminal
     if not len(flow.masses):  # the run must end
         allowed = graphs.surely_reaching(flow.model, flow.terminal, allowed & free[flow.pair_state])
@@ -29,10 +29,6 @@ def soft_solution(problem: Problem, prices: Floats | None = None) -> Solution:
                 "From this start, no policy at a finite penalty ends the run with probability 1. Change the "
                 "reference policy or the start, or use lpmdp.LP."
             )
-    elif flow.has_gain:  # a recurrent class that the start cannot reach may have another gain
-        allowed = (
-            allowed & graphs.reached_from(flow.model, flow.initial > 0, allowed)[flow.pair_state] | allowed
-        )
     rewards = flow.rewards if prices is None else problem.priced_rewards(prices)
     values, log_policy, gain, iterations = soft_values(
         flow, term, np.where(allowed, rewards, -np.inf), np.zeros(flow.n_states), free, reward_scale(problem)
@@ -56,11 +52,7 @@ def path_solution(conditions: Conditions, outcome: Outcome) -> Solution:
     prices[~outcome.vanishing[equations.d.stop :] & (log_x[equations.d.stop :] > -20)] = 0.0
     values, theta, gain = _dual_point(equations, point.multipliers, point.errors, log_x, prices)
 
-    kept = np.where(outcome.vanishing, -np.inf, log_x)
-    log_mu, log_d = (
-        _by_pair(flow, equations.pairs, kept[equations.mu]),
-        _by_pair(flow, equations.choices, kept[equations.d]),
-    )
+    log_mu, log_d = equations.by_pair(np.where(outcome.vanishing, -np.inf, log_x))
     held = flow.outflow(1.0 * np.isfinite(log_d)) > 0
     if equations.mirrored:
         q = problem.basis @ theta
@@ -83,13 +75,18 @@ def path_solution(conditions: Conditions, outcome: Outcome) -> Solution:
         differences = flow.outflow(np.abs(np.exp(log_policy) - np.exp(log_greedy)))
         closed = (differences < 1e-12) & (flow.outflow(1.0 * np.isinf(log_policy)) > 0)
         log_policy = np.where(closed[flow.pair_state], log_greedy, log_policy)
+    # The Lagrangian is reported, so that an equation which is missed by rounding costs only the square.
     if theta is None:
-        log_mu = log_d = flow.log_occupancy(log_policy)
-    objective = _objective(problem, log_mu, log_d, prices)
-    if theta is not None:
-        objective = _objective(problem, log_mu, log_d, 0 * prices)
-        objective += point.multipliers @ (equations.right - equations.matrix @ np.exp(kept))
-    return Solution(
+        found, log_mu = log_mu, flow.log_occupancy(log_policy)
+        misplaced = np.abs(np.exp(found) - np.exp(log_mu)).sum() / max(np.exp(found).sum(), 1e-300)
+        objective = objective_at(problem, log_mu, log_mu) + prices @ (
+            problem.budgets - problem.costs @ np.exp(log_mu)
+        )
+    else:
+        shifts = conditions.shift_signs * np.exp(conditions.log_shifts(point.log_tau))
+        misplaced, stray = 0.0, np.isinf(conditions.log_reference) & (log_x < math.log(8 * EPS))
+        objective = equations.objective(np.where(stray, -np.inf, log_x)) - point.multipliers @ shifts
+    solution = Solution(
         problem,
         "path-following",
         float(objective),
@@ -102,25 +99,15 @@ def path_solution(conditions: Conditions, outcome: Outcome) -> Solution:
         shadow_prices=prices,
         gains=np.full(flow.n_states, gain) if flow.has_gain else None,
         iterations=outcome.iterations,
-        residual=outcome.gap / equations.scale,
+        residual=outcome.gap,
     )
-
-
-def _by_pair(flow: Flow, pairs: np.ndarray, logs: Floats) -> Floats:
-    full = np.full(flow.n_pairs, -np.inf)
-    full[pairs] = logs
-    return full
-
-
-def _objective(problem: Problem, log_mu: Floats, log_d: Floats, prices: Floats) -> float:
-    """The Lagrangian, so that a budget which is missed by rounding error costs only its square."""
-    penalty = sum(term.value(log_d if term.acts_on_policy else log_mu) for term in problem.penalties)
-    return (
-        np.exp(log_mu) @ problem.priced_rewards(prices)
-        + prices @ problem.budgets
-        - penalty
-        + problem.constant
-    )
+    if outcome.finished and not misplaced < 1e-7:
+        raise NotConverged(
+            "The optimal policy's chain nearly falls into separate parts, or takes very long to end. Floats "
+            "cannot resolve where its mass lies. Use a smaller eta, or a discount below 0.9999.",
+            solution,
+        )
+    return solution
 
 
 def _dual_point(

@@ -18,9 +18,18 @@ from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log
 from lpmdp.solvers.conjugate.equations import Equations
 
 _ROUNDING = 8 * EPS
-# Features or a budget may force a mass to zero, which no finite multiplier does. Their equations are
-# therefore met only down to this log τ, which is far below what a float can tell.
-_LEAST_LOG_SHIFT = -60.0
+
+
+class Start(NamedTuple):
+    """A path. Its barrier is the reverse relative entropy from x₀, as in an interior-point method."""
+
+    log_masses: Floats  # log x₀
+    steps: int  # the Newton steps that it may take
+    # Whether the barrier on μ and d is the relative entropy instead. Masses then fall exponentially in 1/τ.
+    entropic: bool = False
+    # Features or a budget may force a mass to zero, which no finite multiplier does. So their equations stop
+    # moving at this log τ, and the objective is corrected for what is left.
+    least_log_shift: float = -60.0
 
 
 class Balance(NamedTuple):
@@ -45,24 +54,21 @@ class Optimality(NamedTuple):
 
 
 class Conditions:
-    """A point is ``log_ratio`` = log(x/x₀), with ``errors`` = c − Aᵀy for the multipliers y.
+    """A point is ``log_ratio`` = log(x/x₀), with ``errors`` = c − Aᵀy for the multipliers y."""
 
-    The barrier is the reverse relative entropy, as in an interior-point method, which keeps masses above
-    about τx₀. If ``entropic``, that on μ and d is the relative entropy, under which they fall exponentially.
-    """
-
-    def __init__(self, equations: Equations, log_start: Floats, entropic: bool) -> None:
-        self.equations, self.log_start = equations, log_start
-        self.n_entropic = equations.d.stop if entropic else 0
+    def __init__(self, equations: Equations, start: Start) -> None:
+        self.equations, self.start, self.log_start = equations, start, start.log_masses
+        self.n_entropic = equations.d.stop if start.entropic else 0
+        self._first_lagging = equations.budget_rows.start if equations.features is None else 0
         entries = sparse.coo_array(equations.matrix)
         self.rows, self.columns, self.coefficients = entries.row, entries.col, entries.data
         self.n_rows, divergence = len(equations.right), equations.divergence
-        self._log_weights = log(np.abs(entries.data)) + log_start[entries.col]
+        self._log_weights = log(np.abs(entries.data)) + self.log_start[entries.col]
         self._log_right, self._log_excess = log(np.abs(equations.right)), np.full(self.n_rows, -np.inf)
         self._set_signs(np.ones(self.n_rows))
-        start = self.balance(np.zeros(equations.size), 0.0, linear=True)
-        self._log_excess = log(np.abs(start.residual)) + start.log_sizes
-        self._set_signs(np.sign(start.residual))
+        first = self.balance(np.zeros(equations.size), 0.0, linear=True)
+        self._log_excess = log(np.abs(first.residual)) + first.log_sizes
+        self._set_signs(np.sign(first.residual))
 
         self.log_reference = np.full(equations.size, -np.inf)
         if divergence is not None:
@@ -77,31 +83,30 @@ class Conditions:
         self.weight = 0.0
         slopes = self.optimality(np.zeros(equations.size), equations.rewards, 0.0)
         self.weight = 10 * max(
-            np.abs(slopes.residual).max(), np.abs(slopes.means).max(initial=0), equations.scale
+            np.abs(slopes.residual).max(initial=0), np.abs(slopes.means).max(initial=0), equations.scale
         )
 
     def _set_signs(self, excess: Floats) -> None:
         """Each row has two sides, which sum its positive and its negative terms."""
-        rows = np.arange(self.n_rows)
+        rows, self.shift_signs = np.arange(self.n_rows), excess
         negative = np.concatenate([self.coefficients < 0, self.equations.right > 0, excess > 0])
         self._sides = 2 * np.concatenate([self.rows, rows, rows]) + negative
 
     def log_shifts(self, log_tau: float) -> Floats:
         """The logarithm of each |τ(Ax₀ − b)|."""
-        shifts = self._log_excess + max(log_tau, _LEAST_LOG_SHIFT)
-        states = len(self.equations.states)
-        shifts[:states] = self._log_excess[:states] + log_tau
+        shifts = self._log_excess + max(log_tau, self.start.least_log_shift)
+        shifts[: self._first_lagging] = self._log_excess[: self._first_lagging] + log_tau
         return shifts
 
     def balance(self, log_ratio: Floats, log_tau: float, linear: bool = False) -> Balance:
-        """A row whose two sides are far apart compares their logarithms, unless it is asked to be ``linear``."""
+        """A row whose sides are far apart compares their logarithms, unless it must be ``linear``."""
         terms = np.concatenate(
             [self._log_weights + log_ratio[self.columns], self._log_right, self.log_shifts(log_tau)]
         )
         sides = group_log_sum(terms, self._sides, 2 * self.n_rows).reshape(-1, 2)
         log_sizes = np.logaddexp(sides[:, 0], sides[:, 1])
         apart = np.where(log_sizes > -np.inf, sides[:, 0] - sides[:, 1], 0.0)
-        far = np.isfinite(apart) & (np.abs(apart) > 1) & (self.n_entropic > 0 and not linear)
+        far = np.isfinite(apart) & (np.abs(apart) > 1) & (not linear)
         units = np.where(far[:, None], sides, finite_or_zero(log_sizes)[:, None]).ravel()
         shares = np.exp(terms - units[self._sides]) * (1 - 2 * (self._sides & 1))
         residual = np.where(far, apart, np.tanh(apart / 2))
@@ -110,7 +115,7 @@ class Conditions:
         rounding = 1 + np.bincount(self.rows, np.abs(shares[:entries]) * depth[self.columns], self.n_rows)
         residual[np.abs(residual) <= _ROUNDING * rounding] = 0.0
         drift = shares[-self.n_rows :]
-        drift[len(self.equations.states) :] *= log_tau > _LEAST_LOG_SHIFT
+        drift[self._first_lagging :] *= log_tau > self.start.least_log_shift
         return Balance(residual, shares[:entries], drift, log_sizes)
 
     def divergence_slopes(self, log_ratio: Floats) -> tuple[Floats, Floats]:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from lpmdp.errors import Infeasible
 from lpmdp.model.criteria import Flow
 from lpmdp.model.problems import Problem
+from lpmdp.model.support import support_of
 from lpmdp.model.terms import Divergence, PolicyPenalty
 from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix
 from lpmdp.solvers.conjugate.weights import Combinations, combinations
@@ -31,6 +31,11 @@ def reward_scale(problem: Problem) -> float:
     if sizes.any():
         return float(np.median(sizes[sizes > 0]))
     return min(1 / np.max(next(iter(term.arguments().values()))) for term in problem.penalties)
+
+
+def objective_at(problem: Problem, log_mu: Floats, log_d: Floats) -> float:
+    penalty = sum(term.value(log_d if term.acts_on_policy else log_mu) for term in problem.penalties)
+    return float(np.exp(log_mu) @ problem.flow.rewards - penalty + problem.constant)
 
 
 def net_outflow(flow: Flow) -> sparse.csr_array:
@@ -52,12 +57,13 @@ class Equations:
     states: Ints  # those with a row of their own
     features: Combinations | None = None
 
-    def __init__(self, problem: Problem) -> None:
-        flow, basis = problem.mdp.flow, problem.basis
+    def __init__(self, problem: Problem, masks: tuple[Bools, Bools] | None = None) -> None:
+        """``masks`` are the pairs of μ and of d, by default all that the penalties and the flow allow."""
+        flow, basis = problem.flow, problem.basis
         self.problem, self.flow, self.scale = problem, flow, reward_scale(problem)
         self.divergence, self.policy_penalty = terms_of(problem)
         self.mirrored = problem.q_form and basis is not None
-        used, chosen = self._masks()
+        used, chosen = self.masks = masks or self._masks()
         self.pairs, self.choices = np.flatnonzero(used), np.flatnonzero(chosen)
         n, k = len(self.pairs), len(problem.budgets)
         self.mu = slice(0, n)
@@ -97,24 +103,27 @@ class Equations:
         return slope if math.isfinite(slope) else -math.inf
 
     def _masks(self) -> tuple[Bools, Bools]:
-        flow, divergence, policy_penalty = self.flow, self.divergence, self.policy_penalty
-        running = flow.usable & ~flow.terminal[flow.pair_state]
-        used = running if divergence is None else running & divergence.allowed
-        chosen = running if policy_penalty is None else running & policy_penalty.allowed
+        problem, flow, divergence = self.problem, self.flow, self.divergence
+        used = chosen = flow.usable & ~flow.terminal[flow.pair_state]
+        if divergence is not None:
+            used = used & divergence.allowed
+        if self.policy_penalty is not None:
+            chosen = chosen & self.policy_penalty.allowed
         if self.mirrored:
             return used, chosen & (flow.inflow(1.0 * used) > 0)[flow.pair_state]
-        used = used & chosen
-        if self.problem.basis is None:
-            support = flow.support(used)
-            if not support.any() and (flow.source.any() or flow.has_gain):
-                raise Infeasible(
-                    "No feasible point stays where the reference has mass, so the penalty is infinite. Give "
-                    "the reference mass on some action of every state that must be visited."
-                )
-            # Pairs that no flow uses stay in if some finite V leaves them empty, so that V attains the dual.
-            attained = divergence is not None and divergence.limit == math.inf > -self.slope_at_zero
-            used = used if attained else support
+        # Pairs that no flow uses stay in if some finite V leaves them empty, so that V attains the dual.
+        attained = divergence is not None and divergence.limit == math.inf > -self.slope_at_zero
+        used = used & chosen if attained or problem.basis is not None else support_of(problem).mu
         return used, used
+
+    def by_pair(self, log_x: Floats) -> tuple[Floats, Floats]:
+        """log μ and log d over all the flow's pairs."""
+        log_mu, log_d = np.full((2, self.flow.n_pairs), -np.inf)
+        log_mu[self.pairs], log_d[self.choices] = log_x[self.mu], log_x[self.d]
+        return log_mu, log_d
+
+    def objective(self, log_x: Floats) -> float:
+        return objective_at(self.problem, *self.by_pair(log_x))
 
     def _balance(self) -> tuple[Matrix, Floats]:
         """The rows of the states and of the features."""

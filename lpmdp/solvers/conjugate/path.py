@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from lpmdp.numerics.arrays import Bools, Floats
+from lpmdp.numerics.logspace import finite_or_zero
 from lpmdp.solvers.conjugate.conditions import Conditions
 from lpmdp.solvers.conjugate.newton import newton_steps
 
 _CORRECTIONS = 8  # Newton steps for one stride, after which it is shortened
 _SHORTEST_STRIDE = 1e-7
-_NEGLIGIBLE = 1e-15  # a share of the reference mass that changes no sum
-DEBUG = False
+_CONVERGED = 1e-7  # a Newton step that leaves only rounding error
+_NEGLIGIBLE = 1e-14  # a share of the reference mass
+ACCEPTED_GAP = 1e-11
 
 
 class PathPoint(NamedTuple):
@@ -24,47 +26,56 @@ class PathPoint(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """The last point of the path that was reached."""
+    """The best point of the path that was reached."""
 
     point: PathPoint
     vanishing: Bools  # the masses that are negligible and still falling
-    gap: float  # how much of the objective the barrier and the shifted equations may still account for
+    gap: float  # the share of the objective that the barrier and the shifted equations may account for
     finished: bool  # whether every mass has settled, however small it is
     iterations: int
 
 
-def follow_path(conditions: Conditions, tolerance: float, limit: int) -> Outcome:
-    """Take at most ``limit`` Newton steps."""
+def follow_path(conditions: Conditions, tolerance: float) -> Outcome:
+    """Go on until every mass has settled, or no further progress is made.
+
+    The gap of the outcome is finite only if its point meets the conditions to rounding error. Such a point
+    is made as soon as the objective is accurate, since floats may not resolve all the rarer masses.
+    """
     equations = conditions.equations
     point = PathPoint(0.0, np.zeros(equations.size), np.zeros(conditions.n_rows), equations.rewards)
-    outcome = Outcome(point, np.zeros(equations.size, bool), math.inf, False, 0)
+    best = Outcome(point, np.zeros(equations.size, bool), math.inf, False, 0)
+    if not equations.size:  # the run ends where it starts
+        return best._replace(gap=0.0, finished=True)
+    log_reference = finite_or_zero(conditions.log_reference)
+    deepest = -math.inf if equations.features is None else log_reference.min() - 200
     passed: list[tuple[PathPoint, Floats]] = []  # the last points on the path, with their tangents
     stride, closeness, corrections, failures, first, last = 2.0, 0.5, 0, 0, 0.0, math.inf
-    for iteration in range(1, limit + 1):
+    for iteration in range(1, conditions.start.steps + 1):
         balance = conditions.balance(point.log_ratio, point.log_tau)
         optimality = conditions.optimality(point.log_ratio, point.errors, point.log_tau)
         step, change, tangent = newton_steps(conditions, balance, optimality)
         size, step = _size(conditions, point, step), _damped(conditions, point, step)
         first = first if corrections else size
-        if DEBUG:
-            print(
-                iteration,
-                f"t={point.log_tau:.4g} stride={stride:.3g} size={size:.3g} res={np.abs(balance.residual).max():.3g} tan={np.abs(tangent).max():.3g} y={np.abs(point.multipliers).max():.3g} gap={outcome.gap:.3g}",
-            )
         if size <= closeness and np.isfinite(tangent).all():
             point = _moved(conditions, point, step, change)
             vanishing, settled = _settled(conditions, point, tangent, optimality.drift, tolerance)
             gap = _gap(conditions, point)
-            if size <= 1e-7 or (gap > 1e-13 * outcome.gap * 0 and not settled):
-                outcome = Outcome(point, vanishing, gap, settled and size <= 1e-7, iteration)
-            if outcome.finished:
-                return outcome
-            if settled and corrections < 3 * _CORRECTIONS:
+            if size <= _CONVERGED and gap < max(best.gap, tolerance):
+                best = Outcome(point, vanishing, gap, settled and gap <= tolerance, iteration)
+            if size <= _CONVERGED and settled and (gap <= tolerance or point.log_tau < -100):
+                return best
+            if point.log_tau < deepest:
+                break
+            wanted = (settled and gap <= tolerance) or gap <= ACCEPTED_GAP < best.gap
+            if wanted and size > _CONVERGED and corrections < 2 * _CORRECTIONS:
                 corrections += 1
                 continue
             if passed:
                 stride *= min(max((1.5 / max(first, 1e-9)) ** 0.5, 1.0 if corrections <= 3 else 0.6), 4.0)
+            if min(gap, best.gap) > ACCEPTED_GAP:
+                stride = min(stride, math.log(100 * gap / ACCEPTED_GAP))
             passed, corrections, failures = [*passed[-3:], (point, tangent)], 0, 0
+            best = best if best.gap < math.inf else best._replace(point=point)
             point = _predicted(conditions, point, tangent, stride)
         elif corrections < _CORRECTIONS + 30 * (not passed) and size < (
             2 * last if corrections else math.inf
@@ -72,18 +83,15 @@ def follow_path(conditions: Conditions, tolerance: float, limit: int) -> Outcome
             point, corrections = _moved(conditions, point, step, change), corrections + 1
         else:
             stride, corrections, failures = stride / 4, 0, failures + 1
-            if (
-                failures % 4 == 0 and len(passed) > 1
-            ):  # the last point was further from the path than it seemed
-                stride, closeness = (
-                    (passed[-2][0].log_tau - passed.pop()[0].log_tau) / 4,
-                    max(closeness / 10, 1e-4),
-                )
-            if stride < _SHORTEST_STRIDE or not passed:
+            if failures % 4 == 0 and len(passed) > 1:  # the last point was further off than it seemed
+                stride = (passed[-2][0].log_tau - passed.pop()[0].log_tau) / 4
+                closeness = max(closeness / 10, 1e-4)
+            hopeless = best.gap <= ACCEPTED_GAP and equations.features is not None and stride < 0.1
+            if stride < _SHORTEST_STRIDE or hopeless or not passed:
                 break
             point = _predicted(conditions, *passed[-1], stride)
         last = size
-    return outcome._replace(iterations=iteration)
+    return best._replace(iterations=iteration)
 
 
 def _reach(conditions: Conditions, point: PathPoint) -> Floats:
@@ -96,7 +104,7 @@ def _reach(conditions: Conditions, point: PathPoint) -> Floats:
 
 def _size(conditions: Conditions, point: PathPoint, step: Floats) -> float:
     size = float(np.abs(step / _reach(conditions, point)).max())
-    return size if size < math.inf else math.inf
+    return size if size < math.inf and (conditions.log_start + point.log_ratio).max() < 200 else math.inf
 
 
 def _damped(conditions: Conditions, point: PathPoint, step: Floats) -> Floats:
@@ -133,16 +141,19 @@ def _settled(
 ) -> tuple[Bools, bool]:
     """Which masses vanish, and whether the rest have stopped moving and no longer feel the barrier."""
     equations, log_x = conditions.equations, conditions.log_start + point.log_ratio
-    still = np.abs(tangent) <= tolerance * (1 + np.abs(log_x))
+    still = np.abs(tangent) <= 1e3 * tolerance * (1 + np.abs(log_x))
     still &= np.abs(push) <= tolerance * np.maximum(equations.scale, np.abs(point.errors))
     referenced = np.isfinite(conditions.log_reference)
     negligible = log_x - np.where(referenced, conditions.log_reference, 0.0) < math.log(_NEGLIGIBLE)
     vanishing = ~still & negligible & (~referenced | (equations.slope_at_zero > -math.inf))
-    return vanishing, bool((still | vanishing).all()) and _gap(
-        conditions, point
-    ) <= tolerance * equations.scale
+    return vanishing, bool((still | vanishing).all())
 
 
 def _gap(conditions: Conditions, point: PathPoint) -> float:
+    equations = conditions.equations
     barrier = conditions.weight * math.exp(point.log_tau) * np.exp(conditions.log_start).sum()
-    return float(barrier + np.exp(conditions.log_shifts(point.log_tau)) @ np.abs(point.multipliers))
+    gap = barrier + np.exp(conditions.log_shifts(point.log_tau)) @ np.abs(point.multipliers) * (
+        conditions.start.least_log_shift < -50
+    )
+    objective = abs(equations.objective(conditions.log_start + point.log_ratio))
+    return float(gap / max(equations.scale, objective if objective < math.inf else 0.0))

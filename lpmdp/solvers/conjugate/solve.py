@@ -2,24 +2,28 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lpmdp.errors import Infeasible, NotConverged
+from lpmdp.errors import NotConverged
 from lpmdp.model import policies
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Bounder, Solution
 from lpmdp.numerics.arrays import Floats
-from lpmdp.numerics.logspace import log
+from lpmdp.numerics.logspace import finite_or_zero, log
 from lpmdp.solvers.conjugate.answer import path_solution, soft_solution
-from lpmdp.solvers.conjugate.conditions import Conditions
+from lpmdp.solvers.conjugate.conditions import Conditions, Start
+from lpmdp.solvers.conjugate.confinement import confined
 from lpmdp.solvers.conjugate.equations import Equations, terms_of
-from lpmdp.solvers.conjugate.path import Outcome, follow_path
+from lpmdp.solvers.conjugate.path import ACCEPTED_GAP, follow_path
+from lpmdp.solvers.conjugate.soft import soft_values
+from lpmdp.solvers.linear.feasibility import require_feasible
 
 _TOLERANCE = 1e-13
-_ACCEPTED_GAP = 1e-11  # of the rewards' scale
+_RUNAWAY = 9.0  # the log mass that a path reaches before it stalls, if a cycle takes ever more
 
 
 def solve_conjugate(problem: Problem, tolerance: float | None, bounder: Bounder) -> Solution:
@@ -34,45 +38,62 @@ def solve_conjugate(problem: Problem, tolerance: float | None, bounder: Bounder)
 
 def _by_paths(equations: Equations, tolerance: float) -> Solution:
     problem, outcomes = equations.problem, []
-    _require_finite_penalty(equations)
-    for log_start, entropic, limit in _starts(equations):
-        conditions = Conditions(equations, log_start, entropic)
-        outcome = follow_path(conditions, tolerance, limit)
-        if outcome.finished:
+    log_flow = _reference_flow(equations)
+    if log_flow is None or (problem.costs @ np.exp(log_flow) > problem.budgets).any():
+        require_feasible(problem)
+    equations = confined(equations)
+    _require_bounded(equations)
+    for start in _starts(equations, log_flow):
+        conditions = Conditions(equations, start)
+        outcome = follow_path(conditions, tolerance)
+        if outcome.finished or (problem.basis is not None and outcome.gap <= ACCEPTED_GAP):
             return path_solution(conditions, outcome)
-        _require_bounded(conditions, outcome)
         outcomes.append((conditions, outcome))
+    if outcome.gap == math.inf and outcome.point.log_tau > -20:
+        _require_bounded(equations, conditions.log_start + outcome.point.log_ratio)
     conditions, outcome = min(outcomes, key=lambda pair: pair[1].gap)
-    if problem.basis is not None and outcome.gap <= _ACCEPTED_GAP * equations.scale:
-        return path_solution(conditions, outcome)
-    _require_feasible(equations)
-    raise NotConverged(f"stalled {outcome.gap / equations.scale:.2g}")
+    raise NotConverged(
+        f"Newton's method stalled at log τ = {outcome.point.log_tau:.3g} on its way to the optimum: it "
+        "is too ill-conditioned for floats. Try a smaller eta or alpha, or a discount further from 1.",
+        path_solution(conditions, outcome),
+    )
 
 
-def _starts(equations: Equations) -> Iterator[tuple[Floats, bool, int]]:
-    """The starts to try in turn, each with its kind of barrier and the Newton steps that it may take.
+def _reference_flow(equations: Equations) -> Floats | None:
+    """log μ of a flow that follows the references and is positive wherever one can be, if there is any."""
+    problem, flow, divergence = equations.problem, equations.flow, equations.divergence
+    support = flow.support(equations.masks[0] & equations.masks[1])
+    if not support.any():
+        return None
+    log_reference = np.zeros(flow.n_pairs) if divergence is None else divergence.log_reference
+    log_policy = policies.log_conditional(
+        problem.mdp, np.where(support, finite_or_zero(log_reference), -np.inf)
+    )
+    log_flow = np.where(support, flow.log_occupancy(log_policy), -np.inf)
+    close = np.abs(log_flow - log_reference) <= 1e-12 * (1 + np.abs(log_flow))
+    return np.where(support, log_reference, -np.inf) if close[support].all() else log_flow
+
+
+def _starts(equations: Equations, log_flow: Floats | None) -> Iterator[Start]:
+    """The paths to try in turn.
 
     From the reference, every state is solved at once, on its own scale. But a mass can grow only so fast. The
     last start gives every pair ample mass, and resolves the states in the order of their masses.
     """
-    flow, divergence, pairs = equations.flow, equations.divergence, equations.pairs
+    flow, divergence = equations.flow, equations.divergence
     log_reference = np.full(flow.n_pairs, -np.inf) if divergence is None else divergence.log_reference
-    used = np.zeros(flow.n_pairs, bool)
-    used[pairs] = True
-    if divergence is not None and np.isfinite(log_reference[pairs]).all():
-        entropic = equations.slope_at_zero == -math.inf == -divergence.limit
-        support = flow.support(used)
-        log_policy = policies.log_conditional(
-            equations.problem.mdp, np.where(support, log_reference, -np.inf)
+    if divergence is not None and np.isfinite(log_reference[equations.pairs]).all():
+        log_flow = (
+            log_reference if log_flow is None else np.where(np.isfinite(log_flow), log_flow, log_reference)
         )
-        log_flow = np.where(support, flow.log_occupancy(log_policy), -np.inf)
-        log_flow = np.where(np.isfinite(log_flow), log_flow, log_reference)
-        if (np.abs(log_flow - log_reference) <= 1e-12 * (1 + np.abs(log_reference)))[pairs].all():
-            log_flow = log_reference
-        log_mu = log_flow if entropic else np.maximum(log_flow, log_reference)
-        yield _start(equations, log_mu), entropic, 1000 if entropic else 150
-    even = np.full(flow.n_pairs, -math.log(flow.model.n_pairs))
-    yield _start(equations, np.logaddexp(even, log_reference)), False, 3000
+        if equations.slope_at_zero == -math.inf == -divergence.limit:
+            yield Start(_start(equations, log_flow), 1000, entropic=True)
+        else:
+            yield Start(_start(equations, np.maximum(log_flow, log_reference)), 150)
+    ample = _start(equations, np.logaddexp(-math.log(flow.model.n_pairs), log_reference))
+    yield Start(ample, 3000 if equations.features is None else 300)
+    if equations.features is not None:  # heavy pairs may cancel in an equation that forces others to be empty
+        yield Start(ample, 300, least_log_shift=-23.0)
 
 
 def _start(equations: Equations, log_mu: Floats) -> Floats:
@@ -92,28 +113,23 @@ def _start(equations: Equations, log_mu: Floats) -> Floats:
     return np.concatenate([*parts, slacks])
 
 
-def _require_finite_penalty(equations: Equations) -> None:
-    divergence = equations.divergence
-    if divergence is not None and divergence.at_zero == math.inf:
-        missed = np.setdiff1d(np.flatnonzero(np.isfinite(divergence.log_reference)), equations.pairs)
-        if len(missed):
-            raise Infeasible(
-                f"{divergence.name} is infinite at every feasible point: its reference has mass at "
-                f"{equations.flow.pair_name(missed[0])}, where no flow can. Give the reference no mass there."
-            )
+def _require_bounded(equations: Equations, last: Floats | None = None) -> None:
+    """Raise ``Unbounded`` if a cycle earns more than a penalty that grows only linearly takes away.
 
-
-def _require_bounded(conditions: Conditions, outcome: Outcome) -> None:
-    """Where the mass is not fixed, a path may end because a cycle takes ever more of it at a profit."""
-    equations = conditions.equations
+    With features or budgets, that shows only in the ``last`` log masses of a path that could not go on.
+    """
+    problem, divergence = equations.problem, equations.divergence
     flow: Any = equations.flow
-    log_mu = (conditions.log_start + outcome.point.log_ratio)[equations.mu]
-    if not len(flow.masses) and log_mu.max() > 10:
+    toll = 0.0 if divergence is None else divergence.limit / divergence.eta
+    if len(flow.masses) or not (flow.rewards[equations.pairs] > toll).any():
+        return
+    if problem.basis is None and not problem.constraints:
+        used = equations.masks[0]
+        rewards, free = np.where(used, flow.rewards - toll, -np.inf), flow.outflow(1.0 * used) > 0
+        with suppress(NotConverged):
+            soft_values(
+                flow, equations.policy_penalty, rewards, np.zeros(flow.n_states), free, equations.scale
+            )
+    elif last is not None and last.max() > _RUNAWAY and equations.objective(last) > 0:
+        log_mu = last[equations.mu]
         raise flow.unbounded(equations.pairs[log_mu > log_mu.max() - 5], gains=True)
-
-
-def _require_feasible(equations: Equations) -> None:
-    from scipy.optimize import linprog
-
-    if linprog(np.zeros(equations.size), A_eq=equations.matrix, b_eq=equations.right).status == 2:
-        raise Infeasible("No point meets the constraints.")
