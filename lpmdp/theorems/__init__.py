@@ -1,24 +1,41 @@
-"""The catalogue of claims, one topic a module. Every claim at the top level of a module here is in it."""
+"""The catalogue of claims, one topic a module. Every claim at the top level of a topic's module is in it.
+
+The claims use public names only, so that ``lpmdp claims ID`` can print each as an example to copy.
+"""
 
 import importlib
-import pkgutil
+from dataclasses import replace
 from functools import cache
 
 from lpmdp.claims.statements.claim import Claim
 
-_TOPICS = ("lp", "qlp", "reps", "qreps", "lbe", "sbe", "bias", "game", "propagation", "factored", "variant")
+TOPICS = {
+    "linear_programs": "Linear programs",
+    "regularised_duality": "REPS and Q-REPS",
+    "loss_shape": "The shape of the loss",
+    "sampling_bias": "Sampling and bias",
+    "game": "The two-player game",
+    "regret": "Regret of REPS and Q-REPS",
+    "factored": "Factored linear models",
+    "variants": "The talk's failed ideas",
+    "average_reward": "Average reward",
+    "constraints": "Constraints",
+    "values": "Values and greedy policies",
+    "policies": "Policies and occupancies",
+    "two_models": "Two models",
+    "approximate_iteration": "Error propagation in dynamic programming",
+    "approximate_lp": "Approximate LPs and saddle points",
+    "evaluation": "Policy evaluation",
+    "exploration": "Online learning and optimism",
+}
 
 
 @cache
 def catalogue() -> dict[str, Claim]:
-    """The claims by id, in the order of the talk."""
-    modules = [
-        importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)
-    ]
-    claims = [value for module in modules for value in vars(module).values() if isinstance(value, Claim)]
-    return {claim.id: claim for claim in sorted(claims, key=_place)}
-
-
-def _place(claim: Claim) -> int:
-    topic = claim.id.partition(".")[0]
-    return _TOPICS.index(topic) if topic in _TOPICS else len(_TOPICS)
+    """The built-in claims by id, topic by topic. The topics of the talk come first."""
+    return {
+        found.id: replace(found, topic=title)
+        for name, title in TOPICS.items()
+        for found in vars(importlib.import_module(f"{__name__}.{name}")).values()
+        if isinstance(found, Claim)
+    }

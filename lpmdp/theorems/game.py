@@ -4,31 +4,42 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import entr, softmax
 
-from lpmdp import programs
-from lpmdp.claims.statements.claim import claim
-from lpmdp.claims.statements.relations import Relation, at_most, equal
-from lpmdp.instances import families
+from lpmdp import (
+    MDP,
+    QREPS,
+    Relation,
+    Samples,
+    at_most,
+    claim,
+    equal,
+    families,
+    learner_direction,
+    minimise,
+    play_game,
+    programs,
+    sample_transitions,
+)
 from lpmdp.instances.cases import LossPoint
-from lpmdp.losses import Loss, empirical_terms
-from lpmdp.model.loss_terms import Terms
-from lpmdp.model.problems import QREPS
-from lpmdp.model.samples import Samples, sample_transitions
-from lpmdp.numerics.arrays import dense, span
-from lpmdp.solvers.sampled.barrier import newton
-from lpmdp.solvers.sampled.game import SAMPLERS, learner_direction, play_game
-from lpmdp.theorems import witnesses
-from lpmdp.theorems.bias import DELTA, SEEDS
+from lpmdp.losses import Loss, empirical_loss, empirical_terms
+from lpmdp.numerics.arrays import Floats
+from lpmdp.quantities import span
+from lpmdp.theorems.examples import bandit, case
 from lpmdp.theorems.loss_shape import points
-from lpmdp.theorems.moments import magnitude
+from lpmdp.theorems.sampling_bias import DELTA, SEEDS
 
-SAMPLES = 30
 DRAWS = 40_000
 PLAYS = math.ceil(-math.log2(DELTA))  # each fails with probability at most 1/2, by Markov's inequality
 
 
-def _samples(problem: QREPS, seed: int) -> Samples:
-    return sample_transitions(problem.mdp, problem.ref_occupancy, SAMPLES, seed=[seed, 0])
+def few_samples(problem: QREPS, seed: int) -> Samples:
+    return sample_transitions(problem.mdp, problem.ref_occupancy, 30, seed=[seed, 0])
+
+
+def sample_errors(mdp: MDP, samples: Samples, loss: Loss) -> Floats:
+    """Δ̂ = r + γV(x') − Q(x, a), for each sample."""
+    return samples.rewards + mdp.discount * loss.values[samples.next_states] - loss.q[samples.pairs]
 
 
 @claim(
@@ -42,14 +53,12 @@ def _samples(problem: QREPS, seed: int) -> Samples:
 def inner_maximum_is_the_empirical_loss(point: LossPoint, seed: int) -> Iterator[Relation]:
     """The sampler's maximum, solved in CVXPY, equals Ĝ and is attained at the best response z ∝ e^{ηΔ̂}."""
     problem, theta = point
-    mdp, eta, samples = problem.mdp, problem.eta, _samples(problem, seed)
-    loss = Loss(empirical_terms(problem, samples), theta)
-    errors = samples.rewards + mdp.discount * loss.values[samples.next_states] - loss.q[samples.pairs]
-    start, scale = (1 - mdp.discount) * mdp.initial @ loss.values, magnitude(loss) + 1 / eta
-    most = programs.best_response(errors, eta).solve().objective + start
-    response = loss.mu @ (loss.errors - (loss.log_mu - loss.terms.log_weights) / eta) + start
-    yield equal(most, loss.value, scale=scale, tolerance=1e-6, label="value")
-    yield equal(most, response, scale=scale, tolerance=1e-6, label="best response")
+    mdp, eta, samples = problem.mdp, problem.eta, few_samples(problem, seed)
+    loss = empirical_loss(problem, theta, samples)
+    errors = sample_errors(mdp, samples, loss)
+    most, z = programs.best_response(errors, eta).solve(), softmax(eta * errors)
+    yield equal(most, loss.value - (1 - mdp.discount) * mdp.initial @ loss.values, label="value")
+    yield equal(most, z @ errors + (entr(z).sum() - np.log(len(z))) / eta, label="best response")
 
 
 @claim(
@@ -65,27 +74,29 @@ def inner_maximum_is_the_empirical_loss(point: LossPoint, seed: int) -> Iterator
 def learner_is_unbiased(point: LossPoint, seed: int) -> Relation:
     """Against the best response, the learner's direction is an unbiased estimate of ∇Ĝ."""
     problem, theta = point
-    loss, Phi = Loss(empirical_terms(problem, _samples(problem, seed)), theta), problem.basis
-    mean = learner_direction(loss.terms, theta, DRAWS, seed=[seed, 1])
+    samples, Phi = few_samples(problem, seed), problem.basis
+    loss = empirical_loss(problem, theta, samples)
+    average = learner_direction(loss.terms, theta, DRAWS, seed=[seed, 1])
     # A direction is a point of mean Φᵀd less a point of mean Φᵀμ, and neither leaves the features' hull.
-    mass = loss.d + np.bincount(loss.terms.taken, loss.mu, len(loss.q))
-    variance, size = (2 * mass, 1.0) if Phi is None else (2 * mass @ Phi**2, np.abs(dense(Phi)).max(axis=0))
+    z = softmax(problem.eta * sample_errors(problem.mdp, samples, loss))
+    mass = loss.d + np.bincount(samples.pairs, z, len(loss.d))
+    variance, size = (2 * mass, 1) if Phi is None else (2 * mass @ Phi**2, abs(Phi).max(axis=0))
     share = math.log(2 * len(theta) / DELTA) / DRAWS
-    bound = np.sqrt(2 * variance * share) + 8 * size * share / 3
-    return at_most(np.abs(mean - loss.gradient), bound, scale=size)
+    return at_most(abs(average - loss.gradient), np.sqrt(2 * variance * share) + 8 * size * share / 3)
 
 
-def _tuned(terms: Terms, box: float, rounds: int) -> tuple[float, float]:
-    """The learner's step, and the bound that it gives on the expected gap.
+def step_and_gap(problem: QREPS, samples: Samples, bound: float, rounds: int) -> tuple[float, float]:
+    """The learner's step over the box max |θ| ≤ bound, and the expected gap that it leaves at most.
 
     Projected descent with step a, directions no longer than L and iterates weighted by t leaves
     D²/(aT) + aL²/2 in a box of diameter D. A sampler of step η/2 trails its best response, which by
     Hoeffding's lemma adds at most η(aL² + span(r)/T)².
     """
-    D = 2 * box * math.sqrt(terms.size)
-    L = math.sqrt(2) if terms.features is None else math.hypot(*np.ptp(dense(terms.features), axis=0)) or 1.0
+    Phi = problem.basis
+    D = 2 * bound * math.sqrt(problem.mdp.n_pairs if Phi is None else Phi.shape[1])
+    L = math.sqrt(2) if Phi is None else math.hypot(*np.ptp(Phi, axis=0)) or 1.0
     step = D / L * math.sqrt(2 / rounds)
-    return step, step * L**2 + terms.eta * (step * L**2 + span(terms.rewards) / rounds) ** 2
+    return step, step * L**2 + problem.eta * (step * L**2 + span(samples.rewards) / rounds) ** 2
 
 
 @claim(
@@ -103,7 +114,8 @@ def _tuned(terms: Terms, box: float, rounds: int) -> tuple[float, float]:
     source="talk",
     latex=r"\mathbb{E}\,\hat G(\bar\theta_T) - \min \hat G \le DL\sqrt{2/T} + O(1/T)",
     assumes={"at most 100 weights": lambda problem: problem.basis is not None or problem.mdp.n_pairs <= 100},
-    examples=witnesses.far_from_zero,
+    # The minimum lies inside the box and well below Ĝ(0), so a learner that goes astray cannot pass.
+    examples=lambda: [case(QREPS(bandit([1, 0]), 3.0, 3.0), box=1.5, seed=0)],
     instances=12,
     false_alarm=13 * 4 * DELTA,
     test=f"After T = 1,000 and T = 100,000 rounds over a box, one of up to {PLAYS} independent plays is "
@@ -111,28 +123,22 @@ def _tuned(terms: Terms, box: float, rounds: int) -> tuple[float, float]:
 )
 def averaged_learner_converges(problem: QREPS, box: float, seed: int) -> Iterator[Relation]:
     """With either sampler, the averaged θ approaches the minimum of Ĝ like 1/√T."""
-    terms = empirical_terms(problem, _samples(problem, seed))
-    best = newton(terms, box / problem.eta)
-    for sampler, sampler_step in zip(SAMPLERS, (problem.eta / 2, None), strict=True):
+    samples, bound = few_samples(problem, seed), box / problem.eta
+    terms = empirical_terms(problem, samples)
+    least = minimise(terms, bound=bound).value
+    for sampler, rate in (("exponentiated-gradient", problem.eta / 2), ("best-response", None)):
         for rounds in (1000, 100_000):
-            step, expected = _tuned(terms, best.bound, rounds)
+            step, expected = step_and_gap(problem, samples, bound, rounds)
             for play in range(PLAYS):
                 played = play_game(
                     terms,
                     rounds,
                     sampler,
                     learner_step=step,
-                    sampler_step=sampler_step,
-                    bound=best.bound,
+                    sampler_step=rate,
+                    bound=bound,
                     seed=[seed, 1, play],
                 )
-                if played.value - best.value <= 2 * expected:
+                if played.value - least <= 2 * expected:
                     break
-            label = f"{sampler}, T = {rounds:,}"
-            yield at_most(
-                played.value - best.value,
-                2 * expected,
-                scale=magnitude(best.loss),
-                doubt=best.gap,
-                label=label,
-            )
+            yield at_most(played.value - least, 2 * expected, label=f"{sampler}, T = {rounds:,}")

@@ -5,16 +5,22 @@ from functools import partial
 
 import numpy as np
 
-from lpmdp.claims.statements.claim import Enclosure, claim
-from lpmdp.claims.statements.relations import Relation, at_most, equal
-from lpmdp.instances import families
-from lpmdp.instances.cases import LossPoint
-from lpmdp.losses import logistic_bellman_error, squared_bellman_error, squared_estimate
-from lpmdp.model.divergences import conditional_entropy, relative_entropy
+from lpmdp import MDP, QREPS, Relation, at_most, claim, equal, families, logistic_bellman_error, solve
+from lpmdp.instances.cases import Case, LossPoint
+from lpmdp.losses import squared_bellman_error, squared_estimate
 from lpmdp.numerics.arrays import Floats
-from lpmdp.solvers.regularised.solve import solve_regularised
-from lpmdp.theorems import witnesses
-from lpmdp.theorems.moments import ROUNDING, cubic_term, magnitude, next_step_variance, small_rates, variance
+from lpmdp.quantities import (
+    backup,
+    conditional_entropy,
+    greedy_in,
+    inner,
+    mean,
+    norm,
+    relative_entropy,
+    variance,
+)
+from lpmdp.theorems.examples import bandit, case
+from lpmdp.theorems.moments import cubic_term, small_rates, target_variance
 
 points = partial(families.loss_points, reference="any", criterion="both", transition_rewards=True)
 
@@ -28,12 +34,9 @@ points = partial(families.loss_points, reference="any", criterion="both", transi
 def logistic_error_is_convex(point: LossPoint, other: Floats) -> Relation:
     """The logistic Bellman error is convex in θ."""
     problem, theta = point
-    first, last = logistic_bellman_error(problem, theta), logistic_bellman_error(problem, other)
-    t = np.array([0.1, 0.5, 0.9])
-    between = [logistic_bellman_error(problem, (1 - s) * theta + s * other).value for s in t]
-    return at_most(
-        between, (1 - t) * first.value + t * last.value, scale=magnitude(first, last), tolerance=ROUNDING
-    )
+    t = np.array([0, 0.1, 0.5, 0.9, 1])
+    G = np.array([logistic_bellman_error(problem, (1 - s) * theta + s * other).value for s in t])
+    return at_most(G[1:-1], ((1 - t) * G[0] + t * G[-1])[1:-1])
 
 
 @claim(
@@ -41,16 +44,17 @@ def logistic_error_is_convex(point: LossPoint, other: Floats) -> Relation:
     over=points("any", others=["direction"]),
     source="derived",
     latex=r"\nabla G = \Phi^\top (d_\theta - \mu_\theta)",
-    test="A fourth-order central difference whose step moves Q by at most 0.003/(η+α).",
+    test="A central difference whose step moves Q by at most h = 0.0001/(η+α) is within 7(η+α)²h²/6 of the "
+    "slope, since the third derivative of G in Q is at most 7(η+α)².",
 )
 def gradient_is_the_feature_mismatch(point: LossPoint, direction: Floats) -> Relation:
     """The gradient of the logistic Bellman error is Φᵀ(d_θ − μ_θ)."""
     problem, theta = point
-    sizes = np.abs(direction) if problem.basis is None else abs(problem.basis) @ np.abs(direction)
-    u, h = direction / (sizes.max() or 1.0), 0.003 / (problem.eta + problem.alpha)
-    G = {k: logistic_bellman_error(problem, theta + k * h * u).value for k in (-2, -1, 1, 2)}
-    slope = (8 * (G[1] - G[-1]) - (G[2] - G[-2])) / (12 * h)
-    return equal(slope, logistic_bellman_error(problem, theta).gradient @ u, scale=1.0, tolerance=1e-7)
+    rate, G = problem.eta + problem.alpha, partial(logistic_bellman_error, problem)
+    sizes = abs(direction) if problem.basis is None else abs(problem.basis) @ abs(direction)
+    u, h = direction / (norm(sizes) or 1), 0.0001 / rate
+    slope = (G(theta + h * u).value - G(theta - h * u).value) / (2 * h)
+    return at_most(abs(slope - G(theta).gradient @ u), 7 * (rate * h) ** 2 / 6)
 
 
 @claim(
@@ -59,11 +63,19 @@ def gradient_is_the_feature_mismatch(point: LossPoint, direction: Floats) -> Rel
     source="talk",
     latex=r"\|\nabla_Q G\|_1 \le 2",
     tight=True,
-    examples=witnesses.steepest,
+    # π_θ takes one action and μ_θ the other.
+    examples=lambda: [LossPoint(QREPS(bandit([0, 0])), np.array([4.0, -4.0]))],
 )
 def gradient_is_bounded(point: LossPoint) -> Relation:
     """The gradient of the logistic Bellman error in Q has 1-norm at most 2."""
-    return at_most(np.abs(logistic_bellman_error(*point).gradient).sum(), 2.0, tolerance=1e-10)
+    return at_most(norm(logistic_bellman_error(*point).gradient, 1), 2)
+
+
+def _most_curved() -> list[Case]:
+    """One state meets both terms of the bound at γ = 0. Two states that swap meet η(1+γ)² as α → 0."""
+    swap = MDP([[[0, 1]], [[1, 0]]], [[0], [0]], 0.75)
+    problems = QREPS(bandit([0, 0], discount=0)), QREPS(swap, alpha=1 / 64)
+    return [case(LossPoint(problem, np.zeros(2)), direction=[1, -1]) for problem in problems]
 
 
 @claim(
@@ -72,16 +84,15 @@ def gradient_is_bounded(point: LossPoint) -> Relation:
     source="derived",
     latex=r"u^\top \nabla_Q^2 G\, u \le (\eta(1+\gamma)^2 + \alpha)\, \|u\|_\infty^2",
     tight=True,
-    examples=witnesses.most_curved,
+    examples=_most_curved,
 )
 def curvature_is_bounded(point: LossPoint, direction: Floats) -> Relation:
     """The curvature of the logistic Bellman error along u is at most (η(1+γ)² + α) max|u|²."""
     problem, theta = point
-    loss, u = logistic_bellman_error(problem, theta), direction
+    G, u = logistic_bellman_error(problem, theta), direction
     for _ in range(3):  # each round can only raise the curvature, and ends at a corner of the unit cube
-        u = np.where(loss.hessian_product(u) < 0, -1.0, 1.0)
-    bound = problem.eta * (1 + problem.mdp.discount) ** 2 + problem.alpha
-    return at_most(u @ loss.hessian_product(u), bound, tolerance=1e-10)
+        u = np.where(G.hessian_product(u) < 0, -1.0, 1.0)
+    return at_most(u @ G.hessian_product(u), problem.eta * (1 + problem.mdp.discount) ** 2 + problem.alpha)
 
 
 @claim(
@@ -95,12 +106,13 @@ def curvature_is_bounded(point: LossPoint, direction: Floats) -> Relation:
 def small_eta_leaves_mean_and_variance(point: LossPoint) -> Iterator[Relation]:
     """Up to O(η²), G is the mean Bellman error, plus η/2 times its variance, plus (1−γ)⟨ν₀, V⟩."""
     problem, theta = point
-    mdp, loss, mu = problem.mdp, logistic_bellman_error(problem, theta), np.exp(problem.log_ref_occupancy)
-    linear = mu @ loss.errors + (1 - mdp.discount) * mdp.initial @ loss.values
-    for eta in small_rates(loss):
-        expansion = linear + eta / 2 * variance(mu, loss.errors)
+    mdp, G = problem.mdp, logistic_bellman_error(problem, theta)
+    mu = problem.ref_occupancy[mdp.available]
+    linear = mu @ G.errors + (1 - mdp.discount) * mdp.initial @ G.values
+    for eta in small_rates(G):
+        expansion = linear + eta / 2 * variance(mu, G.errors)
         remainder = logistic_bellman_error(problem.replace(eta=eta), theta).value - expansion
-        yield at_most(abs(remainder), eta**2 * cubic_term(loss), scale=magnitude(loss), tolerance=ROUNDING)
+        yield at_most(abs(remainder), eta**2 * cubic_term(G))
 
 
 @claim(
@@ -112,18 +124,15 @@ def small_eta_leaves_mean_and_variance(point: LossPoint) -> Iterator[Relation]:
 def excess_loss_is_a_divergence(point: LossPoint) -> Relation:
     """G(θ) − min G = D(μ*‖μ_θ)/η + H(d*‖π_θ)/α, where (μ*, d*) solves this step's problem."""
     problem, theta = point
-    loss, best = logistic_bellman_error(problem, theta), solve_regularised(problem)
-    log_d = best.log_occupancy if best.log_d is None else best.log_d
-    D = relative_entropy(best.log_occupancy, loss.log_mu)
-    H = conditional_entropy(problem.mdp, log_d, loss.log_policy)
-    scale = magnitude(loss) + 1 / problem.eta + 1 / problem.alpha
-    return equal(loss.value - best.objective, D / problem.eta + H / problem.alpha, scale=scale)
+    mdp, G, best = problem.mdp, logistic_bellman_error(problem, theta), solve(problem)
+    D = relative_entropy(best.log_occupancy, G.log_mu, logs=True)
+    H = conditional_entropy(np.log(best.mirror), mdp.to_table(G.log_policy, -np.inf), logs=True)
+    return equal(G.value - best.objective, D / problem.eta + H / problem.alpha)
 
 
-def _enclose_convexity(point: LossPoint, other: Floats) -> tuple[Enclosure, Enclosure]:
-    from lpmdp.certify.statements import squared_error_convexity
-
-    return squared_error_convexity(*point, other)
+def _kinked() -> list[Case]:
+    """Both errors are negative, and max Q shrinks them on either side of the tie."""
+    return [case(LossPoint(QREPS(bandit([-2, -2])), np.array([1.0, -1.0])), other=[-1, 1])]
 
 
 @claim(
@@ -132,16 +141,17 @@ def _enclose_convexity(point: LossPoint, other: Floats) -> tuple[Enclosure, Encl
     source="talk",
     expected="refuted",
     latex=r"L((Q + Q')/2) \le (L(Q) + L(Q'))/2, \quad L(Q) = \mathbb{E}_\mu (r + \gamma P \max Q - Q)^2",
-    examples=witnesses.kinked,
-    rigorous=_enclose_convexity,
+    examples=_kinked,
 )
 def squared_error_is_convex(point: LossPoint, other: Floats) -> Relation:
-    """The squared Bellman error is convex in Q. The talk says that it is not."""
-    problem, q = point
-    first, middle, last = (squared_bellman_error(problem, x) for x in (q, (q + other) / 2, other))
-    return at_most(
-        middle.value, (first.value + last.value) / 2, scale=magnitude(first, last) ** 2, tolerance=ROUNDING
-    )
+    """The squared Bellman error is convex in Q. The talk points out that this is false."""
+    problem, theta = point
+    mdp, first, last = problem.mdp, problem.mdp.to_table(theta), problem.mdp.to_table(other)
+
+    def loss(Q: Floats) -> float:
+        return inner(problem.ref_occupancy, (backup(mdp, mean(greedy_in(mdp, Q), Q)) - Q) ** 2)
+
+    return at_most(loss((first + last) / 2), (loss(first) + loss(last)) / 2)
 
 
 @claim(
@@ -157,7 +167,4 @@ def squared_estimate_is_too_large(point: LossPoint) -> Relation:
     """
     problem, theta = point
     exact = squared_bellman_error(problem, theta)
-    bias = squared_estimate(problem, theta).value - exact.value
-    return equal(
-        bias, next_step_variance(problem, exact.values), scale=magnitude(exact) ** 2, tolerance=ROUNDING
-    )
+    return equal(squared_estimate(problem, theta).value, exact.value + target_variance(problem, exact.values))

@@ -1,31 +1,20 @@
-"""The spans, variances and sizes that the claims on losses are stated in."""
+"""The spans and variances that the claims on losses are stated in."""
 
 import numpy as np
 
-from lpmdp.losses import Loss, SquaredLoss
-from lpmdp.model.mdp import MDP
-from lpmdp.model.problems import Regularised
-from lpmdp.numerics.arrays import Floats, span
-
-ROUNDING = 1e-12  # what evaluating a loss may lose, as a share of its ``magnitude``
-
-
-def magnitude(*losses: Loss | SquaredLoss) -> float:
-    """The size of the rewards and Q-values that some losses are computed from."""
-    return float(max(np.abs(loss.terms.rewards).max() + np.abs(loss.q).max() for loss in losses))
-
-
-def variance(weights: Floats, values: Floats) -> float:
-    return float(weights @ (values - weights @ values) ** 2)
+from lpmdp import MDP, QREPS
+from lpmdp.losses import Loss
+from lpmdp.numerics.arrays import Floats
+from lpmdp.quantities import span
 
 
 def error_span(loss: Loss) -> float:
-    """span(Δ) over the terms that have weight."""
-    return span(loss.errors[np.isfinite(loss.terms.log_weights)])
+    """span(Δ), over the terms that have weight."""
+    return span(loss.errors[np.isfinite(loss.log_mu)])
 
 
 def cubic_term(loss: Loss) -> float:
-    """c such that (1/η) log E e^{ηΔ} is within cη² of E Δ + (η/2) Var Δ, for every η.
+    """A number c such that (1/η) log E e^{ηΔ} is within cη² of E Δ + (η/2) Var Δ, for every η.
 
     The remainder is η²/6 times a third cumulant, and that is at most span³/(6√3) under any distribution.
     """
@@ -33,24 +22,24 @@ def cubic_term(loss: Loss) -> float:
 
 
 def small_rates(loss: Loss) -> Floats:
-    """Values of η that are small for this loss: η span(Δ) = 1, 0.1, 0.01, 0.001."""
-    return 10.0 ** -np.arange(4) / max(error_span(loss), 1e-6 * magnitude(loss) or 1.0)
+    """Values of η that are small for this loss: η span(Δ) = 1, 0.1, 0.01 and 0.001."""
+    return 10.0 ** -np.arange(4) / (error_span(loss) or 1.0)
 
 
-def _targets(mdp: MDP, values: Floats) -> Floats:
-    """r + γV(x'), by transition."""
-    return mdp.entries.reward + mdp.discount * values[mdp.successors.states]
+def targets(mdp: MDP, V: Floats) -> Floats:
+    """r + γV(x'), for each transition."""
+    return mdp.entries.reward + mdp.discount * V[mdp.entries.next_state]
 
 
-def next_step_span(mdp: MDP, values: Floats) -> float:
+def target_span(mdp: MDP, V: Floats) -> float:
     """The largest span of r + γV(x') over one pair's successors. It is at most γ span(V) if r ignores x'."""
-    targets, starts = _targets(mdp, values), mdp.successors.offsets[:-1]
-    return float((np.maximum.reduceat(targets, starts) - np.minimum.reduceat(targets, starts)).max())
+    y, starts = targets(mdp, V), mdp.successors.offsets[:-1]
+    return (np.maximum.reduceat(y, starts) - np.minimum.reduceat(y, starts)).max()
 
 
-def next_step_variance(problem: Regularised, values: Floats) -> float:
-    """E_{μ_ref} Var(r + γV(x'))."""
+def target_variance(problem: QREPS, V: Floats) -> float:
+    """The mean under μ_ref of Var(r + γV(x'))."""
     mdp, pair = problem.mdp, problem.mdp.entry_pair
-    targets, p = _targets(mdp, values), mdp.successors.probabilities
-    deviations = targets - np.bincount(pair, p * targets)[pair]
-    return float(np.exp(problem.log_ref_occupancy)[pair] * p @ deviations**2)
+    y, p = targets(mdp, V), mdp.entries.probability
+    deviations = y - np.bincount(pair, p * y)[pair]
+    return problem.ref_occupancy[mdp.available][pair] * p @ deviations**2

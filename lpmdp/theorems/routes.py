@@ -1,0 +1,36 @@
+"""The comparisons between routes that the duality claims share."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lpmdp import NotConverged, Problem, Relation, Solution, WrongAnswer, crosscheck, equal, programs
+from lpmdp.numerics.arrays import Floats
+
+
+def solved_three_ways(problem: Problem) -> tuple[Solution, Solution, Solution]:
+    """The answers of our own solver, the CVXPY primal and the CVXPY dual. A wrong one refutes the claim."""
+    check = crosscheck(problem)
+    if check.faults:
+        raise WrongAnswer(" ".join(f"Route {route}: {fault}" for route, fault in check.faults.items()))
+    if check.refusals:
+        raise NotConverged(" ".join(check.refusals.values()))
+    return check.solutions["auto"], check.solutions["primal"], check.solutions["dual"]
+
+
+def routes_agree(problem: Problem) -> Iterator[Relation]:
+    """The CVXPY primal and the CVXPY dual both have the value that our own solver finds."""
+    own, primal, dual = solved_three_ways(problem)
+    yield equal(primal, own, label=f"{type(problem).__name__} primal = {own.method}")
+    yield equal(dual, own, label=f"{type(problem).__name__} dual = {own.method}")
+
+
+def optimal_vertex(problem: Problem) -> Floats:
+    """An optimal occupancy of a linear program, [S, A]. HiGHS returns a vertex even where optima tie."""
+    mdp = problem.mdp
+    unit_rewards = mdp.replace(rewards=mdp.to_table(mdp.rewards / mdp.reward_scale))
+    program = programs.primal(problem.replace(mdp=unit_rewards))
+    program.problem.solve(solver="HIGHS", primal_feasibility_tolerance=1e-10)
+    if program.occupancy.value is None:
+        raise NotConverged("HiGHS found no vertex.")
+    return mdp.to_table(np.asarray(program.occupancy.value))
