@@ -70,7 +70,7 @@ def _solved(problem: Problem, route: str, solution: Any = None) -> Any:
 
     def work() -> lpmdp.Solution:
         found = solution or lpmdp.solve(problem, route)
-        _ = found.bounds, found.q_values
+        _ = found.bounds, found.q_values, problem.is_plain and found.policy
         return dataclasses.replace(found, log_mu=found.log_occupancy)
 
     return _attempt(problem, work)

@@ -97,9 +97,12 @@ def _attribute(given: Any, name: str) -> Any:
 
 
 def _of_solution(solution: Solution) -> dict[str, Any]:
-    """What a Solution holds, and not what it would derive. Its masses are logarithms."""
+    """What a Solution holds, and not what it would derive. Its masses are logarithms.
+
+    Where a CVXPY route has put NaN for a number that it cannot vouch for, the solver's own is judged.
+    """
     featured = solution.theta is not None and solution.problem.basis is not None
-    return {
+    parts: dict[str, Any] = {
         "objective": solution.objective,
         "theta": solution.theta if featured else None,
         "values": solution.values,
@@ -109,3 +112,8 @@ def _of_solution(solution: Solution) -> dict[str, Any]:
         "mirror": solution.log_d,
         "shadow_prices": solution.shadow_prices,
     }
+    if solution.unmasked is not None:
+        for name, whole in _of_solution(solution.unmasked).items():
+            if parts[name] is not None and whole is not None:
+                parts[name] = np.where(np.isnan(parts[name]), whole, parts[name])
+    return parts

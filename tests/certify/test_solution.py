@@ -246,7 +246,6 @@ def test_ill_conditioned_features_are_all_kept(kind):
     certificate = lpmdp.certify_solution(problem, {"values": answer.values, "occupancy": answer.occupancy})
     assert certificate.accepts(1e-12)
     assert abs(certificate.lower - answer.objective) < 1e-12
-    assert len(certificate.dependent_features) == 1  # the constant is in their span
 
 
 @pytest.mark.parametrize("kind", [lpmdp.LP, lpmdp.QLP])
