@@ -36,13 +36,20 @@ def quantecon_entries(mdp, optimum, allowed):
     return [*(entry(f"mpi, k = {k}", "mpi", k=k) for k in (20, 5, 100)), entry("pi", "pi")]
 
 
-def mdpsolver_entries(mdp, optimum, allowed):
+def mdpsolver_lists(mdp):
+    """The rewards, next states and probabilities, by state and action."""
+
     def split(items, offsets):
         return [items[a:b] for a, b in pairwise(offsets.tolist())]
 
     offsets, states, probabilities, _ = mdp.successors
     rewards = split(mdp.rewards.tolist(), mdp.pair_offsets)
     columns, chances = (split(split(x.tolist(), offsets), mdp.pair_offsets) for x in (states, probabilities))
+    return rewards, columns, chances
+
+
+def mdpsolver_entries(mdp, optimum, allowed):
+    rewards, columns, chances = mdpsolver_lists(mdp)
 
     def prepare(**options):
         model = mdpsolver.model()  # a model that was solved before would start from its answer
@@ -79,7 +86,7 @@ def stormpy_entries(mdp, optimum, allowed):
             f"stormpy {name}", lambda: call, lambda r: distance(np.add(r.get_value_vector(), shift), optimum)
         )
 
-    model = _storm_model(P, mdp.pair_offsets[:-1], mdp.rewards)
+    model = storm_model(P, mdp.pair_offsets[:-1], mdp.rewards)
     yield entry(
         "discounted", model, f"Rmax=? [Cdiscount={mdp.discount}]", methods.VALUE_ITERATION, 2 * allowed
     )
@@ -87,13 +94,13 @@ def stormpy_entries(mdp, optimum, allowed):
         return
     floor, stop = min(mdp.rewards.min(), 0.0), np.full((n, 1), 1 - mdp.discount)  # it needs rewards ≥ 0
     stopping = sparse.block_array([[mdp.discount * P, stop], [None, np.ones((1, 1))]], format="csr")
-    model = _storm_model(stopping, mdp.pair_offsets, np.append(mdp.rewards - floor, 0.0), last=S)
+    model = storm_model(stopping, mdp.pair_offsets, np.append(mdp.rewards - floor, 0.0), last=S)
     for name, method in ("topological", methods.TOPOLOGICAL), ("pi", methods.POLICY_ITERATION):
         precision, shift = allowed * (1 - mdp.discount), floor / (1 - mdp.discount)
         yield entry(name, model, 'Rmax=? [F "last"]', method, precision, shift)
 
 
-def _storm_model(P, groups, rewards, last=0):
+def storm_model(P, groups, rewards, last=0):
     builder, entries = stormpy.datastructures.SparseMatrixBuilder[float](0, 0, 0, False, True, 0), P.tocoo()
     builder.add_next_values(
         entries.row.tolist(), entries.col.tolist(), entries.data.tolist(), groups.tolist()

@@ -39,11 +39,10 @@ def large(options):
                 [(1_000_000, 0.95), (1_000_000, 0.999)],
             )
         cases += options.pick([], [(1_000_000, 0.99)] if build in (models.garnet, models.chain) else [])
-        target = 10 if build in (models.chain, models.riverswim) else 2
-        ratios += [_compare(table, build, *case, target, options) for case in cases]
+        ratios += [_compare(table, build, *case, 2, options) for case in cases]
     mean = geometric_mean(ratio for ratio in ratios if ratio < np.inf)
     print(
-        f"\nThe geometric mean of the ratios is at least {mean:.3g}×. Target 4×: {table.verdict(mean >= 4)}."
+        f"\nThe geometric mean of the ratios is at least {mean:.3g}×. Target 8×: {table.verdict(mean >= 8)}."
     )
 
 
@@ -73,7 +72,7 @@ def _compare(table, build, states, discount, target, options):
     _load_quantecon()
     mdp = build(states, discount)
     optimum = lpmdp.solve(lpmdp.LP(mdp)).values
-    doubt, scale = bellman_residual(mdp, optimum), np.abs(optimum).max()
+    own_error, scale = bellman_residual(mdp, optimum), np.abs(optimum).max()
 
     def solve():
         solution = lpmdp.solve(lpmdp.LP(mdp), tolerance=ACCURACY)
@@ -82,7 +81,7 @@ def _compare(table, build, states, discount, target, options):
     def error(answer):
         q = mdp.to_table(mdp.rewards + discount * (mdp.sparse_transitions @ optimum))
         regret = (optimum - (answer[1] * q).sum(axis=1)).max() / scale
-        return doubt + max(distance(answer[0], optimum), regret)
+        return own_error + max(distance(answer[0], optimum), regret)
 
     ours, best = measure(Entry("lpmdp", lambda: solve, error)), None
     limit = min(ours.seconds * max(2 * target, 10 if states < 100_000 else 5), options.patience)
@@ -95,7 +94,7 @@ def _compare(table, build, states, discount, target, options):
 
         (best,) = in_child(race)
     case = build.__name__.replace("_", " "), f"{mdp.n_states:,}", discount
-    return table.compare(case, ours, best, target, ACCURACY + doubt * (doubt < ACCURACY / 10))
+    return table.compare(case, ours, best, target, ACCURACY + own_error * (own_error < ACCURACY / 10))
 
 
 @cache

@@ -20,6 +20,11 @@ SECTIONS = {
     "optimal": ("optimal", "large"),
     "small": ("optimal", "small"),
     "unseen": ("optimal", "unseen"),
+    "average": ("criteria", "average"),
+    "total": ("criteria", "total"),
+    "horizon": ("criteria", "horizon"),
+    "budgets": ("criteria", "budgets"),
+    "evaluation": ("criteria", "evaluation"),
     "game": ("regularised", "game"),
     "cvxpy": ("programs", "routes"),
     "scaling": ("alone", "scaling"),
@@ -42,6 +47,7 @@ def main():
         parser.error(f"there is no section {name!r}. Choose from {', '.join(SECTIONS)}.")
     for library in "OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON":  # before any of them is imported
         os.environ[f"{library}_NUM_THREADS"] = "1"
+    os.environ["LPMDP_COMPILE"] = "always"  # the sections that time a cold start undo this
     print(f"{platform.system()} {platform.machine()}, one thread, Python {platform.python_version()}")
     print(", ".join(f"{name} {version(name)}" for name in LIBRARIES), flush=True)
     options = Options(given.size or "default")

@@ -7,6 +7,7 @@ from .certify.policy import certify_policy as certify_policy
 from .certify.policy import exact_optimum as exact_optimum
 from .certify.solution import certify_infeasible as certify_infeasible
 from .certify.solution import certify_solution as certify_solution
+from .claims.constants.sharpen import sharpen as sharpen
 from .claims.decorator import claim as claim
 from .claims.search.falsify import falsify as falsify
 from .claims.search.verify import verify_claim as verify_claim
@@ -47,7 +48,6 @@ from .model.convex import Convex as Convex
 from .model.mdp import MDP as MDP
 from .model.policies import expected_return as expected_return
 from .model.policies import occupancy as occupancy
-from .model.policies import policy_values as policy_values
 from .model.problems import LP as LP
 from .model.problems import QLP as QLP
 from .model.problems import QREPS as QREPS
@@ -62,6 +62,7 @@ from .reporting.explain import explain as explain
 from .routes.crosscheck import crosscheck as crosscheck
 from .routes.minimise import minimise as minimise
 from .routes.solve import solve as solve
+from .solvers.dynamic.evaluation import policy_values as policy_values
 from .solvers.iteration import iterate as iterate
 from .solvers.sampled.fitted_q import descend_squared as descend_squared
 from .solvers.sampled.fitted_q import fitted_q_iteration as fitted_q_iteration

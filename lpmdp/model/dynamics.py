@@ -85,7 +85,7 @@ class Dynamics(Frozen):
         checks.check_finite(rewards, lambda i: f"The reward of {self.pair_name(i)}")
         exact = self._tables.exact if exact_rewards is None else self.exact_entries
         if exact is not None:
-            pair = self.to_table(np.arange(self.n_pairs))[exact.state, exact.action]
+            pair = self.pair_numbers[exact.state, exact.action]
             paid = None if exact_rewards is None else exact_rewards[pair]
             exact = exact._replace(reward=rewards[pair], exact_reward=paid)
         successors = self.successors._replace(rewards=None)
@@ -94,6 +94,23 @@ class Dynamics(Frozen):
         other.__dict__.update(self.__dict__)
         other._set(rewards=rewards, successors=successors, _tables=tables)
         return other
+
+    def under_policy(self, pi: Floats) -> "Dynamics":
+        """The model with one action in each state, which is to follow a policy by pair."""
+        S, taken = self.n_states, np.flatnonzero(pi)
+        if len(taken) == S:
+            P, rewards = self.sparse_transitions[taken], self.rewards[taken]
+        else:
+            mixing = sparse.csr_array((pi, np.arange(self.n_pairs, dtype=np.int32), self.pair_offsets))
+            P, rewards = mixing @ self.sparse_transitions, mixing @ self.rewards
+            P.sort_indices()
+        each, successors = np.arange(S + 1, dtype=np.int32), Successors(P.indptr, P.indices, P.data, None)
+        chain = Dynamics.__new__(Dynamics)
+        chain._set(n_states=S, n_actions=1, n_pairs=S, pair_state=each[:S], pair_action=0 * each[:S])
+        chain._set(pair_offsets=each, successors=successors, rewards=rewards, sparse_transitions=P)
+        chain._set(state_labels=self.state_labels, action_labels=None)
+        chain._set(_tables=Tables((S, 1), each[:S], successors, rewards))
+        return chain
 
     @cached_property
     def sparse_transitions(self) -> sparse.csr_array:
@@ -134,6 +151,11 @@ class Dynamics(Frozen):
     @cached_property
     def available(self) -> Bools:
         return read_only(self.to_table(np.ones(self.n_pairs, bool), False))
+
+    @cached_property
+    def pair_numbers(self) -> Ints:
+        """[S, A]: the number of each pair, or −1 if it is not available."""
+        return read_only(self.to_table(np.arange(self.n_pairs), -1))
 
     def to_table(self, by_pair: Any, fill: Any = 0.0) -> Any:
         """[n, ...] → [S, A, ...], with ``fill`` at unavailable pairs."""

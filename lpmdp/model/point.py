@@ -102,15 +102,15 @@ def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Sol
 
 
 def gauged(solution: Solution) -> Solution:
-    """Move the multiplier of Σμ = 1 into V if the features allow, so that the dual is ⟨source, V⟩."""
+    """Move the multipliers of the masses into V if the features allow, so that the dual is ⟨source, V⟩."""
     problem, theta, flow = solution.problem, solution.theta, solution.problem.flow
-    if flow.has_gain or not flow.is_distribution:
+    if (shifts := _level_errors(solution)) is None:
         return solution
-    unspent = solution.objective - solution.shadow_prices @ problem.budgets
-    shift = (unspent - flow.objective(solution.values)) / (1 - flow.discount)
     if problem.basis is not None and theta is not None:
-        scales = column_scales(problem.basis)
-        basis, ones = problem.basis / scales, np.ones(problem.basis.shape[0])
+        rows, size = (length // len(shifts) for length in problem.basis.shape)
+        features = problem.basis[:rows, :size]
+        scales, ones = column_scales(features), np.ones(rows)
+        basis = features / scales
         is_dense = isinstance(basis, np.ndarray)
         one = (
             np.linalg.lstsq(basis, ones)[0]
@@ -119,9 +119,26 @@ def gauged(solution: Solution) -> Solution:
         )
         if np.abs(basis @ one - 1).max() > 1e-13:
             return solution
-        theta = theta + shift * one / scales
-    q = None if solution.q is None else solution.q + shift
-    return replace(solution, values=solution.values + shift, q=q, theta=theta)
+        theta = theta + np.outer(shifts, one / scales).ravel()
+    q = None if solution.q is None else solution.q + np.repeat(shifts, flow.n_pairs // len(shifts))
+    values = solution.state_values + np.repeat(shifts, flow.n_states // len(shifts))
+    return replace(solution, values=values, q=q, theta=theta)
+
+
+def _level_errors(solution: Solution) -> Floats | None:
+    """The constant that V lacks at each step, or None if that is not determined here."""
+    problem, flow = solution.problem, solution.problem.flow
+    if flow.is_distribution and not flow.has_gain:
+        unspent = solution.objective - solution.shadow_prices @ problem.budgets
+        return np.array([(unspent - flow.objective(solution.values)) / (1 - flow.discount)])
+    if not flow.steps or not problem.is_linear or problem.basis is None:
+        return None
+    q = flow.backup(solution.state_values, problem.priced_rewards(solution.shadow_prices))
+    errors = q - (solution.pair_q if problem.q_form else solution.state_values[flow.pair_state])
+    shifts = np.maximum.reduceat(errors, flow.mass_offsets[:-1])
+    for step in range(len(shifts) - 2, -1, -1):
+        shifts[step] += flow.discount * shifts[step + 1]
+    return shifts
 
 
 def typical_reward(mdp: MDP) -> float:
@@ -142,9 +159,7 @@ def _elsewhere(problem: Problem, point: Point, prices: Floats) -> Floats:
         errors = flow.bellman_error(point.values.ravel(), problem.priced_rewards(prices))
     else:
         errors = point.q - flow.best_values(point.q)[flow.pair_state]
-    log_policy = np.full(flow.n_pairs, -np.inf)
-    log_policy[flow.attaining_pairs(errors, 1e-8 * typical_reward(problem.mdp))] = 0.0
-    return log_policy
+    return policies.log_choice(flow, flow.attaining_pairs(errors, 1e-8 * typical_reward(problem.mdp)))
 
 
 def _candidates(

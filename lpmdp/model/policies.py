@@ -4,11 +4,14 @@ Users give a policy as [S] actions or [S, A] probabilities, and under a horizon 
 Inside, it is a vector of logarithms over the flow's pairs.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import checks
+from lpmdp.model.criteria import Flow
 from lpmdp.model.mdp import MDP
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import finite_or_zero, log, segment_log_sum, spread
@@ -54,6 +57,13 @@ def log_uniform_policy(mdp: MDP) -> Floats:
         return -np.log(flow.pair_offsets[1:] - flow.pair_offsets[:-1])[flow.pair_state]
     offered = 1.0 * (flow.usable | (flow.outflow(1.0 * flow.usable) == 0)[flow.pair_state])
     return log(offered / flow.outflow(offered)[flow.pair_state])
+
+
+def log_choice(flow: Flow, choice: Any) -> Floats:
+    """The logarithms of the deterministic policy in which each state takes the pair ``choice``."""
+    logs = np.full(flow.n_pairs, -np.inf)
+    logs[choice] = 0.0
+    return logs
 
 
 def log_conditional(mdp: MDP, log_mu: Floats, otherwise: Floats | None = None) -> Floats:

@@ -30,7 +30,7 @@ class Samples(Frozen):
         checks.check_finite(paid, lambda i: f"The reward of sample {i}", InvalidProblem)
         x = _indices(states, "states", len(paid), _checked_model(mdp).n_states)
         a = _indices(actions, "actions", len(paid), mdp.n_actions)
-        pairs = mdp.to_table(np.arange(mdp.n_pairs), -1)[x, a]
+        pairs = mdp.pair_numbers[x, a]
         if pairs.min() < 0:
             raise InvalidProblem(
                 f"Sample {pairs.argmin()} takes an action that is not available in its state."

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from lpmdp.model import display
+from lpmdp.model import display, policies
 from lpmdp.model.problems import Problem
-from lpmdp.numerics.arrays import NO_FLOATS, Floats, read_only
+from lpmdp.numerics.arrays import NO_FLOATS, Floats, Ints, read_only
 
 Bounder = Callable[["Solution"], tuple[float, float]]
 
@@ -92,6 +92,11 @@ class Solution:
         return self.problem.mdp.masses_table(self.log_policy)
 
     @cached_property
+    def actions(self) -> Ints:
+        """The likeliest action of each state, [S] or [H, S]."""
+        return read_only(self.policy.argmax(axis=-1))
+
+    @cached_property
     def occupancy(self) -> Floats:
         """μ."""
         return self.problem.mdp.masses_table(self.log_occupancy)
@@ -119,3 +124,36 @@ class Solution:
             ("cost", -self.objective) if self.problem.mdp.costs else ("objective", self.objective)
         )
         return f"Solution({name} {objective:.12g}, by {self.method}, of {self.problem!r})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Deterministic(Solution):
+    """A solution whose policy is the pair that each state takes. Its ``log_policy`` is given as None."""
+
+    choice: Ints | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.log_policy is None:
+            del self.__dict__["log_policy"]
+        else:  # a copy with another policy
+            self.__dict__["choice"] = None
+
+    @cached_property
+    def log_policy(self) -> Floats:  # type: ignore[override]
+        return read_only(policies.log_choice(self.problem.mdp.flow, self.choice))
+
+    @cached_property
+    def policy(self) -> Floats:
+        if self.choice is None:
+            return super().policy
+        taken = np.zeros(self.problem.mdp.flow.n_pairs)
+        taken[self.choice] = 1.0
+        return read_only(self.problem.mdp.flow.to_table(taken))
+
+    @cached_property
+    def actions(self) -> Ints:
+        if self.choice is None:
+            return super().actions
+        mdp = self.problem.mdp
+        return read_only(mdp.flow.to_state_table(mdp.pair_action.take(self.choice % np.uint32(mdp.n_pairs))))

@@ -5,39 +5,45 @@ slowly the chain is absorbed. A chain is given as the rows ``choice`` of a spars
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
+from scipy.sparse import linalg
 
 from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix, read_only
 from lpmdp.numerics.jit import kernel, u32, u64
-from lpmdp.numerics.linear import solve_linear
+from lpmdp.numerics.linear import banded_numbering, bandwidth, is_planar_width, solve_linear
 
-_CHEAP = 1e8  # multiplications in one elimination, past which a general sparse solve is the quicker
+_CHEAP, _AFFORDABLE = 2e6, 1e9  # multiplications in one elimination
+_LONG_RUN = 1e9  # steps until absorption, past which an ordinary LU factorisation loses too many digits
 TINY = 1e-305  # below this is zero: far from a reward all values would be denormal numbers, which are slow
 
 
 def banded_order(moves: Matrix) -> tuple[Ints, int]:
     """An order of the states that keeps a chain's moves short, and the longest move in that order."""
-    moves = sparse.csr_array(moves)
-    order = csgraph.reverse_cuthill_mckee(moves)
-    origin, target = np.argsort(order)[np.array(moves.nonzero())]
-    return order, int(np.abs(origin - target).max(initial=1))
+    origin, target = moves.nonzero()
+    rank = np.arange(moves.shape[0])
+    if len(rank) * bandwidth(origin, target) ** 2 > _CHEAP:
+        rank = banded_numbering(origin, target, len(rank))
+    return np.argsort(rank), max(bandwidth(rank[origin], rank[target]), 1)
 
 
 def sums_until(P: Matrix, stops: Bools) -> Callable[[Floats], Floats]:
     """The map from rewards by state to their expected sum before the chain P reaches one of ``stops``."""
     size, going, P = len(stops), 1.0 * ~stops, sparse.csr_array(P)
-    kept = P.data * np.repeat(going, np.diff(P.indptr)) * going[P.indices]
+    origin = np.repeat(np.arange(size), np.diff(P.indptr))
+    kept = P.data * going[origin] * going[P.indices] * (origin != P.indices)
     moves = sparse.csr_array((kept, P.indices.copy(), P.indptr.copy()), P.shape)
     moves.eliminate_zeros()
     leak = np.where(stops, 1.0, P @ stops)
     order, width = banded_order(moves)
-    if size * width**2 > _CHEAP:
-        moves = moves - sparse.diags_array(moves.diagonal())
-        system = sparse.csr_array(sparse.diags_array(leak + moves.sum(axis=1)) - moves)
-        return lambda rewards: solve_linear(system, rewards * going)
+    if size * width**2 > max(_CHEAP, 100 * size):
+        system = sparse.diags_array(leak + moves.sum(axis=1)) - moves
+        solve = _general_solver(system, fills_in=moves.nnz > 2 * size and not is_planar_width(width, size))
+        if size * width**2 > _AFFORDABLE or np.abs(solve(going)).max() < _LONG_RUN:
+            return lambda rewards: solve(rewards * going)
     rank = np.argsort(order)
     rows = [*map(read_only, (moves.indptr.astype(u32), rank[moves.indices].astype(u32), moves.data))]
 
@@ -50,7 +56,14 @@ def sums_until(P: Matrix, stops: Bools) -> Callable[[Floats], Floats]:
     return by_elimination
 
 
-@kernel
+def _general_solver(system: Matrix, fills_in: bool) -> Callable[[Floats], Floats]:
+    if not fills_in:
+        with suppress(RuntimeError):  # singular to rounding error
+            return linalg.splu(system.tocsc(), diag_pivot_thresh=0, relax=1, panel_size=1).solve
+    return partial(solve_linear, sparse.csr_array(system))
+
+
+@kernel(work=lambda *given: given[-1].size * (4 + given[-1].shape[1]))
 def eliminate(
     offsets: Ints,
     states: Ints,

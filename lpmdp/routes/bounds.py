@@ -14,6 +14,8 @@ def optimum_bounds(solution: Solution) -> tuple[float, float]:
 
     They hold whatever objective was reported, so one that lies outside them is wrong.
     """
+    if solution.problem.functions:  # a user's own penalty is bounded by the route that solved it
+        return -np.inf, np.inf
     with np.errstate(all="ignore"):  # a poor point may overflow, and then bounds nothing
         upper = upper_bound(solution)
         lower = lower_bound(solution, enough=upper - 1e-12 * solution.problem.mdp.reward_scale)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from lpmdp.errors import NotConverged, Unbounded
+from lpmdp.errors import Infeasible, NotConverged, Unbounded
 from lpmdp.model.point import gauged, solution_at
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
@@ -12,8 +12,9 @@ from lpmdp.routes.bounds import bounds, relative_gap
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.dynamic.solve import require_optimum
 from lpmdp.solvers.linear.dantzig_wolfe import best_mixture
-from lpmdp.solvers.linear.feasibility import can_decompose, require_feasible, require_within_budgets
+from lpmdp.solvers.linear.feasibility import NO_FLOW, can_decompose, require_feasible, require_within_budgets
 from lpmdp.solvers.linear.highs import highs_point
+from lpmdp.solvers.linear.iterative_refinement import NoPointFound
 
 _WANTED, _ACCEPTED = 1e-10, 1e-8  # gaps between the bounds, as a share of the objective's scale
 
@@ -49,6 +50,12 @@ def _by_highs(problem: Problem, accepted: float) -> Solution:
             require_optimum(problem.flow)  # which names a cycle, if the model has one that gains
             raise
         except NotConverged as error:
+            flow = problem.flow
+            if (
+                isinstance(error, NoPointFound)
+                and not (flow.outflow(1.0 * flow.usable) > 0)[flow.source > 0].all()
+            ):
+                raise Infeasible(NO_FLOW) from None
             failure = str(error)
         if found and relative_gap(found[-1]) <= min(_WANTED, accepted):
             break

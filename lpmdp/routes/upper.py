@@ -152,7 +152,7 @@ def _with_free_mass(solution: Solution, divergences: list[Any], errors: Floats, 
     """Under total reward, a positive δ could be collected without end. Only rounding error is let pass."""
     mu = finite_or_zero(np.exp(solution.log_occupancy))
     allowance = 2 * mu @ rounding
-    tolerated = 100 * (rounding + EPS * solution.problem.mdp.reward_scale)
+    tolerated = 100 * rounding + _TIGHT * solution.problem.mdp.reward_scale
     for term in divergences:
         edge = term.limit * (1 - 4 * EPS) / term.eta
         return (

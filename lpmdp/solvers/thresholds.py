@@ -41,6 +41,7 @@ CHEAP_ELIMINATION = 1e7  # multiplications up to which an elimination may sharpe
 AFFORDABLE_ELIMINATION = 4e9  # multiplications up to which it takes over from sweeps that are slow
 BAND_CELLS = 5e7  # numbers that its band may hold
 SWEEPS = 20_000  # after which sweeps give way to a general sparse solver
+HORIZON_ENTRIES = 200_000  # steps × transitions from which compiled backward induction beats NumPy's
 DECIMAL_DIGITS = (60, 250, 1000, 4000)  # tried in turn where floats cannot decide between two actions
 DECIMAL_WORK = 1e7  # states × bandwidth², which take about ten seconds in decimals
 

@@ -66,3 +66,20 @@ def test_a_slow_chain_with_features_is_refused_with_true_bounds():
         lpmdp.solve(lpmdp.LP(slow_chain(), np.eye(2)))
     lower, upper = refused.value.partial.bounds
     assert lower <= 0.75 <= upper
+
+
+@pytest.mark.parametrize("kind", [lpmdp.LP, lpmdp.QLP])
+def test_features_that_span_everything_give_the_values_of_every_step(kind):
+    mdp = models.garnet(6, 2, 6).replace(horizon=4)
+    features = lpmdp.features.random(*[mdp.n_pairs if kind.q_form else mdp.n_states] * 2)
+    assert lpmdp.solve(kind(mdp, features)).values == pytest.approx(lpmdp.solve(kind(mdp)).values)
+
+
+@pytest.mark.parametrize("options", [{"horizon": 5}, {"discount": 0.9}])
+def test_a_mixture_has_the_values_of_the_priced_model(options):
+    mdp = models.garnet(thresholds.MIXTURE_STATES, 2).replace(**options)
+    cost = np.tile([0.0, 1.0], (mdp.n_states, 1))
+    solution = lpmdp.solve(lpmdp.LP(mdp, constraints=[(cost, 0.1)]))
+    priced = mdp.replace(rewards=mdp.to_arrays()[1] - solution.shadow_prices * cost)
+    assert solution.shadow_prices > 0
+    assert solution.values == pytest.approx(lpmdp.solve(lpmdp.LP(priced)).values)

@@ -207,3 +207,12 @@ def test_what_is_not_a_plain_lp_is_refused():
         solved(mdp, "newton")
     with pytest.raises(lpmdp.InvalidProblem, match="needs a discount"):
         solved(mdp.replace(criterion="average"), "value-iteration")
+
+
+@pytest.mark.parametrize("size", [thresholds.SMALL_MODEL, thresholds.SMALL_MODEL + 1, 1500])
+@pytest.mark.parametrize("build", [models.garnet, models.queue, models.forest])
+def test_a_policys_values_match_a_linear_solve(build, size):
+    mdp, rng = build(size, discount=0.99), np.random.default_rng(0)
+    for pi in (rng.dirichlet(np.ones(mdp.n_actions), size), np.eye(mdp.n_actions)[np.arange(size) % 2]):
+        expected = mdp.flow.evaluate(mdp.to_pairs(pi))
+        assert np.abs(lpmdp.policy_values(mdp, pi) - expected).max() <= 1e-11 * np.abs(expected).max()

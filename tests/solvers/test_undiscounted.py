@@ -134,3 +134,15 @@ def test_average_reward_on_both_sides_of_the_size_for_sweeps(extra):
     assert (solution.method != exact.method) == bool(extra)
     assert solution.gains == pytest.approx(exact.gains, rel=1e-11)
     assert np.ptp(solution.values - exact.values) < 1e-9
+
+
+@pytest.mark.parametrize("mdp", [models.garnet(300, 4, 3), models.gridworld(15), models.queue(200)], ids=repr)
+@pytest.mark.parametrize("discount", [0.9, 1])
+def test_action_elimination_changes_no_value(monkeypatch, mdp, discount):
+    mdp = mdp.replace(horizon=60, discount=discount, terminal=np.cos(np.arange(mdp.n_states)))
+    monkeypatch.setattr(thresholds, "HORIZON_ENTRIES", np.inf)
+    plain = solved(mdp).values
+    monkeypatch.setattr(thresholds, "HORIZON_ENTRIES", 0)
+    solution = solved(mdp)
+    assert solution.values == pytest.approx(plain, rel=1e-12, abs=1e-12)
+    assert lpmdp.policy_values(mdp, solution.actions) == pytest.approx(plain, rel=1e-12, abs=1e-12)

@@ -8,8 +8,8 @@ from lpmdp.model import checks, graphs
 from lpmdp.model.criteria.chains import chain_of
 from lpmdp.model.criteria.flow import Flow
 from lpmdp.model.dynamics import Dynamics
+from lpmdp.numerics import mixing
 from lpmdp.numerics.arrays import Bools, Floats
-from lpmdp.numerics.lazy import loaded
 from lpmdp.numerics.linear import solve_linear
 from lpmdp.numerics.logspace import log
 from lpmdp.numerics.visits import identity_minus, log_visits
@@ -38,8 +38,7 @@ class Discounted(Flow):
     def log_occupancy(self, log_policy: Floats) -> Floats:
         model = self.model
         if self.discount <= 0.9999 and self.n_states > 8:  # below that, elimination is as quick, and exact
-            in_floats = loaded("lpmdp.numerics.mixing").log_occupancy
-            log_mu = in_floats(
+            log_mu = mixing.log_occupancy(
                 self.pair_offsets, *model.successors[:3], self.discount, log_policy, self.initial
             )
             if len(log_mu):

@@ -103,6 +103,8 @@ class Horizon(Flow):
         )
 
     def to_table(self, by_pair: Any, fill: Any = 0.0) -> Any:
+        if self.model.n_pairs == self.model.available.size:
+            return by_pair.reshape(self.horizon, *self.model.available.shape, *by_pair.shape[1:]).copy()
         table = np.full((self.horizon, *self.model.available.shape, *by_pair.shape[1:]), fill, by_pair.dtype)
         table[:, self.model.available] = by_pair.reshape(self.horizon, self.model.n_pairs, *by_pair.shape[1:])
         return table

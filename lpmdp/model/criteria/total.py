@@ -184,9 +184,12 @@ class Total(Flow):
             if not self.has_goal:
                 self._require_losses(pi, np.where(lost, component, -1))
             lost = np.isfinite(graphs.steps_to(model, lost, used))
-        mixing = sparse.csr_array((pi, np.arange(self.n_pairs), self.pair_offsets))
-        until_end = sums_until(mixing @ model.sparse_transitions, self.at_goal | (component >= 0) | lost)
-        return np.where(lost, -np.inf, until_end(mixing @ (self.rewards if rewards is None else rewards)))
+        until_end = sums_until(
+            model.under_policy(pi).sparse_transitions, self.at_goal | (component >= 0) | lost
+        )
+        return np.where(
+            lost, -np.inf, until_end(self.outflow(pi * (self.rewards if rewards is None else rewards)))
+        )
 
     def _require_losses(self, pi: Floats, component: Ints) -> None:
         """Raise ``Unbounded`` unless each of these recurrent classes has a negative gain."""

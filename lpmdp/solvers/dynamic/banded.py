@@ -27,7 +27,7 @@ def banded_policy_iteration(
     return Plan("policy iteration by elimination", values, choice, *outcome)
 
 
-@kernel
+@kernel(work=lambda *given: 20 * len(given[2]) + given[-1].size ** 2 / len(given[-2]))
 def _iterate(
     first: Ints,
     offsets: Ints,

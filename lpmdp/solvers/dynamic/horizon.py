@@ -4,43 +4,46 @@ import numpy as np
 
 from lpmdp.model.criteria import Horizon
 from lpmdp.numerics.arrays import Floats, Ints
-from lpmdp.numerics.jit import kernel, u32, u64
-from lpmdp.solvers.dynamic.result import Plan
-from lpmdp.solvers.dynamic.rows import rows_of
+from lpmdp.numerics.jit import kernel, u32
+from lpmdp.solvers import thresholds
+from lpmdp.solvers.dynamic.modified import greedy_sweep
+from lpmdp.solvers.dynamic.result import Plan, quietly
+from lpmdp.solvers.dynamic.rows import Rows, rows_of, take_best_rewards
 
 
+@quietly
 def solve_horizon(flow: Horizon, method: str, tolerance: float | None) -> Plan:
     """Value iteration and policy iteration both come to this, which is exact."""
-    H, S = flow.horizon, flow.model.n_states
-    values, choice = np.empty((H, S)), np.empty((H, S), u32)
-    later, rows = flow.final_values.copy(), {stage: rows_of(stage)[:4] for stage in set(flow.stages)}
-    for step, stage in flow.backwards():
-        _back_up(*rows[stage], stage.rewards, flow.discount, later, values[step], choice[step], step)
-        later = values[step]
-    return Plan("backward induction", values.ravel(), choice.ravel(), H, 0.0, bool(np.isfinite(values).all()))
+    model, H = flow.model, flow.horizon
+    values, choice = np.empty((H + 1, model.n_states)), np.empty((H, model.n_states), u32)
+    values[H] = flow.final_values
+    is_large = H * len(model.successors.states) > thresholds.HORIZON_ENTRIES
+    if method == "auto" and is_large and flow.stages[-1] is model:
+        take_best_rewards(rows := rows_of(model), choice[-1])
+        _with_action_elimination(rows, flow.discount, values, choice)
+    else:
+        for step, stage in flow.backwards():
+            q = stage.to_table(
+                stage.rewards + flow.discount * (stage.transitions @ values[step + 1]), -np.inf
+            )
+            values[step], choice[step] = (
+                q.max(axis=1),
+                stage.pair_numbers[np.arange(len(q)), q.argmax(axis=1)],
+            )
+    choice += u32(model.n_pairs) * np.arange(H, dtype=u32)[:, None]
+    return Plan(
+        "backward induction", values[:H].ravel(), choice.ravel(), H, 0.0, bool(np.isfinite(values).all())
+    )
 
 
 @kernel
-def _back_up(
-    first: Ints,
-    offsets: Ints,
-    states: Ints,
-    probabilities: Floats,
-    rewards: Floats,
-    discount: float,
-    later: Floats,
-    values: Floats,
-    choice: Ints,
-    step: int,
-) -> None:
-    """One step's values and best pairs, from the ``later`` values. Pairs are numbered across the steps."""
-    i = e = u64(0)
-    for x in range(len(values)):
-        best, pick, last = -np.inf, i, u64(first[x + 1])
-        while i != last:
-            ahead, end = 0.0, u64(offsets[i + u64(1)])
-            while e != end:
-                ahead, e = ahead + probabilities[e] * later[states[e]], e + u64(1)
-            q = rewards[i] + discount * ahead
-            best, pick, i = max(q, best), i if q > best else pick, i + u64(1)
-        values[x], choice[x] = best, pick + u64(step * len(rewards))
+def _with_action_elimination(rows: Rows, discount: float, values: Floats, choice: Ints) -> None:
+    """From one step to the one before, no Q rises by more than V did. So most actions need not be read."""
+    caps, rise, last = np.full(len(rows.rewards), np.inf), 0.0, len(choice) - 1
+    for step in range(last, -1, -1):
+        for x in range(choice.shape[1]):
+            choice[step, x] = choice[min(step + 1, last), x]
+        highest = greedy_sweep(
+            rows, discount, 0.0, rise, step < 0, caps, choice[step], values[step + 1], values[step]
+        )[1]
+        rise += discount * highest

@@ -74,7 +74,7 @@ def _iterate(
         rise, known = rise + discount * step, len(states) > 0
         if known:
             _follow(slots[0], states, probabilities, rewards, discount, level, values, spare)
-        low, high, total = _improve(rows, discount, level, rise, known, caps, choice, values, spare)
+        low, high, total = greedy_sweep(rows, discount, level, rise, known, caps, choice, values, spare)
         values, spare, span, allowed, iterations = spare, values, high - low, allowed * _SLOW, iterations + 1
         noise, middle = 2 * EPS * (max(-least, most) + abs(level) + abs(rise)), level + (low + high) / 2
         shift = level + horizon * middle if discount < 1 else middle
@@ -97,7 +97,7 @@ def _long_mean(states: Ints, probabilities: Floats, start: int, stop: int, value
 
 
 @kernel(fastmath={"contract"})
-def _improve(
+def greedy_sweep(
     rows: Rows,
     discount: float,
     level: float,

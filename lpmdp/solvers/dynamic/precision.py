@@ -28,6 +28,7 @@ class InFloats:
         self.rewards: Any = flow.rewards
         self._origin, self._target = flow.pair_state[flow.model.entry_pair], flow.model.successors.states
         self._moves = self._origin != self._target
+        self._last: tuple[Any, Any] = None, None  # a policy, and its factorised equations
 
     def filled(self, number: int) -> Any:
         """The same number at every state."""
@@ -51,6 +52,11 @@ class InFloats:
 
     def sums_until(self, choice: Ints, stops: Bools) -> Callable[[Any], Any]:
         """The map from rewards by state to their expected sum before the policy reaches one of ``stops``."""
+        if self._last[0] != (key := (choice.tobytes(), stops.tobytes())):
+            self._last = key, self._factorised(choice, stops)
+        return self._last[1]
+
+    def _factorised(self, choice: Ints, stops: Bools) -> Callable[[Any], Any]:
         return sums_until(self.model.sparse_transitions[choice], stops)
 
 
@@ -65,7 +71,7 @@ class InObjects(InFloats):
     def filled(self, number: int) -> Any:
         return np.full(self.model.n_states, type(self.eps)(number), object)
 
-    def sums_until(self, choice: Ints, stops: Bools) -> Callable[[Any], Any]:
+    def _factorised(self, choice: Ints, stops: Bools) -> Callable[[Any], Any]:
         """State elimination, in which each pivot is summed from what leaves its state."""
         going = sparse.diags_array(1.0 * ~stops)
         order, width = banded_order(going @ self.model.sparse_transitions[choice] @ going)

@@ -21,8 +21,3 @@ class Plan(NamedTuple):
     error: float  # a bound on |V − V*|, or on the error of the gains
     converged: bool
     gains: Floats | None = None
-
-    def log_policy(self, n_pairs: int) -> Floats:
-        logs = np.full(n_pairs, -np.inf)
-        logs.put(self.choice, 0.0)
-        return logs

@@ -8,7 +8,7 @@ import numpy as np
 from lpmdp.errors import InvalidProblem, NotConverged
 from lpmdp.model.criteria import Average, Discounted, Flow, Horizon, Total
 from lpmdp.model.problems import Problem
-from lpmdp.model.solution import Bounder, Solution
+from lpmdp.model.solution import Bounder, Deterministic, Solution
 from lpmdp.solvers.dynamic.average import solve_average
 from lpmdp.solvers.dynamic.cycles import require_finite
 from lpmdp.solvers.dynamic.discounted import solve_discounted
@@ -57,12 +57,13 @@ def solve_dynamic(
     if not plan.converged and not (plan.error < np.inf and np.isfinite(plan.values).all()):
         raise NotConverged("The values are too large for floats. Scale the rewards down.")
     objective = flow.objective(plan.values) if plan.gains is None else float(flow.initial.dot(plan.gains))
-    solution = Solution(
+    solution = Deterministic(
         problem,
         plan.method,
         objective,
         plan.values,
-        plan.log_policy(flow.n_pairs),
+        None,  # type: ignore[arg-type]
+        choice=plan.choice,
         gains=plan.gains,
         iterations=plan.iterations,
         residual=float(plan.error),

@@ -12,6 +12,7 @@ import numpy as np
 from lpmdp.errors import NotConverged
 from lpmdp.model.conditioning import column_scales
 from lpmdp.model.point import Point
+from lpmdp.model.policies import log_choice
 from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import log
@@ -39,7 +40,6 @@ def priced_plan(problem: Problem, rewards: Floats) -> Plan:
     return plan
 
 
-@np.errstate(over="ignore")  # a bias may be past the range of floats
 def best_mixture(problem: Problem, *, feasible_only: bool = False) -> Point:
     """The optimum or, if the budgets cannot be met, the closest point. ``feasible_only`` ignores rewards."""
     flow, (excess, allowance), unit = problem.flow, problem.excess, problem.mdp.reward_scale
@@ -50,7 +50,7 @@ def best_mixture(problem: Problem, *, feasible_only: bool = False) -> Point:
     prices, value, rewarded = np.full(k, 1.0 * feasible_only), -np.inf, not feasible_only
     for _ in range(_MAX_POLICIES):
         plan = priced_plan(problem, rewarded * rewards - prices @ excess)
-        log_mu = flow.log_occupancy(log_policy := plan.log_policy(flow.n_pairs))
+        log_mu = flow.log_occupancy(log_policy := log_choice(flow, plan.choice))
         if not (mu := np.exp(log_mu)).sum() < np.inf:
             raise NotConverged("No policy ends the run from the start.")
         overspent, earned = excess @ mu - allowance, rewards @ mu
@@ -76,12 +76,15 @@ def best_mixture(problem: Problem, *, feasible_only: bool = False) -> Point:
         raise NotConverged(f"A mixture of {_MAX_POLICIES} policies did not reach the constrained optimum.")
     used = [(weight, column) for weight, column in zip(weights, columns, strict=True) if weight > 0]
     log_mu = np.logaddexp.reduce([log(weight) + column.log_mu for weight, column in used])
+    prices = prices * unit / scales
+    if rewarded and not feasible_only:  # V* for r − λc itself, without the constant that the budgets added
+        plan = priced_plan(problem, problem.priced_rewards(prices))
     return Point(
         float(np.exp(log_mu) @ flow.rewards),
         np.exp(log_mu),
-        unit * plan.values,
-        None if plan.gains is None else unit * (plan.gains - (prices / scales) @ problem.budgets),
-        prices * unit / scales,
+        plan.values,
+        plan.gains,
+        prices,
         log_occupancy=log_mu,
         elsewhere=log_policy,
         mixture=tuple((weight, column.log_policy) for weight, column in used),

@@ -16,6 +16,10 @@ from lpmdp.solvers.linear.dantzig_wolfe import best_mixture
 from lpmdp.solvers.linear.highs import affordable_form
 from lpmdp.solvers.linear.iterative_refinement import maximise
 
+NO_FLOW = (
+    "No flow ends the run from this start, or stays where the reference has mass. Change the start, or give "
+    "the reference mass on some action of every state that must be visited."
+)
 _ROUNDING = 1e-13  # an overspend below this share of a cost's range counts as none
 
 
@@ -30,10 +34,7 @@ def require_feasible(problem: Problem) -> None:
     flow, (excess, allowance) = problem.flow, problem.excess
     starts = (flow.source > 0) & ~problem.may_stop
     if problem.basis is None and not flow.outflow(1.0 * support_of(problem).mu)[starts].all():
-        raise Infeasible(
-            "No flow ends the run from this start, or stays where the reference has mass. Change the "
-            "start, or give the reference mass on some action of every state that must be visited."
-        )
+        raise Infeasible(NO_FLOW)
     if not problem.constraints or (len(flow.masses) and (excess <= 0).all()):
         return
     if (

@@ -7,6 +7,7 @@ import numpy as np
 from lpmdp.errors import NotConverged, TooLarge, Unbounded
 from lpmdp.model.conditioning import conditioned, rows_with_mass
 from lpmdp.model.point import Point, solution_at
+from lpmdp.model.policies import log_choice
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.model.standard_form import StandardForm, standard_form
@@ -64,7 +65,7 @@ def _completed(problem: Problem, point: Point) -> Point:
     if type(problem.flow) in PLANNERS:
         with suppress(Unbounded, NotConverged):  # the prices may leave a cycle that gains by rounding error
             plan = priced_plan(problem, problem.priced_rewards(point.prices))
-            elsewhere = plan.log_policy(problem.flow.n_pairs)
+            elsewhere = log_choice(problem.flow, plan.choice)
             return point._replace(values=plan.values, gains=plan.gains, elsewhere=elsewhere)
     return point
 

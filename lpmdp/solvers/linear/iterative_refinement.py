@@ -10,6 +10,10 @@ from lpmdp.solvers.thresholds import INTERIOR_POINT_ROWS
 _MAGNIFICATION = 1e5  # by which a second solve magnifies what the first left unmet
 
 
+class NoPointFound(NotConverged):
+    """HiGHS called a program infeasible, which rounding error alone can make it do."""
+
+
 def maximise(
     gains: Floats, matrix: Matrix, b: Floats, usable: Bools, careful: bool = False
 ) -> tuple[Floats, Floats]:
@@ -23,6 +27,8 @@ def maximise(
     A = sparse.csc_array(matrix)[:, usable]
     c, (m, n) = -gains[usable], A.shape
     if not n:  # the run is over before it starts
+        if b.any():
+            raise NoPointFound("No pair can have mass.")
         return np.zeros(len(usable)), np.zeros(m)
     solver = highspy.Highs()
     options = {
@@ -49,6 +55,8 @@ def maximise(
                 break
             if not careful:
                 return maximise(gains, matrix, b, usable, careful=True)
+            if solver.getModelStatus() == highspy.HighsModelStatus.kInfeasible:
+                raise NoPointFound("HiGHS found no feasible point.")
             if solver.getModelStatus() == highspy.HighsModelStatus.kUnbounded:
                 raise Unbounded(
                     "The linear program is unbounded: its features or budgets let a flow gain without end. "
