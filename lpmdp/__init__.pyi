@@ -48,6 +48,7 @@ from .model.convex import Convex as Convex
 from .model.mdp import MDP as MDP
 from .model.policies import expected_return as expected_return
 from .model.policies import occupancy as occupancy
+from .model.policies import policy_values as policy_values
 from .model.problems import LP as LP
 from .model.problems import QLP as QLP
 from .model.problems import QREPS as QREPS
@@ -62,7 +63,6 @@ from .reporting.explain import explain as explain
 from .routes.crosscheck import crosscheck as crosscheck
 from .routes.minimise import minimise as minimise
 from .routes.solve import solve as solve
-from .solvers.dynamic.evaluation import policy_values as policy_values
 from .solvers.iteration import iterate as iterate
 from .solvers.sampled.fitted_q import descend_squared as descend_squared
 from .solvers.sampled.fitted_q import fitted_q_iteration as fitted_q_iteration

@@ -10,8 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from lpmdp.errors import Infeasible, NotConverged
-from lpmdp.model import policies, structure
-from lpmdp.model.flow import log_inflow
+from lpmdp.model import graphs, policies
 from lpmdp.model.loss_terms import Terms, exact_terms
 from lpmdp.model.problems import QREPS, Regularised
 from lpmdp.numerics.arrays import Bools, Floats, Matrix
@@ -31,14 +30,14 @@ def interior_point(problem: Regularised) -> tuple[Floats, Floats]:
         preferred = share * preferred + (1 - share) * problem.log_ref_policy
     if agrees and _is_positive_flow(problem):
         return log_ref, preferred
-    support = structure.flow_support(mdp, problem.allowed)
+    support = mdp.flow.support(problem.allowed)
     log_policy = policies.log_conditional(mdp, np.where(support, preferred, -np.inf), problem.log_ref_policy)
     log_mu = np.full(mdp.n_pairs, -np.inf)
     if support.any():
         # Under average reward the start may lie off the support, and does not matter.
-        inside = structure.states_of(mdp, support)
-        started = mdp if mdp.discount < 1 else mdp.replace(initial=inside / inside.sum())
-        log_mu = policies.log_occupancy(started, log_policy)
+        inside = graphs.states_of(mdp, support)
+        started = mdp.replace(initial=inside / inside.sum()) if mdp.flow.has_gain else mdp
+        log_mu = started.flow.log_occupancy(log_policy)
     complete = (support == np.isfinite(log_ref)).all()
     if problem.q_form:
         complete &= (np.isfinite(log_policy) == np.isfinite(problem.log_ref_policy)).all()
@@ -57,7 +56,7 @@ def _is_positive_flow(problem: Regularised) -> bool:
         return False
     mdp, log_ref = problem.mdp, problem.log_ref_occupancy
     log_nu = segment_log_sum(log_ref, mdp.pair_offsets)
-    return bool((np.abs(log_inflow(mdp, log_ref) - log_nu) < 1e-12 * (1 - log_nu)).all())
+    return bool((np.abs(mdp.flow.log_inflow(log_ref) - log_nu) < 1e-12 * (1 - log_nu)).all())
 
 
 def balance_equations(terms: Terms) -> Matrix:

@@ -14,19 +14,8 @@ from lpmdp.model.conditioning import column_scales
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.model.support import is_multichain
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import log
-
-__all__ = [
-    "Frequencies",
-    "Point",
-    "column_scales",
-    "gauged",
-    "is_multichain",
-    "solution_at",
-    "typical_reward",
-]
 
 _MIXED_IN = 1e-10  # the share of time that a policy spends crossing between its recurrent classes
 
@@ -93,7 +82,10 @@ def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Sol
         kind, mu = Frequencies, np.exp(log_mu)
         fields |= {"transient": point.transient, "mixture": point.mixture}
         for log_policy in _candidates(problem, log_mu, point.transient, elsewhere):
-            if np.abs(np.exp(flow.log_occupancy(log_policy)) - mu).max() <= 1e-8 * mu.sum():
+            moved = np.exp(flow.log_occupancy(log_policy)) - mu
+            # Without budgets, a policy that earns as much will do, even if it settles somewhere else.
+            earns_as_much = problem.is_plain and moved @ flow.rewards >= -1e-8 * typical_reward(mdp)
+            if earns_as_much or np.abs(moved).max() <= 1e-8 * mu.sum():
                 fields["log_policy"] = log_policy
                 break
         else:

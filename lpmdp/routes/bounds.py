@@ -45,6 +45,3 @@ def relative_gap(solution: Solution) -> float:
         if upper == lower
         else np.inf
     )
-
-
-doubt = relative_gap

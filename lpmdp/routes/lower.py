@@ -18,7 +18,6 @@ from lpmdp.model.point import Frequencies, typical_reward
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.model.support import is_multichain, support_of
-from lpmdp.model.terms.kl import relative_entropies
 from lpmdp.numerics.arrays import EPS, Floats
 from lpmdp.numerics.logspace import finite_or_zero, log, segment_log_sum
 from lpmdp.numerics.visits import log_visits
@@ -166,7 +165,3 @@ def _by_repair(solution: Solution, mu: Floats) -> Iterator[Feasible]:
     sizes = [np.ptp(finite_or_zero(scores)), duration * typical_reward(problem.mdp), abs(solution.objective)]
     sizes += [*(np.abs(solution.shadow_prices) * np.abs(problem.excess[0]).max(axis=1))]
     yield Feasible(log(point.mu), log(point.d), float(2 * max(sizes) * (point.unmet + 4 * EPS)))
-
-
-def divergence(log_p: Floats, log_q: Floats) -> float:
-    return float(relative_entropies(log_p, log_q).sum())

@@ -1,5 +1,7 @@
 """Chooses the route that solves a problem."""
 
+from functools import partial
+
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import checks
 from lpmdp.model.problems import Problem
@@ -10,17 +12,19 @@ from lpmdp.routes.linear import solve_linear_program
 from lpmdp.routes.watch import noted
 from lpmdp.solvers import dynamic
 from lpmdp.solvers.dynamic.solve import PLANNERS, require_optimum, solve_dynamic
-from lpmdp.solvers.regularised.solve import solve_regularised
+from lpmdp.solvers.linear.feasibility import require_feasible
+from lpmdp.solvers.penalised import is_served, solve_penalised
 
 METHODS = (*dynamic.METHODS, "primal", "dual")
 
 
 def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = None) -> Solution:
-    """Solve an ``LP``, ``QLP``, ``REPS`` or ``QREPS``.
+    """Solve an ``LP``, ``QLP``, ``REPS``, ``QREPS`` or ``Convex`` problem.
 
     Args:
-        method: "auto" is our own solver: dynamic programming for a plain LP, HiGHS for one with features or
-            constraints, and L-BFGS or Newton for REPS and Q-REPS. "primal" and "dual" go through CVXPY.
+        method: "auto" is our own solver: dynamic programming for a plain LP, HiGHS or a mixture of policies
+            for one with features or constraints, and Newton's method on the dual where there are penalties.
+            "primal" and "dual" go through CVXPY, as does any problem with a penalty written in CVXPY.
             "value-iteration" and "policy-iteration" are the textbook methods for a plain LP.
         tolerance: the error allowed, as a share of max |V*| in dynamic programming, and of the objective's
             scale in HiGHS and CVXPY. For REPS and Q-REPS it is each state's or feature's imbalance, as a
@@ -29,6 +33,8 @@ def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = N
     Raises:
         NotConverged: the accuracy was not reached. Its ``partial`` holds the best point.
         Infeasible: no point meets the constraints.
+        Unbounded: a total reward has no finite optimum.
+        WrongAnswer: a CVXPY program contradicts certified bounds, which is a fault in lpmdp.
         TooLarge: the problem is past the method's limit.
     """
     if not isinstance(problem, Problem):
@@ -43,12 +49,14 @@ def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = N
 
 
 def _by_route(problem: Problem, method: str, tolerance: float | None) -> Solution:
-    if method in ("primal", "dual"):
+    is_ours = problem.is_linear or is_served(problem)
+    if method in ("primal", "dual") or (method == "auto" and not is_ours):
         if problem.is_plain:  # no general solver would notice a cycle that gains only a little
             require_optimum(problem.flow)
-        return solve_by_cvxpy(problem, method, tolerance, witness=lambda: _by_route(problem, "auto", None))
+        witness = partial(_by_route, problem, "auto", None) if is_ours else partial(require_feasible, problem)
+        return solve_by_cvxpy(problem, "dual" if method == "dual" else "primal", tolerance, witness=witness)
     if method != "auto" or (problem.is_plain and type(problem.flow) in PLANNERS):
         return solve_dynamic(problem, method, tolerance, bounds)
     if problem.is_linear:
         return solve_linear_program(problem, tolerance)
-    return solve_regularised(problem, tolerance, bounds)
+    return solve_penalised(problem, tolerance, bounds)

@@ -87,9 +87,3 @@ def affordable_form(problem: Problem) -> tuple[StandardForm, np.ndarray]:
         implied = np.argmax(problem.flow.outflow(1.0 * form.free[form.columns["mu"]]) > 0)
         kept[implied if problem.flow.is_distribution else form.rows["totals"]] = False
     return form, np.flatnonzero(kept)
-
-
-def require_feasible(problem: Problem) -> None:
-    from lpmdp.solvers.linear import feasibility
-
-    feasibility.require_feasible(problem)
