@@ -143,4 +143,4 @@ def the_residual_bound_can_lose_a_percent(mdp, V):
     return at_most((1 - mdp.discount) * norm(V - optimal_values(mdp)), 0.99 * norm(bellman(mdp, V) - V))
 
 
-TUNING = [value for value in list(globals().values()) if isinstance(value, type(needle))]
+TUNING = [value for value in list(globals().values()) if hasattr(value, "family")]

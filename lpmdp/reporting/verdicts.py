@@ -1,16 +1,13 @@
 """Claims and their verdicts, on the terminal and as JSON."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
 from lpmdp.claims.search.result import Report, Result, Verdict, versions
-from lpmdp.claims.statements.claim import Claim
 from lpmdp.reporting.text import terminal
 
 FORMAT = 1
@@ -76,40 +73,6 @@ def summary(report: Report) -> Text:
     if not any(result.instances for result in report.results):
         return terminal(f"{tally}. No claim applied, so nothing was checked.", "bold yellow")
     return terminal(f"{tally}; seed {report.seed}. {ending}", "bold red" if surprises else "bold green")
-
-
-def listing(claims: Iterable[Claim]) -> Table:
-    grid = Table(
-        Column("claim", no_wrap=True), Column("expected", no_wrap=True), "statement", box=None, pad_edge=False
-    )
-    for claim in claims:
-        style = "cyan" if claim.expected == Verdict.REFUTED else "green"
-        grid.add_row(terminal(claim.id), terminal(claim.expected, style), terminal(claim.statement))
-    return grid
-
-
-def page(claim: Claim) -> Group:
-    """Every claim has the same short page."""
-    facts = {
-        "Source": SOURCES.get(claim.source, claim.source),
-        "Expected": claim.expected + ", and tight" * claim.tight,
-        "Over": repr(claim.family),
-        "Assumes": "; ".join(claim.assumptions),
-        "Test": claim.test,
-        "False alarms": f"at most {claim.false_alarm:g} a run" if claim.false_alarm else "",
-        "Refutation": "certified in exact or ball arithmetic" * (claim.rigorous is not None),
-        "Instances": f"{claim.instances:,} drawn and {len(claim.stored_cases())} stored",
-        "Your model": f"up to {claim.max_pairs:,} state-action pairs",
-        "LaTeX": claim.latex,
-        "Code": f"{claim.module}.{claim.function.__name__}"
-        if claim.module.startswith("lpmdp.")
-        else claim.address,
-    }
-    grid = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
-    for name, text in facts.items():
-        if text:
-            grid.add_row(name, terminal(text))
-    return Group(terminal(claim.id, "bold"), terminal(claim.statement), "", grid)
 
 
 def to_json(report: Report) -> dict[str, Any]:

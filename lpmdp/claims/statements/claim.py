@@ -118,8 +118,3 @@ def checked_claim(given: Any) -> Claim:
             f"A {type(given).__name__} is not a claim. Decorate it with @lpmdp.claim(over=...)."
         )
     return given
-
-
-def claim(*arguments: Any, **keywords: Any) -> Any:
-    """Moved to ``lpmdp.claims.decorator``."""
-    return __import__("lpmdp.claims.decorator", fromlist=["claim"]).claim(*arguments, **keywords)
