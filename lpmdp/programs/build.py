@@ -10,6 +10,7 @@ from lpmdp.model.point import typical_reward
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
 from lpmdp.model.support import is_multichain
 from lpmdp.programs import linear, penalised, regularised
+from lpmdp.programs.expressions import penalty_size
 from lpmdp.programs.program import Program
 from lpmdp.programs.size import require_affordable, temperature
 from lpmdp.programs.slow_chains import hidden_error
@@ -72,7 +73,7 @@ def finished(program: Program, s: Symbols, problem: Problem) -> Program:
         program,
         unit=mdp.reward_scale,
         mass=max(float(s.flow.masses.sum()), 1.0) / max(int(s.support.sum()), 1),
-        other_units=(typical_reward(mdp), max(mdp.reward_scale, temperature(problem))),
+        other_units=(typical_reward(mdp), max(mdp.reward_scale, temperature(problem), penalty_size(problem))),
         reported=reported,
         notes=notes,
     )

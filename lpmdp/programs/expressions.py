@@ -8,7 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from lpmdp.errors import InvalidProblem
+from lpmdp.model import policies
 from lpmdp.model.criteria.flow import Flow
+from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import Floats
 
 
@@ -20,7 +22,12 @@ def as_table(flow: Flow, mu: cp.Expression) -> cp.Expression:
 
 
 def penalty_expression(function: Callable[[Any], Any], flow: Flow, mu: cp.Expression) -> cp.Expression:
-    return scalar(function(as_table(flow, mu)), "The penalty", "convex")
+    penalty = scalar(function(as_table(flow, mu)), "The penalty", "convex")
+    if strangers := {v.name() for v in penalty.variables() if all(v is not own for own in mu.variables())}:
+        raise InvalidProblem(
+            f"The penalty has a variable of its own, {min(strangers)}. Write it in the occupancy alone."
+        )
+    return penalty
 
 
 def scalar(given: Any, name: str, curvature: str) -> cp.Expression:
@@ -41,7 +48,7 @@ def scalar(given: Any, name: str, curvature: str) -> cp.Expression:
     return cp.sum(expression) if expression.shape else expression
 
 
-def _part_at_fault(expression: cp.Expression, curvature: str) -> cp.Expression:
+def _part_at_fault(expression: Any, curvature: str) -> cp.Expression:
     """The smallest part that breaks the rules, or else the term of a sum that curves the wrong way."""
     for part in expression.args:
         if not part.is_dcp():
@@ -52,14 +59,33 @@ def _part_at_fault(expression: cp.Expression, curvature: str) -> cp.Expression:
     return expression
 
 
-def value_at(expression: cp.Expression, variable: cp.Variable, point: Floats, slack: float = 0.0) -> float:
-    """An expression's value, or NaN if the point lies outside its domain by more than ``slack``."""
-    variable.value = point
+def penalty_at(problem: Problem, mu: Floats) -> float:
+    """The sum of a user's penalties, or NaN outside their domain."""
+    variable = cp.Variable(len(mu), nonneg=True)
+    total: Any = sum(penalty_expression(function, problem.flow, variable) for function in problem.functions)
+    variable.value = mu
     with np.errstate(all="ignore"):
-        inside = all(np.all(constraint.violation() <= slack) for constraint in expression.domain)
-        return float(expression.value) if inside else np.nan
+        inside = all(np.all(constraint.violation() <= 0) for constraint in total.domain)
+        return float(total.value) if inside else np.nan
 
 
-def penalty_at(function: Callable[[Any], Any], flow: Flow, mu: Floats) -> float:
-    variable = cp.Variable(flow.n_pairs, nonneg=True)
-    return value_at(penalty_expression(function, flow, variable), variable, mu)
+def penalty_size(problem: Problem) -> float:
+    """How much a user's penalties vary near the uniform policy's occupancy."""
+    if not problem.functions:
+        return 0.0
+    mu = np.exp(problem.flow.log_occupancy(policies.log_uniform_policy(problem.mdp))).clip(None, 1e6)
+    there, *near = (penalty_at(problem, factor * mu) for factor in (1, 0.5, 0.5 + np.arange(len(mu)) % 2))
+    sizes = np.abs(np.subtract(near, there))
+    return float(np.max(sizes, initial=0, where=np.isfinite(sizes)))
+
+
+def as_penalty(flow: Flow, objective: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The penalty that turns ⟨μ, r⟩ into a user's concave objective."""
+    rewards = flow.to_table(flow.rewards)
+
+    def penalty(mu: cp.Expression) -> cp.Expression:
+        given = objective(mu)
+        given = given.expr if isinstance(given, cp.Maximize) else given
+        return cp.sum(cp.multiply(rewards, mu)) - scalar(given, "The primal", "concave")
+
+    return penalty

@@ -8,6 +8,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.transforms.suppfunc import SuppFunc
 
 from lpmdp.errors import Infeasible
 from lpmdp.model.problems import Problem
@@ -44,16 +45,19 @@ def penalised_primal(s: Symbols, problem: Problem) -> Program:
 
 def penalised_dual(s: Symbols, problem: Problem) -> Program:
     """Minimise (1−γ)⟨ν₀, V⟩ + Σ Ω*(c), where the costs c add up to at least δ."""
+    V: cp.Expression
     if problem.q_form:
         V, (Q, weights) = cp.Variable(s.source.size, name="V"), s.combination("Q", s.r.size)
     else:
         V, weights = s.combination("V", s.source.size)
         Q = s.E @ V
     r, paid, multipliers = s.priced()
-    objective, constraints = s.source @ V + paid, {}
+    objective = s.source @ V + paid
+    constraints: Named = {}
     on_mu: Any = 0
     on_d: Any = 0
-    for number, term in enumerate([*problem.penalties, *problem.functions]):
+    terms: list[Any] = [*problem.penalties, *problem.functions]
+    for number, term in enumerate(terms):
         acts_on_d = problem.q_form and isinstance(term, PolicyPenalty)
         support = s.mirror_support if acts_on_d else s.support
         cost = cp.Variable(int(support.sum()), name=f"c{number}")
@@ -64,8 +68,10 @@ def penalised_dual(s: Symbols, problem: Problem) -> Program:
         elif isinstance(term, PolicyPenalty):  # its conjugate is 0 where this holds, and otherwise infinite
             soft_maximum = _soft_maximum(s, term, cost, support).set_label(f"{term.name}*({cost.name()})")
             constraints[f"policy_{number}"] = soft_maximum <= 0
-        else:
-            objective += _function_conjugate(s, term, cost).set_label(f"penalty*({cost.name()})")
+        else:  # in the objective, CVXPY would solve another program just to report this conjugate's value
+            conjugate = _function_conjugate(s, term, cost).set_label(f"penalty*({cost.name()})")
+            charge = cp.Variable(name=f"charge{number}")
+            objective, constraints[f"penalty_{number}"] = objective + charge, conjugate <= charge
         on_mu, on_d = (on_mu, on_d + cost) if acts_on_d else (on_mu + cost, on_d)
     named: Named = {"bellman": on(s.support, r + s.M @ V - Q) <= on_mu}
     if problem.q_form:
@@ -138,4 +144,4 @@ def _function_conjugate(s: Symbols, function: Callable, cost: cp.Expression) -> 
     """The largest ⟨c, μ⟩ − Ω(μ) over μ ≥ 0, which CVXPY derives as the support function of Ω's epigraph."""
     point = cp.Variable(cost.size + 1)
     penalty = penalty_expression(function, s.flow, padded(point[:-1], s.support))
-    return cp.suppfunc(point, [point[:-1] >= 0, penalty <= point[-1]])(cp.hstack([cost, [-1.0]]))
+    return SuppFunc(point, [point[:-1] >= 0, penalty <= point[-1]])(cp.hstack([cost, [-1.0]]))

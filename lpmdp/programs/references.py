@@ -20,8 +20,8 @@ class Reference:
         self, logs: Floats, rate: float, support: Bools, names: tuple[str, str] = ("μ_ref", "η")
     ) -> None:
         self.support, self.name, self.total = support, names[0], float(np.exp(log_sum(logs)))
-        self.logs = cp.Constant(finite_or_zero(logs), f"log({names[0]})")
-        self.rate = cp.Constant(rate, names[1])
+        self.logs: Any = cp.Constant(finite_or_zero(logs), f"log({names[0]})")
+        self.rate: Any = cp.Constant(rate, names[1])
 
     def divergence(self, mu: cp.Expression) -> cp.Expression:
         """D(μ‖μ_ref) = Σ μ log(μ/μ_ref)."""
@@ -57,7 +57,7 @@ class Reference:
         sums.set_label(f"log_sum_exp({exponents.format_labeled()}, over actions)")
         return sums / self.rate <= V[self._states(offsets)].set_label(V.format_labeled())
 
-    def shared_out(self, by_state: Any, Q: cp.Expression, offsets: Ints) -> Floats:
+    def shared_out(self, by_state: Floats, Q: Any, offsets: Ints) -> Floats:
         """The multiplier of ``soft_values_at_most``, shared among each state's pairs by π_ref e^{αQ}."""
         masses, counts = np.zeros(len(offsets) - 1), np.diff(offsets)
         masses[self._states(offsets)] = by_state

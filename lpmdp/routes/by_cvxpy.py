@@ -24,7 +24,10 @@ _MARGIN, _PATIENCE = 100, 3  # this many solves are spent on beating the toleran
 
 
 def solve_by_cvxpy(
-    problem: Problem, side: str, tolerance: float | None = None, witness: Callable[[], Solution] | None = None
+    problem: Problem,
+    side: str,
+    tolerance: float | None = None,
+    witness: Callable[[], Solution | None] | None = None,
 ) -> Solution:
     """Solve the "primal" or the "dual" program.
 
@@ -82,7 +85,9 @@ def _finished(solution: Solution, reading: "Reading", is_complete: bool) -> Solu
     """Move the multiplier of Σμ = 1 into V, and mask what the solve has not determined."""
     problem, objective = solution.problem, solution.objective
     if not is_complete and reading.level is not None:  # the conjugates are then a part of the objective
-        solution = replace(solution, objective=reading.level + solution.shadow_prices @ problem.budgets)
+        solution = replace(
+            solution, objective=reading.level + float(solution.shadow_prices @ problem.budgets)
+        )
     solution = replace(gauged(solution), objective=objective)
     return solution if is_complete or (problem.is_linear and problem.basis is not None) else masked(solution)
 

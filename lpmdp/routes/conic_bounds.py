@@ -8,6 +8,7 @@ import numpy as np
 
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
+from lpmdp.numerics.arrays import Floats
 from lpmdp.routes.bounds import objective_scale, optimum_bounds
 from lpmdp.routes.lower import feasible_points, objective_at
 
@@ -18,11 +19,21 @@ def has_closed_dual(problem: Problem) -> bool:
     return not problem.functions and len(set(kinds)) == len(kinds)
 
 
-def user_penalty(problem: Problem, mu: np.ndarray) -> float:
+def user_penalty(problem: Problem, mu: Floats) -> float:
     """The sum of the user's penalties, which is NaN outside their domain."""
     from lpmdp.programs.expressions import penalty_at
 
-    return sum(penalty_at(function, problem.flow, mu) for function in problem.functions)
+    return penalty_at(problem, mu) if problem.functions else 0.0
+
+
+def feasible_value(solution: Solution) -> float:
+    """The objective at a feasible point near the solution's, or −∞."""
+    problem = solution.problem
+    values = (
+        objective_at(problem, point) - user_penalty(problem, np.exp(point.log_mu))
+        for point in feasible_points(solution)
+    )
+    return max((value - 1e-14 * abs(value) for value in values if np.isfinite(value)), default=-np.inf)
 
 
 class ConicBounds:
@@ -35,14 +46,14 @@ class ConicBounds:
     def __call__(self, solution: Solution) -> tuple[float, float]:
         from lpmdp.programs.build import primal
 
-        problem = self._problem
-        if has_closed_dual(problem):
-            return optimum_bounds(solution)
-        values = [
-            objective_at(problem, point) - user_penalty(problem, np.exp(point.log_mu))
-            for point in feasible_points(solution)
-        ]
-        lower = max((value - 1e-14 * abs(value) for value in values if np.isfinite(value)), default=-np.inf)
+        if has_closed_dual(self._problem):
+            lower, upper = optimum_bounds(solution)
+            # Under total reward with features, any positive Bellman error leaves the closed form infinite.
+            if upper < np.inf or self._problem.basis is None or len(self._problem.flow.masses):
+                return lower, upper
+        else:
+            lower = feasible_value(solution)
         if self._upper is None:
-            self._upper = primal(problem).bound(enough=lower + self._wanted * objective_scale(solution))
+            enough = max(lower, solution.objective) + self._wanted * objective_scale(solution)
+            self._upper = primal(self._problem).bound(enough)
         return lower, self._upper

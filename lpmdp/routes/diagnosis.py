@@ -24,7 +24,7 @@ _FEW_VISITS = 1e6
 class Diagnosis:
     """Collects the failed solves of one program, and raises ``WrongAnswer`` once they show a fault."""
 
-    def __init__(self, problem: Problem, side: str, witness: Callable[[], Solution] | None) -> None:
+    def __init__(self, problem: Problem, side: str, witness: Callable[[], Solution | None] | None) -> None:
         self._problem, self._side, self._ask_witness = problem, side, witness
         self._points: list[tuple[Solution, float]] = []
         self._suspects: list[tuple[Solution, float]] = []

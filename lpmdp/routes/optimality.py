@@ -41,13 +41,18 @@ def misses(solution: Solution, error: float = 0.0) -> Iterator[Miss]:
         return
     if (miss := infeasibility(solution)) > FAULT * mass + SAFETY * error / typical_reward(problem.mdp):
         yield Miss(f"its occupancy misses a constraint by {miss:.2g}")
+    d = np.exp(log_mu if solution.log_d is None else solution.log_d)
+    if (
+        miss := np.abs(flow.outflow(d)[flow.pair_state] * np.exp(solution.log_policy) - d).sum()
+    ) > FAULT * mass:
+        yield Miss(f"its policy differs from its occupancy's by {miss:.2g}")
     allowed = FAULT * objective_scale(solution) + SAFETY * error * mass
     earned, rounding = np.exp(log_mu) @ flow.rewards + problem.constant, 1e-12 * mass * temperature(problem)
     for term in problem.penalties:
         logs = solution.log_d if term.acts_on_policy and solution.log_d is not None else log_mu
         earned -= term.value(logs)
-        rounding += 1e-12 * np.exp(logs) @ np.abs(gradient(problem, term, logs))
-    earned -= user_penalty(problem, np.exp(log_mu)) if problem.functions else 0.0
+        rounding += 1e-12 * float(np.exp(logs) @ np.abs(gradient(problem, term, logs)))
+    earned -= user_penalty(problem, np.exp(log_mu))
     if allowed + rounding < abs(earned - objective) < np.inf:
         yield Miss(f"the objective at its own occupancy is {earned:.12g}", float(earned))
     # In the other cases the upper bound is not continuous in the dual point.

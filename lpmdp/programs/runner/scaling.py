@@ -69,13 +69,13 @@ def _own_units(form: ConicForm, entries: Matrix, named: Bools, units: Units) -> 
     """
     index = np.arange(len(form.b))
     if units.over_masses:
-        return units.mass * named, units.mass * (index < form.cones.zero)
+        return np.where(named, units.mass, 0.0), np.where(index < form.cones.zero, units.mass, 0.0)
     is_linear, largest = index < form.linear_rows, _largest(entries.data, entries.row, len(index))
     is_sign = is_linear & (np.diff(form.A.indptr) == 1) & (largest == 1) & (form.b == 0)
     sizes = _largest(entries.data * (is_linear & ~is_sign)[entries.row], entries.col, len(named))
     is_price = _largest(1.0 * is_sign[entries.row], entries.col, len(named)) > 0
     sizes = np.where(is_price | (sizes > 1), sizes, 1.0)
-    return units.reward * named / _or_one(sizes), units.reward * (is_linear & ~is_sign)
+    return units.reward * named / _or_one(sizes), np.where(is_linear & ~is_sign, units.reward, 0.0)
 
 
 def _exponent_shifts(form: ConicForm, named: Bools, rows: Floats) -> Floats:
