@@ -14,7 +14,7 @@ from lpmdp.model.solution import Solution
 from lpmdp.routes.bounds import relative_gap
 from lpmdp.routes.conic_bounds import ConicBounds
 from lpmdp.routes.diagnosis import Diagnosis
-from lpmdp.routes.masking import masked
+from lpmdp.routes.masking import flatness, masked
 
 if TYPE_CHECKING:
     from lpmdp.programs.points import Reading
@@ -56,7 +56,7 @@ def solve_by_cvxpy(
                     diagnosis.add_point(solution_at(problem, reading.point, method), reading.error)
         elif not least <= accepted:
             diagnosis.add_status(reading)
-        if least <= (accepted / _MARGIN if number < _PATIENCE else accepted):
+        if least <= (accepted / _MARGIN / flatness(problem) ** 2 if number < _PATIENCE else accepted):
             break
     if best is not None and (least <= accepted or _at_rounding(best[0], accepted)):
         return _finished(*best)

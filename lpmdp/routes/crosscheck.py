@@ -13,7 +13,7 @@ from lpmdp.model.display import html_table
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.routes.bounds import objective_scale, optimum_bounds
-from lpmdp.routes.optimality import infeasibility, misses
+from lpmdp.routes.optimality import first_miss, infeasibility
 from lpmdp.routes.solve import solve
 
 ROUTES = ("auto", "primal", "dual")
@@ -61,7 +61,7 @@ class Crosscheck:
                     )
                 elif lower > bounds[route][1]:
                     faults[route] = f"Its upper bound lies below the lower bound {lower:.12g} of {other}."
-            if not one.by_cvxpy and route not in faults and (miss := next(misses(one), None)):
+            if not one.by_cvxpy and route not in faults and (miss := first_miss(one)):
                 faults[route] = f"Its objective is {one.objective:.12g}, but {miss.description}."
         return MappingProxyType(faults)
 

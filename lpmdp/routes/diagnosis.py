@@ -16,7 +16,7 @@ from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.model.support import is_multichain
 from lpmdp.routes.bounds import objective_scale, optimum_bounds
-from lpmdp.routes.optimality import FAULT, SAFETY, Miss, is_moderate, misses
+from lpmdp.routes.optimality import FAULT, SAFETY, Miss, first_miss, is_moderate
 
 _FEW_VISITS = 1e6
 
@@ -27,13 +27,13 @@ class Diagnosis:
     def __init__(self, problem: Problem, side: str, witness: Callable[[], Solution | None] | None) -> None:
         self._problem, self._side, self._ask_witness = problem, side, witness
         self._points: list[tuple[Solution, float]] = []
-        self._suspects: list[tuple[Solution, float]] = []
+        self._suspects: list[tuple[float, float, Miss]] = []
         self.statuses: list[str] = []
 
     def add_point(self, solution: Solution, error: float) -> None:
         """``error`` is the solver's, on the program as it is written."""
         self._points.append((solution, error))
-        if (miss := next(misses(solution, error), None)) is not None:
+        if (miss := first_miss(solution, error)) is not None:
             self._suspect(solution, error, miss)
 
     def add_status(self, status: str) -> None:
@@ -60,17 +60,20 @@ class Diagnosis:
             )
 
     def _suspect(self, solution: Solution, error: float, miss: Miss) -> None:
-        slack = FAULT * objective_scale(solution)
-        if any(
-            abs(other.objective - solution.objective) <= slack + error + more
-            for other, more in self._suspects
-        ):
+        def repeats(objective: float, other_error: float, other: Miss) -> bool:
+            if abs(objective - solution.objective) > FAULT * objective_scale(solution) + error + other_error:
+                return False
+            if miss.expected is None or other.expected is None:
+                return miss.expected is other.expected
+            return abs(miss.expected - other.expected) <= abs(miss.expected - objective) / 10
+
+        if any(repeats(*earlier) for earlier in self._suspects):
             raise WrongAnswer(
                 f"The {self._side} program of {self._problem!r} is wrong. It has the optimum "
                 f"{solution.objective:.12g}, to within {error:.1g}, but {miss.description}.",
                 solution,
             )
-        self._suspects.append((solution, error))
+        self._suspects.append((solution.objective, error, miss))
 
     @cached_property
     def _witness(self) -> Solution | None:

@@ -9,17 +9,24 @@ from dataclasses import replace
 import numpy as np
 
 from lpmdp.model.conditioning import conditioned
+from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.model.support import support_of
 from lpmdp.numerics.arrays import Floats, dense
 from lpmdp.numerics.logspace import finite_or_zero
+from lpmdp.programs.size import temperature
 from lpmdp.programs.thresholds import DETERMINED, MAX_LEVERAGE_CELLS
 from lpmdp.routes.bounds import relative_gap
 
 
+def flatness(problem: Problem) -> float:
+    """A penalty far heavier than the rewards makes the dual flat, so that V needs a gap smaller by this."""
+    return max(temperature(problem) / problem.mdp.reward_scale, 1.0)
+
+
 def masked(solution: Solution) -> Solution:
     problem, flow = solution.problem, solution.problem.flow
-    least = max(relative_gap(solution), 1e-13) / DETERMINED
+    least = max(relative_gap(solution), 1e-13) * flatness(problem) / DETERMINED
     d = np.exp(solution.log_occupancy if solution.log_d is None else solution.log_d)
     nu = flow.outflow(d)
     known_states, known_pairs = nu > least, d > least

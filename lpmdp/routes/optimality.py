@@ -32,14 +32,20 @@ class Miss(NamedTuple):
     expected: float | None = None
 
 
-def misses(solution: Solution, error: float = 0.0) -> Iterator[Miss]:
-    """The conditions that the answer misses by far more than ``error``, its solver's estimate, allows."""
+def first_miss(solution: Solution, error: float = 0.0) -> Miss | None:
+    """A condition that the answer misses by far more than ``error``, its solver's estimate, allows."""
+    with np.errstate(all="ignore"):  # a poor point may overflow, and then shows nothing
+        return next(_misses(solution, error), None)
+
+
+def _misses(solution: Solution, error: float) -> Iterator[Miss]:
     problem, flow, objective = solution.problem, solution.problem.flow, solution.objective
     log_mu = solution.log_occupancy
     mass = max(float(np.exp(log_mu).sum()), 1.0)
     if not np.isfinite(mass + objective):
         return
-    if (miss := infeasibility(solution)) > FAULT * mass + SAFETY * error / typical_reward(problem.mdp):
+    mass_error = SAFETY * error / typical_reward(problem.mdp)
+    if (miss := infeasibility(solution)) > FAULT * mass + mass_error:
         yield Miss(f"its occupancy misses a constraint by {miss:.2g}")
     d = np.exp(log_mu if solution.log_d is None else solution.log_d)
     if (
@@ -51,7 +57,8 @@ def misses(solution: Solution, error: float = 0.0) -> Iterator[Miss]:
     for term in problem.penalties:
         logs = solution.log_d if term.acts_on_policy and solution.log_d is not None else log_mu
         earned -= term.value(logs)
-        rounding += 1e-12 * float(np.exp(logs) @ np.abs(gradient(problem, term, logs)))
+        slopes = gradient(problem, term, logs)  # a stray mass on a tiny reference has a huge penalty
+        rounding += float(1e-12 * np.exp(logs) @ np.abs(slopes) + mass_error * slopes.max(initial=0))
     earned -= user_penalty(problem, np.exp(log_mu))
     if allowed + rounding < abs(earned - objective) < np.inf:
         yield Miss(f"the objective at its own occupancy is {earned:.12g}", float(earned))
