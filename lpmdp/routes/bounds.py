@@ -1,9 +1,12 @@
 """Judges a solution by bounds that are recomputed from its two points, whatever its solver reported."""
 
+from typing import Any
+
 import numpy as np
 
 from lpmdp.model.point import typical_reward
 from lpmdp.model.solution import Solution
+from lpmdp.numerics.arrays import EPS
 from lpmdp.numerics.logspace import finite_or_zero
 from lpmdp.routes.lower import lower_bound
 from lpmdp.routes.upper import upper_bound
@@ -19,7 +22,20 @@ def optimum_bounds(solution: Solution) -> tuple[float, float]:
     with np.errstate(all="ignore"):  # a poor point may overflow, and then bounds nothing
         upper = upper_bound(solution)
         lower = lower_bound(solution, enough=upper - 1e-12 * solution.problem.mdp.reward_scale)
-    return lower if lower < np.inf else -np.inf, upper if upper == upper else np.inf
+        margin = _reference_error(solution.unmasked or solution)
+    return lower - margin if lower < np.inf else -np.inf, upper + margin if upper == upper else np.inf
+
+
+def _reference_error(solution: Solution) -> float:
+    """How far the optimum can move with the rounding error of a reference occupancy, which was computed."""
+    divergences: list[Any] = [term for term in solution.problem.penalties if not term.acts_on_policy]
+    if not divergences:
+        return 0.0
+    mu = np.nan_to_num(np.exp(solution.log_occupancy), posinf=0.0)
+    share = 16 * EPS / max(1 - solution.problem.flow.discount, 1e-3)
+    return float(
+        sum(share * np.abs(mu - np.exp(term.log_reference)).sum() / term.eta for term in divergences)
+    )
 
 
 def bounds(solution: Solution) -> tuple[float, float]:
