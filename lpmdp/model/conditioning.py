@@ -58,9 +58,8 @@ def _conditioned(problem: Problem) -> Conditioned:
     if steps == 1:
         return parts[0]
     columns, weights, complete = zip(*parts, strict=True)
-    return Conditioned(
-        *(sparse.csr_array(sparse.block_diag(x, "csr")) for x in (columns, weights)), all(complete)
-    )
+    by_step = [sparse.csr_array(sparse.block_diag(blocks, "csr")) for blocks in (columns, weights)]
+    return Conditioned(by_step[0], by_step[1], all(complete))
 
 
 def _one_step(features: Floats, used: Bools, centred: bool) -> Conditioned:

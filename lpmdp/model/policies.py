@@ -78,10 +78,6 @@ def log_occupancy(mdp: MDP, log_policy: Floats) -> Floats:
     return mdp.flow.log_occupancy(log_policy)
 
 
-def evaluate(mdp: MDP, pi: Floats, rewards: Floats | None = None) -> Floats:
-    return mdp.flow.evaluate(pi, rewards)
-
-
 def policy_values(mdp: MDP, policy: ArrayLike) -> Floats:
     """V^π: [S], or [H, S] under a horizon."""
     return mdp.flow.to_state_table(mdp.flow.evaluate(pair_policy(mdp, policy)))

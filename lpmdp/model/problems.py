@@ -67,7 +67,7 @@ class Problem(Frozen):
         """The model's flow. Under total reward, a run may stay for ever only where that costs nothing."""
         if not self.constraints:
             return self.mdp.flow
-        return self.mdp.flow.stopping_by(~self.costs.any(axis=0))
+        return self.mdp.flow.stopping_by(np.count_nonzero(self.costs, axis=0) == 0)
 
     @property
     def may_stop(self) -> Bools:

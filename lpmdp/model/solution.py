@@ -139,8 +139,8 @@ class Deterministic(Solution):
         else:  # a copy with another policy
             self.__dict__["choice"] = None
 
-    @cached_property
-    def log_policy(self) -> Floats:  # type: ignore[override]
+    @cached_property  # type: ignore[misc]
+    def log_policy(self) -> Floats:
         return read_only(policies.log_choice(self.problem.mdp.flow, self.choice))
 
     @cached_property

@@ -32,7 +32,7 @@ def banded_order(moves: Matrix) -> tuple[Ints, int]:
 
 def sums_until(P: Matrix, stops: Bools) -> Callable[[Floats], Floats]:
     """The map from rewards by state to their expected sum before the chain P reaches one of ``stops``."""
-    size, going, P = len(stops), 1.0 * ~stops, sparse.csr_array(P)
+    size, going, P = len(stops), np.where(stops, 0.0, 1.0), sparse.csr_array(P)
     origin = np.repeat(np.arange(size), np.diff(P.indptr))
     kept = P.data * going[origin] * going[P.indices] * (origin != P.indices)
     moves = sparse.csr_array((kept, P.indices.copy(), P.indptr.copy()), P.shape)

@@ -48,16 +48,13 @@ def objective_scale(solution: Solution) -> float:
     """What an error in the objective is measured against. A huge penalty counts only if it is paid."""
     mdp = solution.problem.mdp
     paid = float(finite_or_zero(np.exp(solution.log_occupancy)) @ np.abs(mdp.flow.rewards))
-    return float(max(typical_reward(mdp), paid, abs(finite_or_zero(np.array(solution.objective)))))
+    size = abs(solution.objective) if np.isfinite(solution.objective) else 0.0
+    return float(max(typical_reward(mdp), paid, size))
 
 
 def relative_gap(solution: Solution) -> float:
     """How far the objective can be from the optimum, as a share of ``objective_scale``."""
     lower, upper = solution.bounds
-    return (
-        (upper - lower) / objective_scale(solution)
-        if upper - lower < np.inf
-        else 0.0
-        if upper == lower
-        else np.inf
-    )
+    if lower == upper:  # both may be −∞
+        return 0.0
+    return (upper - lower) / objective_scale(solution)

@@ -1,6 +1,7 @@
 """Chooses the route that solves a problem."""
 
 from functools import partial
+from typing import Any
 
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import checks
@@ -53,7 +54,9 @@ def _by_route(problem: Problem, method: str, tolerance: float | None) -> Solutio
     if method in ("primal", "dual") or (method == "auto" and not is_ours):
         if problem.is_plain:  # no general solver would notice a cycle that gains only a little
             require_optimum(problem.flow)
-        witness = partial(_by_route, problem, "auto", None) if is_ours else partial(require_feasible, problem)
+        witness: Any = (
+            partial(_by_route, problem, "auto", None) if is_ours else partial(require_feasible, problem)
+        )
         return solve_by_cvxpy(problem, "dual" if method == "dual" else "primal", tolerance, witness=witness)
     if method != "auto" or (problem.is_plain and type(problem.flow) in PLANNERS):
         return solve_dynamic(problem, method, tolerance, bounds)

@@ -16,6 +16,7 @@ import numpy as np
 
 from lpmdp.errors import NotConverged, Unbounded
 from lpmdp.model.conditioning import conditioned, rows_with_mass
+from lpmdp.model.policies import log_choice
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.model.structure import reachable
@@ -58,9 +59,9 @@ def priced_errors(problem: Problem, values: Floats, prices: Floats) -> Errors:
         values = values - flow.initial @ values
     errors = flow.bellman_error(values, flow.rewards - prices @ excess)
     rounding = 8 * EPS * (np.abs(flow.rewards) + prices @ np.abs(excess) + flow.bellman_sizes(values))
-    base = flow.source @ values + prices @ allowance
+    base = float(flow.source @ values + prices @ allowance)
     return Errors(
-        base + 8 * EPS * (flow.source @ np.abs(values) + prices @ np.abs(allowance)), errors, rounding
+        base + 8 * EPS * float(flow.source @ np.abs(values) + prices @ np.abs(allowance)), errors, rounding
     )
 
 
@@ -172,7 +173,7 @@ def _by_policy_iteration(solution: Solution) -> Floats:
     choice = flow.attaining_pairs(errors, 1e-7 * problem.mdp.reward_scale)
     for _ in range(30 if problem.is_linear else 6):
         if problem.is_linear:
-            values = flow.evaluate(np.bincount(choice, minlength=flow.n_pairs) * 1.0, rewards)
+            values = flow.evaluate(np.exp(log_choice(flow, choice)), rewards)
             _, errors, rounding = priced_errors(problem, values, solution.shadow_prices.clip(0))
             best = flow.best_pairs(gains := np.where(flow.usable, errors - 10 * rounding, -np.inf))
             if not (gains[best] > 0).any():

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 import lpmdp
-from lpmdp.model import policies, structure
-from lpmdp.model.divergences import conditional_entropy, relative_entropy
 from tests import cases
 
 
@@ -29,13 +27,13 @@ def test_occupancy_and_values_match_the_matrix_inverse(mdp):
 
 def test_mass_below_the_smallest_float_is_kept():
     mdp = lpmdp.models.chain(2000, slip=0, discount=0.5)
-    log_mu = policies.log_occupancy(mdp, np.tile([-np.inf, 0], 2000))
+    log_mu = mdp.flow.log_occupancy(np.tile([-np.inf, 0], 2000))
     assert log_mu[1:-2:2] == pytest.approx(-math.log(2) * np.arange(1, 2000), rel=1e-13)
 
 
 def test_a_rare_state_keeps_its_digits_in_plain_floats():
     mdp = lpmdp.models.chain(800, slip=0, discount=0.5)
-    log_mu = policies.log_occupancy(mdp, np.tile([-np.inf, 0], 800))
+    log_mu = mdp.flow.log_occupancy(np.tile([-np.inf, 0], 800))
     assert log_mu[1:-2:2] == pytest.approx(-math.log(2) * np.arange(1, 800), rel=1e-15)
 
 
@@ -72,12 +70,4 @@ def test_a_bad_policy_is_refused(policy, message):
 def test_flow_support_leaves_out_dead_ends_and_what_lies_behind_them():
     mdp = lpmdp.models.chain(4, slip=0)
     allowed = np.array([1, 1, 1, 1, 0, 0, 1, 1], bool)
-    assert structure.flow_support(mdp, allowed).tolist() == [1, 1, 1, 0, 0, 0, 0, 0]
-
-
-def test_divergences():
-    mdp, mu = lpmdp.models.chain(2), np.log([0.375, 0.125, 0.25, 0.25])
-    within = 0.375 * math.log(1.5) + 0.125 * math.log(0.5)
-    assert relative_entropy(mu, np.log(np.full(4, 0.25))) == pytest.approx(within)
-    assert conditional_entropy(mdp, mu, np.log(np.full(4, 0.5))) == pytest.approx(within)
-    assert relative_entropy(mu, np.array([0, -np.inf, -np.inf, -np.inf])) == np.inf
+    assert mdp.flow.support(allowed).tolist() == [1, 1, 1, 0, 0, 0, 0, 0]

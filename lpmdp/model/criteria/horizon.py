@@ -152,7 +152,7 @@ class Horizon(Flow):
 
     @cached_property
     def masses(self) -> Floats:
-        return self.discount ** np.arange(self.horizon)
+        return self.discount ** np.arange(self.horizon, dtype=np.float64)
 
     def ahead(self, values: Any) -> Any:
         if not isinstance(values, np.ndarray):

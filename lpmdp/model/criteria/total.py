@@ -244,7 +244,7 @@ def _checked_goal(model: Dynamics, goal: Any) -> list[int]:
     given = list(goal) if isinstance(goal, Iterable) and not isinstance(goal, str) else [goal]
     named = any(isinstance(state, str) for state in given)
     by_label = {label: x for x, label in enumerate(model.state_labels or ())} if named else {}
-    states = [by_label.get(state, state) if isinstance(state, str) else state for state in given]
+    states: list[Any] = [by_label.get(state, state) if isinstance(state, str) else state for state in given]
     for state in states:
         if (
             isinstance(state, bool)

@@ -31,9 +31,10 @@ def modified_policy_iteration(rows: Rows, discount: float, tolerance: float) -> 
     values, shift, *outcome = _iterate(
         rows, discount, tolerance, choice, vectors, rows.rewards.copy(), *policy
     )
-    if discount == 1:
-        return Plan("modified policy iteration", values - values[0], choice, *outcome, np.full(size, shift))
-    return Plan("modified policy iteration", values + shift, choice, *outcome)
+    plan = Plan(
+        "modified policy iteration", values + (shift if discount < 1 else -values[0]), choice, *outcome
+    )
+    return plan if discount < 1 else plan._replace(gains=np.full(size, shift))
 
 
 @kernel

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from lpmdp.errors import Infeasible, NotConverged, Unbounded
 from lpmdp.model.conditioning import column_scales
-from lpmdp.model.problems import Problem
+from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.support import support_of
 from lpmdp.numerics.arrays import Floats
 from lpmdp.solvers import thresholds
@@ -37,10 +37,8 @@ def require_feasible(problem: Problem) -> None:
         raise Infeasible(NO_FLOW)
     if not problem.constraints or (len(flow.masses) and (excess <= 0).all()):
         return
-    if (
-        getattr(problem, "on_policy", False)
-        and (excess @ np.exp(problem.log_ref_occupancy) <= allowance).all()
-    ):  # type: ignore[attr-defined]
+    is_on_policy = isinstance(problem, Regularised) and problem.on_policy
+    if is_on_policy and (excess @ np.exp(problem.penalties[0].log_reference) <= allowance).all():
         return
     confined = not problem.allowed[flow.support(flow.usable)].all()
     closest = None
