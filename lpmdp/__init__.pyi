@@ -9,6 +9,7 @@ from .certify.solution import certify_infeasible as certify_infeasible
 from .certify.solution import certify_solution as certify_solution
 from .claims.constants.sharpen import sharpen as sharpen
 from .claims.decorator import claim as claim
+from .claims.duality import duality as duality
 from .claims.search.falsify import falsify as falsify
 from .claims.search.verify import verify_claim as verify_claim
 from .claims.statements.relations import Relation as Relation
