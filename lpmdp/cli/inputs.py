@@ -5,7 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
@@ -20,8 +20,6 @@ from lpmdp.model.checks import quoted
 from lpmdp.model.criteria import CRITERIA
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import Problem
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 MODEL_HELP = (
     "MODEL is a file (a .csv list, Cassandra's .mdp or .pomdp, PRISM, JANI, .drn, .tra, the course format, "
@@ -140,17 +138,3 @@ def _started(mdp: MDP, start: str) -> MDP:
     if start not in (*states, "uniform"):
         raise InvalidModel(f"--start is {quoted(start)}, which is not a state. Name one, or say uniform.")
     return mdp.replace(initial=np.array(states) == start if start in states else None)
-
-
-def model_options(required: bool = True) -> Any:
-    names = ("discount", "criterion", "outcome")
-    parameters = [
-        click.argument("model", required=required),
-        *(click.option(f"--{x}", **_OPTIONS[x]) for x in names),
-    ]
-    return lambda command: functools.reduce(lambda made, add: add(made), parameters, command)
-
-
-def read_model(model: str, discount: Any, criterion: Any, outcome: Any) -> MDP:
-    given = {"discount": discount, "criterion": criterion, "outcome": outcome}
-    return Source(model, {name: value for name, value in given.items() if value}).model()

@@ -86,7 +86,8 @@ def qreps_problems(features: str | Sequence[str] = "tabular", **options: Any) ->
     Args:
         features: "tabular", "factored", "random" or "aggregated"; several of them; or "any".
         max_features: 4 by default.
-        constant: whether the first random feature is the constant 1, as it is by default.
+        constant: whether the first random feature is 1 everywhere. By default it is, unless it is the only
+            one that ``max_features`` allows.
         constraints: how many, or a range. The budgets are strictly feasible.
         eta, alpha: ranges. With either, rewards lie in [−1, 1] unless their bounds are given.
         rates: the range of η and α, where not given, times the scale of the rewards; (0.01, 100) by default.
@@ -197,7 +198,7 @@ def _problems(
     kind: type[Problem],
     features: str | Sequence[str],
     max_features: int = 4,
-    constant: bool = True,
+    constant: bool | None = None,
     constraints: int | tuple[int, int] = 0,
     **options: Any,
 ) -> tuple[Problems, dict[str, Any]]:
@@ -211,6 +212,7 @@ def _problems(
     fewest, most = map(int, checked_range(constraints, "constraints", 0, 100))
     regulariser = _regulariser(_RATE_NAMES[kind], options) if kind in _RATE_NAMES else None
     count = checked_count(max_features, "max_features")
+    constant = count > 1 if constant is None else constant
     return Problems(kind, styles, pairs, count, constant, (fewest, most), regulariser), options
 
 
