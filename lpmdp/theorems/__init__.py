@@ -26,7 +26,12 @@ TOPICS = {
     "approximate_iteration": "Error propagation in dynamic programming",
     "approximate_lp": "Approximate LPs and saddle points",
     "evaluation": "Policy evaluation",
+    "policy_penalties": "Penalties on the policy",
+    "divergences": "Penalties on the occupancy",
+    "convex_objectives": "Convex objectives",
     "exploration": "Online learning and optimism",
+    "finite_horizon": "Finite horizon",
+    "total_reward": "Total reward",
 }
 
 

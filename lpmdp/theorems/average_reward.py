@@ -18,6 +18,7 @@ from lpmdp.theorems.routes import routes_agree
     r" = \langle \nu_0, g^* \rangle",
     test="The LP is checked on every chain structure. REPS and Q-REPS are checked where they are defined.",
     instances=25,
+    inconclusive=limits.POOR_SOLVES,
     too_costly=limits.cone_programs,
 )
 def average_duality(mdp: MDP, eta: float, alpha: float) -> Iterator[Relation]:

@@ -38,6 +38,7 @@ def problem_of_kind(qreps: QREPS, kind: str) -> Problem:
     test="Each budget is lowered by 1/128 and raised by 1/16, for costs in [0, 1]. The states that randomise "
     "are counted at a vertex of the LP with Σμ = 1, since a multichain optimum may need more.",
     instances=30,
+    inconclusive=limits.POOR_SOLVES,
     too_costly=limits.cone_programs,
 )
 def constrained_duality(qreps: QREPS, kind: str) -> Iterator[Relation]:

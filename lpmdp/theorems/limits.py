@@ -1,11 +1,13 @@
-"""The sizes past which a claim would take more than a few seconds on a user's model.
+"""What the solvers behind the claims cannot be asked for.
 
-Each function gives the reason why a model is too costly, or None.
+Each function gives the reason why a user's model would take more than a few seconds, or None.
 """
 
 from lpmdp import LP, MDP
 from lpmdp.programs.size import factorisation_work
 
+# The share of trials in which a cone program may miss its accuracy. Rounded up, it allows one a run.
+POOR_SOLVES = 0.02
 _DENSELY_LINKED = "the model's graph is too densely linked for CVXPY to solve it within seconds"
 
 

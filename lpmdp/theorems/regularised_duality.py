@@ -12,7 +12,9 @@ from lpmdp.theorems import limits
 from lpmdp.theorems.examples import bandit
 from lpmdp.theorems.routes import solved_three_ways
 
-conic_claim = partial(claim, source="talk", instances=40, too_costly=limits.cone_programs)
+conic_claim = partial(
+    claim, source="talk", instances=40, inconclusive=limits.POOR_SOLVES, too_costly=limits.cone_programs
+)
 
 
 def three_values_agree(problem: REPS | QREPS) -> Iterator[Relation]:

@@ -25,7 +25,9 @@ from lpmdp.numerics.arrays import Floats
 from lpmdp.quantities import backup, norm, relative_entropy
 from lpmdp.theorems import limits
 
-variant = partial(claim, source="talk", instances=30, too_costly=limits.cone_programs)
+variant = partial(
+    claim, source="talk", instances=30, inconclusive=limits.POOR_SOLVES, too_costly=limits.cone_programs
+)
 
 
 @variant(

@@ -22,20 +22,24 @@ def result(owner, name, change):
     return owner, name, lambda *given, **options: change(true(*given, **options))
 
 
-def attribute(kind, name, change):
+def attribute(kind, name, change, constructor="__init__"):
     """The constructor sets an attribute to ``change(the finished object)``."""
-    true = kind.__init__
+    true = getattr(kind, constructor)
 
     def construct(self, *given, **options):
         true(self, *given, **options)
         self.__dict__[name] = change(self)
 
-    return kind, "__init__", construct
+    return kind, constructor, construct
 
 
 def own_solver(name, change):
     """Our solvers get one field of their solution wrong. Its bounds are still worked out as usual."""
-    return attribute(lpmdp.Solution, name, lambda one: getattr(one, name) if one.by_cvxpy else change(one))
+
+    def field(solution):
+        return getattr(solution, name) if solution.by_cvxpy else change(solution)
+
+    return attribute(lpmdp.Solution, name, field, "__post_init__")
 
 
 def program(sense):
@@ -53,7 +57,7 @@ def scale(solution):
     return solution.problem.mdp.reward_scale
 
 
-def never_moves(solution):
+def last_actions(solution):
     """The policy that always takes a state's last action."""
     flow = solution.problem.mdp.flow
     return np.where(np.isin(np.arange(flow.n_pairs), flow.pair_offsets[1:] - 1), 0.0, -np.inf)
@@ -74,7 +78,7 @@ FAULTS = {
     "optimal values too large": own_solver("values", lambda one: 3 * one.values),
     "bias too large": own_solver("values", lambda one: one.values * (1 if one.gains is None else 3)),
     "bias too small": own_solver("values", lambda one: one.values * (1 if one.gains is None else 0.1)),
-    "wrong policy": own_solver("log_policy", never_moves),
+    "wrong policy": own_solver("log_policy", last_actions),
     "prices too high": own_solver("shadow_prices", lambda one: 2 * one.shadow_prices + scale(one)),
     "lookahead too far": result(Flow, "ahead", lambda values: 1.5 * values),
     "lookahead too far, with no discount": result(Total, "ahead", lambda values: 1.5 * values),

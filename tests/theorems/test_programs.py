@@ -44,3 +44,16 @@ def test_features_that_are_nearly_equal_only_where_there_is_mass(difference):
     assert judge(CLAIMS["variant.trust-region"], Case(problem)).verdict == "held"
     tabular = lpmdp.solve(lpmdp.REPS(mdp)).objective
     assert lpmdp.solve(problem, "primal", tolerance=1e-5).objective == pytest.approx(tabular, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"discount": 0.9}, {"criterion": "average"}, {"horizon": 4}, {"criterion": "total", "goal": [11]}],
+    ids=["discounted", "average", "horizon", "total"],
+)
+def test_every_claim_runs_on_a_river_that_starts_at_one_end(options):
+    P, r = lpmdp.models.riverswim(12).to_arrays()
+    mdp = lpmdp.MDP(P, r - (1 if "goal" in options else 0), initial=np.eye(12)[0], **options)
+    results = [lpmdp.verify_claim(claim, model=mdp, instances=1) for claim in CLAIMS.values()]
+    assert [str(result) for result in results if result.inconclusive or not result.as_expected] == []
+    assert sum(result.verdict == "held" for result in results) >= 1
