@@ -6,12 +6,13 @@ from fractions import Fraction
 
 import numpy as np
 
-_FIT = 0.01  # the largest relative error of a guess
+from lpmdp.numerics.arrays import Floats
+
 _LEAST_POINTS = 4
 
 
 def guess_formula(curve: Sequence[tuple[float, float]], symbol: str) -> str:
-    """The simplest of the form c·f(x)/g(x), with c a small fraction, that fits every point, or else ""."""
+    """The simplest of the form c·f(x)/g(x), with c a small fraction, that fits the points, or else ""."""
     if len(curve) < _LEAST_POINTS:
         return ""
     x, y = np.array(curve, float).T
@@ -37,9 +38,15 @@ def guess_formula(curve: Sequence[tuple[float, float]], symbol: str) -> str:
             if not 0 < size < np.inf:
                 continue
             for c in (Fraction(size).limit_denominator(limit) for limit in (1, 4, 16)):
-                if c and np.allclose(y, float(c) * shape, rtol=_FIT, atol=1e-9 * y.max()):
+                if c and _fits(y, float(c) * shape):
                     return _written(c, above, below).replace("x", symbol)
     return ""
+
+
+def _fits(found: Floats, guess: Floats) -> bool:
+    """Within 1%. The points are lower bounds, so a quarter of them may fall up to 10% short."""
+    close = np.isclose(found, guess, rtol=0.01, atol=1e-9 * found.max())
+    return bool(close.mean() >= 0.75 and np.all(close | ((0.9 * guess <= found) & (found <= guess))))
 
 
 def _written(c: Fraction, above: str, below: str) -> str:

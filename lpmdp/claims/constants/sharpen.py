@@ -64,9 +64,7 @@ class BestConstant:
             top = max((y for _, y in self.curve if y < math.inf), default=0.0) or 1.0
             lines.append(f"  {self.by:>10}   worst case")
             lines += [f"  {x:>10.4g}   {y:<10.5g} {'█' * round(40 * min(y / top, 1))}" for x, y in self.curve]
-            lines.append(
-                f"A guess that fits within 1%: {self.formula}" if self.formula else "No simple formula fits."
-            )
+            lines.append(f"A guess that fits: {self.formula}" if self.formula else "No simple formula fits.")
         lines.append(f"Attained at left = {found.left:.10g}, right = {found.right:.10g}")
         return "\n".join([*map(printable, lines), display.text(found.layout, mdp), *found.remarks])
 
