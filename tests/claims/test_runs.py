@@ -67,14 +67,12 @@ def test_an_endless_claim_is_stopped_and_shown_with_its_line():
 @posix_only
 def test_a_worker_that_dies_or_hangs_in_native_code_spoils_only_its_own_claim():
     def hangs(mdp):
-        supervision._GRACE = 0.0
+        supervision._GRACE, supervision._clock.limit = 0.0, 0.2  # in the worker, to keep the test short
         supervision._postpone_exit()
         return sum(range(10**15))
 
     functions = lambda mdp: os._exit(0), hangs, lambda mdp: at_most(0, 1)
-    results = verify(
-        [claim(over=MODELS)(f) for f in functions], instances=60, jobs=1, isolate=True, timeout=2
-    )
+    results = verify([claim(over=MODELS)(f) for f in functions], instances=60, jobs=1, isolate=True)
     assert [result.verdict for result in results] == ["inconclusive", "inconclusive", "held"]
 
 

@@ -2,10 +2,10 @@ import itertools
 import json
 import threading
 
-import numpy as np
 import pytest
 
 import lpmdp
+from benchmarks import false_conjectures
 from benchmarks.conjectures import TIGHT, step_gain, value_span
 from lpmdp import at_most, claim, falsify, families
 from lpmdp.claims.search import episodes
@@ -50,10 +50,7 @@ def test_a_survivor_reports_its_trials_and_its_tightest_instance():
 
 
 def test_ascent_finds_what_sampling_misses():
-    @claim(over=families.mdps(min_states=2, max_states=2, max_actions=1, rewards=(0, 1), discount=(0, 0.9)))
-    def needle(mdp):
-        return at_most(1.001, 1 + np.abs([*mdp.rewards - [0.31, 0.83], mdp.discount - 0.67]).sum())
-
+    needle = false_conjectures.needle
     assert needle.check(instances=1000).verdict == "held"
     assert falsify(needle, trials=6000, jobs=1).verdict == "refuted"
 
@@ -70,7 +67,7 @@ def test_dropping_an_assumption_shows_that_it_is_needed():
 
 
 def test_results_do_not_depend_on_the_workers(monkeypatch):
-    monkeypatch.setattr(search, "_TURNS", (0.05, 0.3))
+    monkeypatch.setattr(search, "_TURNS", (0.2, 0.5))
 
     @claim(over=families.mdps(parameters={"x": (0, 1)}))
     def seldom(mdp, x):
@@ -142,3 +139,23 @@ def test_a_file_that_is_no_checkpoint_is_left_alone(tmp_path):
     with pytest.raises(lpmdp.InvalidProblem, match="not a checkpoint"):
         falsify(value_span, trials=5, checkpoint=path)
     assert path.read_text() == "my notes"
+
+
+@pytest.mark.parametrize(
+    "false",
+    [
+        false_conjectures.howard_needs_four_steps,
+        false_conjectures.off_policy_td_is_near_the_projection,
+        false_conjectures.optimal_at_two_discounts_is_optimal_between,
+    ],
+    ids=lambda false: false.id,
+)
+def test_claims_about_counts_and_choices_fall(false):
+    assert falsify(false, trials=20_000, jobs=1).certified
+
+
+def test_verify_searches_a_users_claim_and_says_what_it_covered():
+    assert lpmdp.verify_claim(false_conjectures.needle).verdict == "refuted"
+    result = lpmdp.verify_claim(value_span, instances=100)
+    assert result.coverage.ranges["states"] == [1, 6] and result.coverage.kinds.total() == 100
+    assert "Covered: states 1 to 6, actions 1 to 3, discount 0 to" in result._repr_html_()

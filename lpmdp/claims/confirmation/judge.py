@@ -1,8 +1,6 @@
 """One trial in floating point: evaluate a claim, and say whether numerical error could explain the result."""
 
 import math
-import traceback
-from pathlib import Path
 
 import numpy as np
 
@@ -10,15 +8,13 @@ from lpmdp.claims.confirmation import outside_solvers, tolerances
 from lpmdp.claims.confirmation.comparison import BY_GRAVITY, compare
 from lpmdp.claims.confirmation.tolerances import Accuracy
 from lpmdp.claims.confirmation.trial import SET_ASIDE, Trial, larger
-from lpmdp.claims.running.supervision import Timed
+from lpmdp.claims.running.supervision import Timed, claims_own_traceback
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.claims.statements.relations import Relation
 from lpmdp.claims.statements.verdict import Verdict
 from lpmdp.errors import NotConverged, TooLarge, UnsupportedChain, WrongAnswer
 from lpmdp.instances.cases import Case, NotApplicable, model_of
 from lpmdp.routes.watch import watching
-
-_ENGINE = Path(__file__).parents[1]
 
 
 def judge(claim: Claim, case: Case) -> Trial:
@@ -42,13 +38,6 @@ def judge(claim: Claim, case: Case) -> Trial:
 
 def set_aside(reason: str) -> Trial:
     return Trial(Verdict.NOT_APPLICABLE, SET_ASIDE, reason=reason)
-
-
-def claims_own_traceback(error: BaseException) -> str:
-    """The traceback without the frames of the engine."""
-    shown = traceback.TracebackException.from_exception(error)
-    shown.stack[:] = [frame for frame in shown.stack if not Path(frame.filename).is_relative_to(_ENGINE)]
-    return "".join(shown.format())
 
 
 def _judge(claim: Claim, case: Case, warned: list[str]) -> Trial:

@@ -4,20 +4,22 @@ A signal handler raises an exception in whatever code is running. That code may 
 into a SystemError. So the handler also records the exception, which is raised again when the trial ends.
 """
 
-import faulthandler
+import os
 import signal
-import sys
 import threading
 import time
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from types import FrameType
 from typing import Any, NoReturn
 
 from lpmdp.instances.cases import Case
 
-_GRACE = 5.0  # seconds past the limit, after which a worker that is stuck in native code ends itself
+_GRACE = 5.0  # seconds past the limit, after which a worker that cannot be stopped otherwise is ended
+_LONGEST_GAP = 5.0  # seconds charged between two ticks, so that a suspended process is not taken to hang
+_ENGINE = Path(__file__).parents[1]
 
 
 class Overdue(BaseException):
@@ -29,6 +31,7 @@ class Overdue(BaseException):
 class _Clock(threading.local):
     limit = float("inf")
     in_worker = False
+    ticked = 0.0
     started: float | None = None  # of the trial that is running
     pending: BaseException | None = None
 
@@ -64,7 +67,7 @@ def supervised(limit: float, in_worker: bool = False) -> Iterator[None]:
             if hasattr(signal, "setitimer") and signal.getsignal(signal.SIGALRM) is not None:
                 _clock.limit, _clock.in_worker, period = limit, in_worker, min(limit / 4, 1.0)
                 if in_worker:
-                    stack.callback(faulthandler.cancel_dump_traceback_later)
+                    stack.callback(signal.setitimer, signal.ITIMER_PROF, 0)
                     _postpone_exit()
                 previous = signal.signal(signal.SIGALRM, _tick)
                 stack.callback(signal.setitimer, signal.ITIMER_REAL, *signal.getitimer(signal.ITIMER_REAL))
@@ -79,22 +82,36 @@ def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
 
 
 def _tick(number: int, frame: FrameType | None) -> None:
-    if _clock.started is not None:
-        modules = (caller.f_globals.get("__name__") for caller, _ in traceback.walk_stack(frame))
-        if "numba.core.compiler" in modules:  # compiling is not charged to the claim
-            _clock.started = time.monotonic()
-        if time.monotonic() - _clock.started > _clock.limit:
-            _raise(Overdue(f"a trial did not end within {_clock.limit:g} s (--timeout allows more)"))
+    now, before, _clock.ticked = time.monotonic(), _clock.ticked, time.monotonic()
     if _clock.in_worker:
         _postpone_exit()
+    if _clock.started is None:
+        return
+    _clock.started += max(now - max(before, _clock.started) - _LONGEST_GAP, 0.0)
+    modules = (caller.f_globals.get("__name__") for caller, _ in traceback.walk_stack(frame))
+    if "numba.core.compiler" in modules:  # compiling is not charged to the claim
+        _clock.started = now
+    if (
+        _clock.in_worker and now - _clock.started > _clock.limit + _GRACE
+    ):  # the claim swallows every exception
+        os._exit(1)
+    if now - _clock.started > _clock.limit:
+        _raise(Overdue(f"a trial did not end within {_clock.limit:g} s (--timeout allows more)"))
 
 
 def _postpone_exit() -> None:
-    """faulthandler's timer runs without the interpreter, so it works where no signal handler can."""
-    faulthandler.dump_traceback_later(min(_clock.limit + _GRACE, 1e8), exit=True, file=sys.__stderr__ or 2)
+    """No handler runs while native code loops. This timer counts CPU time, and then ends the process."""
+    signal.setitimer(signal.ITIMER_PROF, min(_clock.limit + _GRACE, 1e8))
 
 
 def _raise(error: BaseException) -> NoReturn:
     if _clock.started is not None:
         _clock.pending = error
     raise error
+
+
+def claims_own_traceback(error: BaseException) -> str:
+    """The traceback without the frames of the engine."""
+    shown = traceback.TracebackException.from_exception(error)
+    shown.stack[:] = [frame for frame in shown.stack if not Path(frame.filename).is_relative_to(_ENGINE)]
+    return "".join(shown.format())

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple, Self
 
 from threadpoolctl import threadpool_limits
 
-from lpmdp.claims.confirmation.judge import claims_own_traceback
-from lpmdp.claims.running.supervision import Overdue, supervised
+from lpmdp.claims.running.supervision import Overdue, claims_own_traceback, supervised
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.errors import InvalidProblem, LpmdpError, require
 from lpmdp.instances.bounds import checked_range
@@ -105,7 +104,7 @@ class Workers(ExitStack):
         if not died or self._scheduler is not None:
             self._idle.append(worker)
         if died:
-            return task, Halt("its process died: it crashed, ran out of memory or hung in native code")
+            return task, Halt("its process died: it crashed, ran out of memory or could not be stopped")
         return task, future.result()
 
     def _connect(self, address: str) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from lpmdp.claims.storage.display import number
 from lpmdp.model.mdp import MDP
 
 
@@ -45,7 +46,7 @@ class Coverage:
 
     def __repr__(self) -> str:
         ranges = (
-            f"{name} {low:.6g}" + f" to {high:.6g}" * (high > low)
+            f"{name} {number(low)}" + f" to {number(high)}" * (high > low)
             for name, (low, high) in self.ranges.items()
         )
         kinds = (f"{count:,} {kind}" for kind, count in sorted(self.kinds.items()))

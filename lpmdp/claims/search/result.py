@@ -1,5 +1,6 @@
 """What running or searching a claim found."""
 
+import html
 import platform
 from dataclasses import dataclass
 from importlib import metadata
@@ -69,9 +70,10 @@ class Result:
         excused = self.own_model and self.verdict in (Verdict.HELD, Verdict.NOT_APPLICABLE)
         return self.verdict == self.claim.expected or excused
 
-    def _repr_html_(self) -> str | None:
+    def _repr_html_(self) -> str:
         """A counterexample as a table. Any other result is shown as its text."""
-        return None if self.counterexample is None else self.counterexample._repr_html_()
+        found = self.counterexample
+        return f"<pre>{html.escape(repr(self))}</pre>" if found is None else found._repr_html_()
 
     def __repr__(self) -> str:
         counts = [f"{self.trials:,} trial{'s' * (self.trials != 1)}", f"{self.inconclusive:,} inconclusive"]
