@@ -51,6 +51,7 @@ def _with_horizon(rng: np.random.Generator, mdp: lpmdp.MDP) -> lpmdp.MDP:
     if rng.random() < 0.3:  # the actions' moves and rewards change places from step to step
         orders = [rng.permutation(mdp.n_actions) for _ in range(steps)]
         P, r = np.array([P[:, order] for order in orders]), np.array([r[:, order[::-1]] for order in orders])
+        r = np.broadcast_to(r[..., None], P.shape)
     terminal = rng.normal(size=mdp.n_states) * mdp.reward_scale if rng.random() < 0.4 else None
     discount = mdp.discount if rng.random() < 0.3 else 1
     return lpmdp.MDP(P, r, discount, mdp.initial, horizon=steps, terminal=terminal)

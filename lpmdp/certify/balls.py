@@ -22,7 +22,7 @@ Balls: TypeAlias = Any  # an ndarray of arb; or of fmpq, where a function says s
 
 ZERO: Any = arb(0)  # Any, because NumPy's annotations take no arb
 ONE: Any = arb(1)
-_SMALLEST = arb((1, -4000))  # e^(−10¹⁵) as a Fraction would fill the memory
+_SMALLEST, _LARGEST = arb((1, -4000)), arb((1, 40_000))  # e^(±10¹⁵) as a Fraction would fill the memory
 
 
 def _each(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -105,10 +105,10 @@ def divergence(p: Balls, q: Balls, weights: Balls | None = None) -> arb:
 
 
 def interval(ball: arb | fmpq) -> Interval:
-    """The ends of a ball as fractions, or as infinities if it is not finite."""
+    """The ends of a ball as fractions, or as infinities if it is infinite or vast."""
     if isinstance(ball, fmpq):
         return Interval(to_fraction(ball), to_fraction(ball))
-    if not ball.is_finite():
+    if not ball.abs_upper() < _LARGEST:
         return Interval(-math.inf, math.inf)
     if not ball.is_zero() and ball.abs_lower() < _SMALLEST:
         ball = ball + arb(0, 2 * _SMALLEST)

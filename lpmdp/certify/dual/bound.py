@@ -55,6 +55,8 @@ def upper_bound(
         scores = (
             scores + problem.features[0].times(balls(step)) if problem.features else midpoints(scores + step)
         )
+    if any(not one.on_policy for one in problem.penalties) and first.value < found.value:
+        return first  # a divergence's conjugate is a bound wherever it is finite
     violation = largest(first.excess[problem.mu_support]).max(ZERO)
     return first._replace(value=found.value, shift=violation, unraised=first.value)
 

@@ -94,7 +94,10 @@ def evaluate(
             conjugates, mu = divergence.soft_maximum(y, used, flow.pair_segment, flow.masses)
         else:
             conjugates, mu = divergence.conjugates(y, used), divergence.maximisers(y, used)
-            excess = errors - divergence.limit / divergence.rates if divergence.limit < np.inf else None
+            if divergence.limit < np.inf:
+                excess = errors - divergence.limit / divergence.rates
+            elif divergence.rates[0] * largest(np.abs(values)) > 1e13:  # the conjugate magnifies V's rounding
+                excess = errors
         policy = conditional(mu, flow.pair_state) if policy is None else policy
         return Dual(value + total(conjugates) / divergence.rates[0], mu, policy, values, ZERO, excess)
 

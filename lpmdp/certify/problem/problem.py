@@ -151,6 +151,11 @@ class BallProblem:
                 changed |= bool((kept != mu).any())
                 mu, d = kept, right & flow.entered(kept)[flow.pair_state] if self.pair_features else kept
         self.mu_support, self.d_support = mu, d
+        for penalty in self.penalties:
+            if not penalty.on_policy and penalty.term.at_zero == np.inf and (penalty.held & ~mu).any():
+                raise Infeasible(
+                    f"{penalty.term.name} is infinite: its reference has mass where none can be."
+                )
 
     @cached_property
     def classes(self) -> Ints | None:
