@@ -97,3 +97,19 @@ def test_approximation_by_hand():
     assert_allclose(q.best_fit(ones, V), 2.5)
     assert_allclose(q.td_fixed_point(SWITCH, [0, 0], np.ones((2, 1)), [0.25, 0.75]), 1.5)
     assert_allclose(q.project_on_simplex(np.array([1, 0.5, -1, -np.inf])), [0.75, 0.25, 0, 0])
+
+
+def test_a_finite_horizon():
+    mdp = lpmdp.MDP(P, R, horizon=3)
+    V = q.optimal_values(mdp)
+    assert_allclose(V, [[2, 3], [1, 2], [0, 1]])
+    assert_allclose(q.bellman(mdp, V), V)
+    assert_allclose(q.policy_values(mdp, q.greedy(mdp, V)), V)
+    assert_allclose(q.soft_values(mdp, 1e9), V, atol=1e-8)
+
+
+def test_total_reward_and_the_diameter():
+    coin = lpmdp.MDP([[[0.75, 0.25]], [[1, 0]]], [[-1], [0]], criterion="total", goal=[1])
+    assert_allclose(q.bellman(coin, q.optimal_values(coin)), [-4, 0])
+    assert_allclose(q.diameter(coin), 4)
+    assert q.diameter(MASKED.replace(transitions=P[:, [0, 0]])) == np.inf
