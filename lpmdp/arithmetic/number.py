@@ -1,7 +1,9 @@
 """The interface that rationals, balls and symbols share."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -76,6 +78,9 @@ class Number(ABC):
     def apply(self, function: str) -> "Number":
         """exp, log, or another function of one variable, by its name in flint."""
 
+    @abstractmethod
+    def __floor__(self) -> int: ...
+
     @property
     def special(self) -> float | None:
         """±∞ or NaN, if it is one of those."""
@@ -118,6 +123,20 @@ class Number(ABC):
 
     def __mod__(self, other: Any) -> Any:
         return self - other * (self // other)
+
+    def __ceil__(self) -> int:
+        return -math.floor(-self)
+
+    def __int__(self) -> int:
+        return 0 if abs(self) < 1 else math.floor(self) if self > 0 else math.ceil(self)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        """A half goes to the even neighbour, as it does in floats."""
+        if digits is not None:
+            unit = Fraction(10) ** digits
+            return self if self.special is not None else np.rint(self * unit) / unit
+        whole = math.floor(self + 0.5)
+        return whole - 1 if whole % 2 and self + 0.5 == whole else whole
 
     def __pos__(self) -> "Number":
         return self

@@ -167,21 +167,6 @@ class Real(Number):
             stop(Undecided("a number is too close to an integer to be rounded down"))
         return int(whole)
 
-    def __ceil__(self) -> int:
-        return -math.floor(-self)
-
-    def __int__(self) -> int:
-        return 0 if abs(self) < 1 else math.floor(self) if self > 0 else math.ceil(self)
-
-    def __round__(self, digits: int | None = None) -> Any:
-        if digits is not None:
-            return (
-                self
-                if self.special is not None
-                else round(self * (unit := Fraction(10) ** digits)) / real(unit)
-            )
-        return round(fraction(self.value)) if self.is_rational else math.floor(self + 0.5)
-
     def __hash__(self) -> int:
         if type(self.value) is arb:
             stop(Undecided("a ball cannot be a key, since it may equal another"))

@@ -19,6 +19,7 @@ SUMMARIES = {
     "claims": "List the catalogue, or explain one claim.",
     "falsify": "Search for a counterexample and save it.",
     "sharpen": "Find the best constant in an inequality.",
+    "prove": "Prove a claim for every small model.",
     "replay": "Re-check a saved counterexample.",
     "check": "Test your solver.",
     "lessons": "Open the interactive lessons.",

@@ -7,7 +7,7 @@ Each function is written once, in the same plain NumPy as a claim, and so runs i
 on symbols. None may turn a number into a ``float`` or store one in an array of floats.
 """
 
-from lpmdp.model.policies import expected_return, occupancy, policy_values
+from lpmdp.model.policies import expected_return, occupancy
 from lpmdp.quantities.algorithms import policy_iteration, policy_mirror_descent, value_iteration
 from lpmdp.quantities.approximation import best_fit, project_on_simplex, projection, td_fixed_point
 from lpmdp.quantities.average_reward import bias, diameter, gain, stationary_distribution
@@ -32,6 +32,7 @@ from lpmdp.quantities.policies import (
 )
 from lpmdp.quantities.soft import soft_greedy, soft_maximum, soft_values
 from lpmdp.quantities.values import advantages, optimal_policy, optimal_return, optimal_values, q_values
+from lpmdp.solvers.dynamic.evaluation import policy_values
 
 __all__ = [
     "advantages",

@@ -5,11 +5,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from lpmdp.model.mdp import MDP
-from lpmdp.model.policies import policy_values
 from lpmdp.model.problems import LP
 from lpmdp.numerics.arrays import Floats
 from lpmdp.quantities.backups import backup, bellman_error
 from lpmdp.routes.solve import solve
+from lpmdp.solvers.dynamic.evaluation import policy_values
 
 
 def optimal_values(mdp: MDP) -> Floats:

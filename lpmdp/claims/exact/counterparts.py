@@ -26,6 +26,7 @@ from lpmdp.numerics import arrays
 from lpmdp.quantities import floats as in_floats
 from lpmdp.routes.minimise import minimise
 from lpmdp.routes.solve import solve
+from lpmdp.solvers.dynamic import evaluation
 from lpmdp.solvers.iteration import iterate
 
 
@@ -119,6 +120,7 @@ COUNTERPARTS: dict[Any, Any] = {
     **PROBLEMS,
     policies.pair_policy: models.pair_policy,
     policies.policy_values: models.policy_values,
+    evaluation.policy_values: models.policy_values,
     policies.occupancy: models.occupancy,
     policies.expected_return: models.expected_return,
     solve: iteration.solve,

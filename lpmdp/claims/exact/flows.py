@@ -63,6 +63,8 @@ class GenericFlow(Generic):
         return array(table).ravel()[self.shadow.to_pairs(places, name).astype(int)]
 
     def ahead(self, values: Any) -> Any:
+        if (symbol := first_symbol(values)) is not None:
+            symbol.system.note_values(values)
         return self.M @ values
 
     def arrivals(self, mu: Any) -> Any:
@@ -87,9 +89,9 @@ class GenericFlow(Generic):
         """I − M^π."""
         return np.eye(self.n_states) - self.outflow(pi[:, None] * self.M)
 
-    def _solve(self, matrix: Any, right: Any, are_masses: bool = False) -> Any:
+    def _solve(self, matrix: Any, right: Any, are_values: bool = True) -> Any:
         if (symbol := first_symbol(matrix, right)) is not None:
-            return symbol.system.solution_of(matrix, right, nonnegative=are_masses)
+            return symbol.system.solution_of(matrix, right, are_values=are_values)
         return np.linalg.solve(matrix, right)
 
     def evaluate(self, pi: Any, rewards: Any = None) -> Any:
@@ -99,7 +101,7 @@ class GenericFlow(Generic):
 
     def occupancy(self, pi: Any) -> Any:
         """d^π by pair."""
-        return self._solve(self._system(pi).T, self.source, are_masses=True)[self.pair_state] * pi
+        return self._solve(self._system(pi).T, self.source, are_values=False)[self.pair_state] * pi
 
     def expected_return(self, pi: Any) -> Any:
         return self.occupancy(pi) @ self.rewards

@@ -7,7 +7,7 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import approximately, each, exact, objects
 from lpmdp.arithmetic.obstacles import NotRunnable, stop
-from lpmdp.arithmetic.reals import ONE, Real, fraction, real
+from lpmdp.arithmetic.reals import Real, fraction, real
 from lpmdp.errors import InvalidProblem
 from lpmdp.numerics.arrays import dense
 
@@ -63,13 +63,13 @@ def fractions(given: Any) -> Any:
 def distributions(rows: Any, name: str) -> Any:
     """Rows that are distributions up to rounding, divided by their exact sums."""
     sums = rows.sum(axis=-1, keepdims=True)
-    if first_symbol(rows) is not None:
-        valid, sums = (rows >= 0).all() and (sums == 1).all(), ONE
+    if (symbol := first_symbol(rows)) is not None:
+        valid = (rows >= 0).all() and (sums == 1).all()
     else:
         valid = floats(rows).min() > -_SUM_TOLERANCE and np.abs(floats(sums) - 1).max() < _SUM_TOLERANCE
     if not valid:
         raise InvalidProblem(f"{name} must be probabilities that sum to 1.")
-    return rows / sums
+    return rows / sums if symbol is None else exact(np.apply_along_axis(symbol.system.distribution, -1, rows))
 
 
 def locked(given: Any) -> Any:

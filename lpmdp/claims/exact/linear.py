@@ -47,7 +47,7 @@ class Optimal(GenericSolution):
                 values = operator(values)
             return values
         if (symbol := first_symbol(flow.M, flow.rewards)) is not None:
-            return symbol.system.fixed_point(operator, flow.n_states)
+            return symbol.system.optimal_values(flow)
         if not flow.contracts or is_rational(flow.M, flow.rewards, flow.source):
             return exact(self._certified.values)
         return newton_root(mdp, lambda V: operator(V) - V, step, np.zeros(flow.n_states))
@@ -64,10 +64,13 @@ class Optimal(GenericSolution):
 
     @cached_property
     def pi(self) -> Any:
-        if self.flow.contracts:
-            return greedy(self.flow, self.pair_q)
-        mdp = self.problem.mdp
-        return exact(mdp.pair_action == self._certified.policy[mdp.pair_state])
+        flow, mdp, V = self.flow, self.problem.mdp, self.state_values
+        if not flow.contracts:
+            return exact(mdp.pair_action == self._certified.policy[mdp.pair_state])
+        policy = greedy(flow, self.pair_q)
+        if not flow.steps and (symbol := first_symbol(V)) is not None:
+            symbol.system.determine(V, flow.outflow(policy * flow.bellman_error(V)))
+        return policy
 
 
 def greedy(flow: Any, scores: Any) -> Any:

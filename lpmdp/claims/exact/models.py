@@ -11,7 +11,7 @@ from lpmdp.claims.exact.flows import GenericFlow, flow_of
 from lpmdp.claims.exact.generic import Generic, array, distributions, first_symbol, floats, fractions, locked
 from lpmdp.errors import InvalidModel
 from lpmdp.model import criteria, policies
-from lpmdp.model.entries import Successors
+from lpmdp.model.entries import Entries, Successors
 from lpmdp.model.mdp import MDP
 
 MAX_CELLS = 100_000  # of a model's dense transitions, over all the steps of its flow
@@ -73,9 +73,9 @@ class GenericMDP(Generic):
 
     def in_fractions(self) -> MDP:
         """The model as the certificates take it."""
-        return self._built(fractions, fractions, *self._as_arguments(), self.available)
+        return self._built(fractions, fractions, *self.as_arguments(), self.available)
 
-    def _as_arguments(self) -> tuple[Any, Any]:
+    def as_arguments(self) -> tuple[Any, Any]:
         """Transitions and rewards whose shapes have one reading only."""
         P, r = self.to_arrays()
         return P, np.broadcast_to(r[..., None], P.shape, subok=True) if self.varies else r
@@ -83,7 +83,7 @@ class GenericMDP(Generic):
     def replace(self, **changes: Any) -> "GenericMDP":
         criterion, kept = criteria.changed(self.shadow.flow, changes)
         arguments = {name: self._options.get(name, given) for name, given in kept.items()}
-        arguments |= dict(zip(("transitions", "rewards"), self._as_arguments(), strict=True))
+        arguments |= dict(zip(("transitions", "rewards"), self.as_arguments(), strict=True))
         if self.move_rewards is not None and "transitions" not in changes:
             arguments["rewards"] = self.to_table(self.move_rewards)
         arguments |= {name: getattr(self, name) for name in ("initial", "available", "costs")}
@@ -108,6 +108,12 @@ class GenericMDP(Generic):
     @cached_property
     def entry_pair(self) -> Any:
         return np.repeat(np.arange(self.n_pairs), np.diff(self.successors.offsets))
+
+    @property
+    def entries(self) -> Entries:
+        pair, (_, states, probabilities, paid) = self.entry_pair, self.successors
+        rewards = self.rewards[pair] if paid is None else paid
+        return Entries(self.pair_state[pair], self.pair_action[pair], states, probabilities, rewards)
 
     @cached_property
     def reward_scale(self) -> Any:

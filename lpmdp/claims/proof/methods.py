@@ -1,0 +1,122 @@
+"""The ways to discharge an obligation. None suits every claim, so they take turns, with growing limits."""
+
+import functools
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from lpmdp.claims.proof import elimination, smt
+from lpmdp.claims.proof.formulas import Clause, Formula
+from lpmdp.claims.proof.obligations import Obligation
+from lpmdp.claims.proof.products import Relaxation, TooMany
+
+_FIRST_TURN = 0.5  # seconds
+_GROWTH = 4
+
+
+class Attempt(NamedTuple):
+    """``queries`` is a proof if there are any: scripts in SMT-LIB, each of them unsatisfiable."""
+
+    queries: tuple[str, ...] = ()
+    solution: dict[str, float] | None = None
+    needs_time: bool = False
+
+
+Method = Callable[[Obligation, float], Attempt]
+
+
+def nonlinear(obligation: Obligation, seconds: float) -> Attempt:
+    """z3's decision procedure for polynomials, which is the one method that finds counterexamples."""
+    text = obligation.formula.text()
+    status, values = smt.check(text, seconds, with_values=True)
+    return Attempt((text,) * (status == "unsat"), values if status == "sat" else None, status == "unknown")
+
+
+def expanded(obligation: Obligation, seconds: float) -> Attempt:
+    if not obligation.identities or not elimination.vanish(obligation.system, obligation.identities):
+        return Attempt()
+    return Attempt(
+        ("; An identity, which was proved by expanding polynomials.\n" + obligation.formula.text(),)
+    )
+
+
+def _relaxed(formula: Formula, seconds: float, rounds: int, discounted: bool = False) -> Attempt:
+    deadline = time.monotonic() + seconds
+    try:
+        text = Relaxation(formula, rounds, discounted).text()
+    except TooMany:
+        return Attempt()
+    status = smt.check(text, deadline - time.monotonic()).status
+    if status != "unsat":
+        return Attempt(needs_time=status == "unknown")
+    original = "".join(f"; {line}\n" for line in formula.text().splitlines())
+    return Attempt((f"; A linear relaxation of this formula follows it.\n{original}{text}",))
+
+
+def products(obligation: Obligation, seconds: float, rounds: int) -> Attempt:
+    return _relaxed(obligation.formula, seconds, rounds)
+
+
+def extremes(obligation: Obligation, seconds: float, discounted: bool) -> Attempt:
+    """Many proofs look at the state where two value functions differ most, which no claim names."""
+    system = obligation.system
+    tops = (system.atom(difference.max(), "=") for difference in obligation.differences())
+    definitions = [
+        clause for top in tops for index in top.unknowns for clause in system.definitions.get(index, ())
+    ]
+    return _relaxed(system.formula([*obligation.formula.clauses, *definitions]), seconds, 1, discounted)
+
+
+def orderings(obligation: Obligation, seconds: float, rounds: int) -> Attempt:
+    """First proves which value functions lie below which, as V^π does below V*."""
+    system, deadline = obligation.system, time.monotonic() + seconds
+    lemmas: list[Clause] = []
+    queries: tuple[str, ...] = ()
+    for difference in obligation.differences():
+        exceeds = (system.atom(difference.max(), ">"),)
+        proof = _relaxed(system.formula([*system.conditions, exceeds]), (deadline - time.monotonic()) / 4, 1)
+        if proof.queries:
+            lemmas += [(system.atom(-entry, ">="),) for entry in difference]
+            queries += proof.queries
+    attempt = _relaxed(
+        system.formula([*obligation.formula.clauses, *lemmas]), deadline - time.monotonic(), rounds
+    )
+    return attempt._replace(queries=attempt.queries and queries + attempt.queries)
+
+
+METHODS: tuple[Method, ...] = (
+    functools.partial(products, rounds=1),
+    nonlinear,
+    functools.partial(extremes, discounted=False),
+    functools.partial(products, rounds=2),
+    expanded,
+    functools.partial(extremes, discounted=True),
+    functools.partial(orderings, rounds=1),
+    functools.partial(orderings, rounds=2),
+)
+
+
+class Portfolio:
+    """The method that last succeeded goes first, since the branches of one claim are alike."""
+
+    def __init__(self, deadline: float) -> None:
+        self._deadline, self._methods, self._turn = deadline, list(METHODS), _FIRST_TURN
+
+    def rounds(self, obligation: Obligation) -> Iterator[Attempt]:
+        """What each round of turns comes to, until one settles the obligation or the time is up."""
+        hopeful = list(self._methods)
+        for number in itertools.count():
+            for method in list(hopeful):
+                if (began := time.monotonic()) >= self._deadline:
+                    return
+                turn = max(_FIRST_TURN * _GROWTH**number, self._turn * (method is self._methods[0]))
+                attempt = method(obligation, min(turn, self._deadline - began))
+                if attempt.queries or attempt.solution is not None:
+                    self._methods.sort(key=lambda other: other is not method)
+                    self._turn = _GROWTH * (time.monotonic() - began)
+                    yield attempt
+                    return
+                if not attempt.needs_time:
+                    hopeful.remove(method)
+            yield Attempt(needs_time=True)
