@@ -1,8 +1,8 @@
 """The data of a logistic loss. The exact, limit, empirical, simulator and pooled losses differ only in it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -35,6 +35,11 @@ class Terms:
     eta: float
     alpha: float
     log_mass: float = 0.0  # of the weights before they were normalised; adds log_mass/η
+
+    def restricted(self, used: Bools) -> Self:
+        """Only some of the terms, with their weights as they are."""
+        names = () if used.all() else ("log_weights", "rewards", "successors", "taken")
+        return replace(self, **{name: getattr(self, name)[used] for name in names})
 
     def tilted(self, exponents: Floats) -> tuple[Floats, float]:
         """log μ for μ ∝ w e^exponents, and log Σ w e^exponents."""

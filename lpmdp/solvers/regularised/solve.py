@@ -1,11 +1,19 @@
-"""Solves REPS and Q-REPS: in plain floats where they can resolve every state, and otherwise in log space."""
+"""Solves REPS and Q-REPS by the first of three methods that can show its answer to be right.
 
-from lpmdp.errors import InvalidProblem
+Descent in plain floats is the quickest. Continuation in log space resolves any mass and rate. An
+interior-point method serves features that are nearly dependent where the mass lies.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from lpmdp.errors import InvalidProblem, NotConverged
 from lpmdp.model.problems import Regularised
 from lpmdp.model.solution import Bounder, Solution
 from lpmdp.solvers.regularised.descent.solve import solve_by_descent
 from lpmdp.solvers.regularised.log_space.continuation import finest_tolerance
 from lpmdp.solvers.regularised.log_space.solve import solve_in_log_space
+from lpmdp.solvers.regularised.smooth_features import solve_by_barrier, suits_barrier
 
 
 def solve_regularised(
@@ -17,4 +25,12 @@ def solve_regularised(
         raise InvalidProblem(f"This solver needs a discount or average reward, not {flow.description}.")
     finest = finest_tolerance(flow.discount)
     tolerance = finest if problem.constraints else max(tolerance or 0.0, finest)
-    return solve_by_descent(problem, tolerance, bounder) or solve_in_log_space(problem, tolerance, bounder)
+    try:
+        return solve_by_descent(problem, tolerance, bounder) or solve_in_log_space(
+            problem, tolerance, bounder
+        )
+    except NotConverged as failure:
+        if suits_barrier(problem):
+            with suppress(NotConverged):
+                return replace(solve_by_barrier(problem), bounder=bounder)
+        raise failure

@@ -60,6 +60,7 @@ class Point(ABC):
     residual: float  # the worst imbalance, as a share of the logarithm of its mass
     tolerance: float
     steps: int
+    last_step = np.inf  # after which the solve gives way to another method
 
     @abstractmethod
     def reward_change(self, rewards: Floats) -> Move:
@@ -99,8 +100,8 @@ def follow(point: P, change: Move) -> P:
         point = correct(point)[0]
     change, size = _tangent(point, change, 1.0)
     path = [(point, change, 1.0)]  # the last points passed, each with its direction and the share still to go
-    stride, closeness, failures, limit = 20 / max(size, 1e-300), 0.05, 0, point.steps + _MAX_STEPS
-    steps = point.steps
+    stride, closeness, failures = 20 / max(size, 1e-300), 0.05, 0
+    steps, limit = point.steps, min(point.steps + _MAX_STEPS, point.last_step)
     while steps < limit:
         point, change, remaining = path[-1]
         stride = remaining if stride > remaining / 1.5 else stride

@@ -5,7 +5,6 @@ features are first put in echelon form by mass, so that a direction which moves 
 equation with only those pairs in it.
 """
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -29,14 +28,14 @@ _MAX_CELLS = 50_000_000
 class Layout:
     """What the points of one solve share."""
 
-    def __init__(self, terms: Terms, tolerance: float) -> None:
+    def __init__(self, terms: Terms, tolerance: float, last_step: float) -> None:
         choices = len(terms.log_policy)
         if max(choices, len(terms.rewards)) * terms.size > _MAX_CELLS:
             raise TooLarge(
                 f"Resolving rarely visited states needs {choices:,} × {terms.size:,} features in memory, and "
                 f"the limit is {_MAX_CELLS:,} numbers. Use fewer features, or the tabular problem."
             )
-        self.terms = terms
+        self.terms, self.last_step = terms, last_step
         self.features = np.eye(choices) if terms.features is None else dense(terms.features)
         self.whole = np.array([0, len(terms.rewards)], np.int32)
         self.origin, self.target, moves = _find(terms.successors)
@@ -63,7 +62,12 @@ class FeaturePoint(Point):
     ) -> None:
         self.layout, self.terms, self.log_mu, self.log_pi = layout, layout.terms, log_mu, log_pi
         self.theta, self.objective, self.steps, self.tolerance = theta, objective, steps, layout.tolerance
-        self.mu, self.pi, self.deferred = np.exp(log_mu), np.exp(log_pi), deferred
+        self.mu, self.pi, self.deferred, self.last_step = (
+            np.exp(log_mu),
+            np.exp(log_pi),
+            deferred,
+            layout.last_step,
+        )
         arriving = log_mu[layout.origin] + layout.log_moves
         entering = np.logaddexp(group_log_sum(arriving, layout.target, len(layout.start)), log(layout.start))
         self.log_d = entering[self.terms.owners] + log_pi
@@ -84,16 +88,9 @@ class FeaturePoint(Point):
         self.residual, self._levels = float(relative.max(initial=0) + pending.max()), right
 
     @classmethod
-    def start(cls, terms: Terms, tolerance: float) -> Self:
-        return cls(
-            Layout(terms, tolerance),
-            terms.log_weights,
-            terms.log_policy,
-            0 * terms.initial,
-            np.zeros(terms.size),
-            0.0,
-            0,
-        )
+    def start(cls, terms: Terms, tolerance: float, last_step: float = np.inf) -> Self:
+        layout, zeros = Layout(terms, tolerance, last_step), np.zeros(terms.size)
+        return cls(layout, terms.log_weights, terms.log_policy, 0 * terms.initial, zeros, 0.0, 0)
 
     @property
     def value(self) -> float:
@@ -151,6 +148,11 @@ class FeaturePoint(Point):
         return (deferred + self._solve(-self.imbalance - self._response(*deferred[:2])))._replace(
             takes_up_deferred=True
         )
+
+    def feature_rounding(self) -> float:
+        """How far the objective could move if each feature were changed in its last digits."""
+        imbalance = np.abs(np.exp(self.log_d) - np.exp(self.log_taken))
+        return float(16 * EPS * imbalance @ np.abs(self.layout.features) @ np.abs(self.theta))
 
     def failure(self) -> str | None:
         """Why this balanced point cannot be trusted, if a feature was lost or rounding could move it."""
@@ -213,10 +215,9 @@ def _log_sums(logs: Floats) -> tuple[Floats, Floats]:
 
 def balance_terms(terms: Terms) -> Loss:
     """Minimise a loss whose weights balance at θ = 0, accurately on rare states too."""
-    used = np.isfinite(terms.log_weights)
-    kept = {name: getattr(terms, name)[used] for name in ("log_weights", "rewards", "successors", "taken")}
+    kept = terms.restricted(np.isfinite(terms.log_weights))
     with np.errstate(all="ignore"):
-        point = FeaturePoint.start(replace(terms, **kept), finest_tolerance(terms.discount))
+        point = FeaturePoint.start(kept, finest_tolerance(terms.discount))
         if not point.residual < 1e-9:
             raise NotConverged("The weights of this loss are not a flow, so it may have no minimum.")
-        return Loss(terms, point.with_rewards_added(kept["rewards"]).theta)
+        return Loss(terms, point.with_rewards_added(kept.rewards).theta)

@@ -23,6 +23,7 @@ from lpmdp.model.solution import Bounder, Solution
 from lpmdp.numerics.arrays import EPS, NO_FLOATS, Bools, Floats, Ints, span
 from lpmdp.numerics.logspace import finite_or_zero, spread, tilt
 from lpmdp.numerics.thresholds import WEAK_COUPLING
+from lpmdp.solvers import thresholds
 from lpmdp.solvers.linear.feasibility import require_feasible
 from lpmdp.solvers.regularised.budgets import TOLERANCE, fit_prices, scaled_excess
 from lpmdp.solvers.regularised.log_space.continuation import Move, P, correct, follow, follow_within
@@ -30,7 +31,12 @@ from lpmdp.solvers.regularised.log_space.featured import FeaturePoint
 from lpmdp.solvers.regularised.log_space.flow_equations import FlowEquations
 from lpmdp.solvers.regularised.log_space.nearly_decomposable import EliminationEquations, OccupancyEquations
 from lpmdp.solvers.regularised.log_space.tabular import TabularPoint
+from lpmdp.solvers.regularised.smooth_features import suits_barrier
 from lpmdp.solvers.regularised.solutions import featured_solution, tabular_solution
+
+_NEARLY_DEPENDENT = (
+    "Where the mass lies, the features are too nearly dependent for floats. Use fewer, or local ones."
+)
 
 
 def solve_in_log_space(problem: Regularised, tolerance: float, bounder: Bounder) -> Solution:
@@ -81,6 +87,8 @@ def _optimum(problem: Regularised, point: P, change: Move, used: Bools) -> tuple
     if failure is None and (excess[:, used] @ np.exp(found.log_mu)).max() <= TOLERANCE:
         return found, prices, None
     require_feasible(problem)
+    if failure is not None and point.last_step < np.inf:
+        return found, prices, failure
     try:
         found, prices = follow_within(point, change, excess[:, used])
     except NotConverged as error:
@@ -213,15 +221,12 @@ def _solve_featured(
     rewards, log_ratios = mdp.rewards, None
     if not problem.on_policy:
         rewards, log_ratios = _reference_change(problem, log_mu, log_start)
-    start = replace(
-        terms,
-        log_weights=log_mu[used],
-        rewards=rewards[used],
-        successors=terms.successors if used.all() else terms.successors[used],
-        taken=terms.taken[used],
-        log_policy=log_start if problem.q_form else terms.log_policy,
+    log_policy = log_start if problem.q_form else terms.log_policy
+    start = replace(terms, log_weights=log_mu, rewards=rewards, log_policy=log_policy).restricted(used)
+    patience = (
+        thresholds.CONTINUATION_STEPS * (1 + len(problem.budgets)) if suits_barrier(problem) else np.inf
     )
-    point = FeaturePoint.start(start, tolerance)
+    point = FeaturePoint.start(start, tolerance, patience)
     change = point.reward_change(start.rewards, log_ratios if problem.q_form else None)
     point, prices, failure = _optimum(problem, point, change, used)
 
@@ -229,6 +234,10 @@ def _solve_featured(
     log_mu = _filled(point.log_mu, used, -np.inf)
     record = {"method": "newton", "iterations": point.steps, "residual": point.residual}
     solution = featured_solution(problem, point.value, prices, loss, log_mu, point.log_pi, **record)
+    if patience < np.inf and (
+        failure or point.feature_rounding() > 1e-9 * max(mdp.reward_scale, abs(point.value))
+    ):
+        failure = _NEARLY_DEPENDENT
     return solution, failure or point.failure() or _inconsistency(solution, loss, tolerance)
 
 
@@ -246,4 +255,4 @@ def _inconsistency(solution: Solution, loss: Loss, tolerance: float) -> str | No
     same_masses = np.abs(loss.mu - np.exp(log_mu)).max() <= max(1e-6, 1e3 * tolerance)
     if same_masses or gap <= max(1e-7, tolerance) * scale + 100 * EPS * size:
         return None
-    return "Where the mass lies, the features are too nearly dependent for floats. Use fewer, or local ones."
+    return _NEARLY_DEPENDENT
