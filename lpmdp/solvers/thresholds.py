@@ -26,7 +26,9 @@ KRYLOV_STEPS = 60  # after so many steps the model is taken to mix slowly
 CONTINUATION_STEPS = 400  # with features and moderate rates, a path this long is the sign of smooth ones
 FILL_STATES = 20_000  # up to here an LU is affordable on any graph
 # States, and (states × bandwidth)², up to which elimination can carry the derivatives of an occupancy.
-DERIVATIVE_STATES, DERIVATIVE_WORK = 600, 1e8
+DERIVATIVE_STATES, DERIVATIVE_WORK = 1500, 1e8
+CHEAP_DERIVATIVE_WORK = 3e6  # up to here that goes first, on a chain that may be nearly decomposable
+DERIVATIVE_PATIENCE = 1e10  # operations, after which it gives up
 
 # The sampled losses
 

@@ -126,3 +126,31 @@ def test_a_tolerance_bounds_the_imbalance_and_saves_steps(size):
     gradient = lpmdp.logistic_bellman_error(problem, rough.theta if size else rough.q_values).gradient
     assert np.abs(gradient).sum() < 1e-5
     assert rough.iterations < fine.iterations
+
+
+@pytest.mark.parametrize("mdp", [models.garnet(12), models.garnet(80), models.gridworld(6)])
+@pytest.mark.parametrize("size", [None, 6])
+def test_average_reward_agrees_state_by_state(monkeypatch, mdp, size):
+    basis = size and features.random(mdp.n_pairs, size)
+    both_ways(monkeypatch, lpmdp.QREPS(mdp.replace(criterion="average"), 3, 2, basis))
+
+
+@pytest.mark.parametrize("mdp", [models.garnet(10), models.garnet(80), models.queue(40)])
+@pytest.mark.parametrize("size", [None, 6])
+def test_budgets_agree_and_cost_a_few_solves(monkeypatch, mdp, size):
+    free = lpmdp.QREPS(mdp, 3, 2, size and features.random(mdp.n_pairs, size))
+    plain, costs = lpmdp.solve(free), np.random.default_rng(0).random((3, *mdp.available.shape))
+    budgets = (costs * plain.occupancy).sum(axis=(1, 2)) * [0.95, 0.97, 3]
+    quick, careful = both_ways(monkeypatch, free.replace(constraints=list(zip(costs, budgets, strict=True))))
+    assert quick.shadow_prices == pytest.approx(careful.shadow_prices, abs=1e-9)
+    assert quick.shadow_prices[2] == 0 < quick.shadow_prices[:2].max()
+    assert quick.iterations < 10 * plain.iterations
+
+
+@pytest.mark.parametrize("eta", [3, 1e6])
+@pytest.mark.parametrize("budget", [1, 2])
+def test_a_budget_that_cannot_bind_changes_nothing(eta, budget):
+    free = lpmdp.REPS(models.double_chain(), eta)
+    found = lpmdp.solve(free.replace(constraints=[(np.ones((9, 2)), budget)]))
+    assert found.objective == pytest.approx(lpmdp.solve(free).objective, abs=1e-13)
+    assert found.shadow_prices == 0

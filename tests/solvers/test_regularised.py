@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import lpmdp
+from lpmdp.model.policies import log_conditional
 from lpmdp.numerics import linear
 from lpmdp.numerics.logspace import segment_log_sum
 from lpmdp.solvers import thresholds
@@ -191,14 +192,12 @@ def test_smooth_features_are_not_lost_among_neighbouring_pairs(kind, size, mdp):
     assert loss.value == pytest.approx(solution.objective, abs=1e-9)
 
 
-@pytest.mark.usefixtures("in_log_space")
 def test_a_lost_feature_is_noticed(monkeypatch):
     monkeypatch.setattr(featured, "resolved_columns", lambda matrix: [2, 3])
     with pytest.raises(lpmdp.NotConverged, match="too nearly dependent"):
-        solve_regularised(lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)))
+        solve.solve_in_log_space(lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)), 1e-13, None)
 
 
-@pytest.mark.usefixtures("in_log_space")
 def test_weights_that_do_not_give_the_masses_are_noticed(monkeypatch):
     exact = featured.echelon
 
@@ -208,7 +207,7 @@ def test_weights_that_do_not_give_the_masses_are_noticed(monkeypatch):
 
     monkeypatch.setattr(featured, "echelon", with_wrong_weights)
     with pytest.raises(lpmdp.NotConverged, match="Where the mass lies"):
-        solve_regularised(lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)))
+        solve.solve_in_log_space(lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)), 1e-13, None)
 
 
 def test_a_row_that_misses_one_in_its_last_digit_makes_no_budget_infeasible():
@@ -216,3 +215,43 @@ def test_a_row_that_misses_one_in_its_last_digit_makes_no_budget_infeasible():
     budgets = [([[0.0192, 0.0129]], 0.0181), ([[0.0028, 0.0173]], 0.0055)]
     solution = solve_regularised(lpmdp.REPS(mdp, 18, constraints=budgets))
     assert solution.occupancy[0, 0] == pytest.approx((0.0181 - 0.0129) / (0.0192 - 0.0129), abs=1e-9)
+
+
+def two_wells(states, drift=0.3):
+    """A walk that drifts to the nearer end. The left half pays, and the second action leans right."""
+    P, x = np.zeros((states, 2, states)), np.arange(states)
+    for action in (0, 1):
+        up = 0.5 + drift * np.where(x < 0.45 * states, -1, 1) + 0.02 * (2 * action - 1)
+        P[x, action, (x + 1).clip(0, states - 1)] += up
+        P[x, action, (x - 1).clip(0)] += 1 - up
+    return lpmdp.MDP(P, 10.0 * (x < states // 2)[:, None] - [0, 0.1], criterion="average")
+
+
+def test_two_wells_whose_values_differ_by_more_than_floats_resolve():
+    problem = lpmdp.QREPS(two_wells(150), 5, 0.5)
+    solution = solve_regularised(problem)
+    assert np.ptp(solution.values) > 1e20
+
+    def objective(log_policy):
+        log_mu = problem.mdp.flow.log_occupancy(log_policy)
+        return np.exp(log_mu) @ problem.mdp.rewards - sum(term.value(log_mu) for term in problem.penalties)
+
+    assert objective(solution.log_policy) == pytest.approx(solution.objective, abs=1e-10)
+    for seed in range(10):  # the problem is concave, so a local optimum is the optimum
+        tilted = solution.log_policy.clip(-30) + 0.01 * np.random.default_rng(seed).normal(size=300)
+        assert objective(log_conditional(problem.mdp, tilted)) < solution.objective
+
+
+def test_clusters_too_large_for_the_exact_jacobian_are_corrected_by_their_occupancy(monkeypatch):
+    P, r = models.garnet(12, 2, 4).to_arrays()
+    joined = np.einsum("ij,xay->ixajy", [[1 - 1e-11, 1e-11], [3e-11, 1 - 3e-11]], P).reshape(24, 2, 24)
+    problem = lpmdp.REPS(lpmdp.MDP(joined, np.vstack([r, r**2]), criterion="average"), 1e-3)
+    exact = solve_regularised(problem)
+    monkeypatch.setattr(thresholds, "DERIVATIVE_STATES", 0)
+    assert solve_regularised(problem).log_mu == pytest.approx(exact.log_mu, abs=1e-9)
+    assert exact.occupancy[:12].sum() == pytest.approx(0.75, abs=1e-9)
+
+
+def test_other_criteria_are_refused():
+    with pytest.raises(lpmdp.InvalidProblem, match="horizon 3"):
+        solve_regularised(lpmdp.REPS(models.garnet(3).replace(horizon=3)))

@@ -41,7 +41,7 @@ def fit_prices(
 
     Gives up once a price passes ``largest``, as one does if the budgets cannot be met.
     """
-    best = np.inf
+    best, active = np.inf, prices > 0
     for _ in range(200):
         mu = np.exp(point.log_mu)
         slack = -excess @ mu
@@ -51,7 +51,7 @@ def fit_prices(
         if miss <= tolerance or best / 2 < miss <= _ACCEPTED:
             return point, prices
         best, step = min(best, miss), np.zeros(len(prices))
-        active = (prices > 0) | (slack < 0)
+        active |= slack < 0  # a budget that has never been exceeded needs no derivative
         slopes = np.array([point.sensitivity(row) for row in excess[active]])
         hessian = (excess[active] * mu) @ slopes.T
         step[active] = _newton_step(hessian, slack[active], prices[active], np.abs(slopes).max())

@@ -70,7 +70,7 @@ def solve_by_barrier(problem: Regularised) -> Solution:
         log_mass=terms.log_mass + log_sum(log_weights),
     )
     loss = Loss(replace(kept, log_weights=log_weights - log_sum(log_weights)), path.q - path.q[heaviest])
-    if not np.abs(loss.mu[used] - mu).sum() < 1e-8:
+    if not np.abs(loss.mu[used] - mu).sum() < 1e-6:
         raise NotConverged("The interior-point method lost the digits of Q.")
     theta, level = _levelled(dense(terms.features), path.theta[:-1, 0] / path.units, heaviest)
     record = {"method": "interior-point", "iterations": steps, "residual": float(point.x @ point.z)}

@@ -8,6 +8,7 @@ With β = 1/(1/η + 1/α), κ = η/β and δ = r + γPV − EV, for any referenc
 log w is moved by increments, since recomputing it would bring in the rounding error of a large V.
 """
 
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -102,12 +103,11 @@ class TabularPoint(Point):
     def minimised(self, tolerance: float) -> Self:
         loss = self.loss
         if not loss.uses_newton:
-            try:
+            if len(self.u) > thresholds.NEWTON_STATES:
+                return descend(self, LBFGS(len(self.u)), tolerance, 5 * _PATIENCE)
+            with suppress(NotConverged):
                 return descend(self, LBFGS(len(self.u)), tolerance, _PATIENCE)
-            except NotConverged:
-                if len(self.u) > thresholds.NEWTON_STATES:
-                    raise
-                loss.uses_newton = True
+            loss.uses_newton = True
         return descend(self, TabularPoint._newton_step, tolerance, _PATIENCE)
 
     def _newton_step(self) -> Floats:

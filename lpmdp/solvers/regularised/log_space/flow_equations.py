@@ -33,6 +33,8 @@ class Flows(NamedTuple):
 
 
 class FlowEquations:
+    last_step = np.inf  # after which a solve gives up
+
     def __init__(self, mdp: MDP, eta: float, beta: float, tolerance: float) -> None:
         self.mdp, self.flow, self.eta, self.beta, self.tolerance = mdp, mdp.flow, eta, beta, tolerance
         self.origin, self.target = mdp.pair_state[mdp.entry_pair], mdp.successors.states
@@ -43,7 +45,7 @@ class FlowEquations:
         self.is_dense, S = isinstance(mdp.transitions, np.ndarray), mdp.n_states
         self.errors = mdp.flow.M - (dense(mdp.flow.E) if self.is_dense else mdp.flow.E)  # ∂δ/∂V
         may_mix_fast = not is_planar_width(bandwidth(self.origin, self.target), S)
-        self.krylov_steps = thresholds.KRYLOV_STEPS * (S > thresholds.KRYLOV_STATES and may_mix_fast)
+        self.uses_krylov = S > thresholds.KRYLOV_STATES and may_mix_fast
 
     def flows(self, log_nu: Floats, log_pi: Floats, deferred: Floats) -> Flows:
         mdp, log_mu = self.mdp, log_nu.take(self.mdp.pair_state) + log_pi
@@ -74,18 +76,35 @@ class FlowEquations:
             return np.add.reduceat((at.pi * by_pair.T).T, self.mdp.pair_offsets[:-1])
         return sparse.csr_array((at.pi, np.arange(len(at.pi)), self.mdp.pair_offsets)) @ by_pair
 
+    def policy_change(self, at: Flows, advantages: Floats) -> Floats:
+        """How far a step moves each log π, for judging its length."""
+        return self.beta * np.abs(advantages)
+
     def response(self, at: Flows, means: Matrix, advantages: Matrix) -> Matrix:
         """The change in log(inflow/ν) when log ν moves by η·means and log π by β·advantages."""
         return at.shares @ (self.eta * means[self.mdp.pair_state] + self.beta * advantages) - self.eta * means
 
-    def solve(self, at: Flows, right: Floats, accuracy: float) -> Floats:
-        """The change of V that changes log(inflow/ν) by ``right``, to at least this relative accuracy."""
-        if self.krylov_steps:
+    def cancel(self, at: Flows, imbalance: Floats, accuracy: float) -> tuple[Floats, Floats, Floats]:
+        """The change of V that cancels an imbalance, to at least this relative accuracy.
+
+        Also returns what it adds to δ: the mean in each state, and the rest by pair.
+        """
+        mdp, values = self.mdp, self._solve(at, -imbalance, accuracy)
+        ahead = self._by_pair(values.take(self.target) - values.take(self.origin))
+        means = self.state_means(at, ahead)
+        return values, means - (1 - mdp.discount) * values, ahead - means.take(mdp.pair_state)
+
+    def _by_pair(self, rises: Floats) -> Floats:
+        """γ(PV − EV) from the rise of V along each move, which stays accurate when γ is near 1."""
+        offsets, _, probabilities, _ = self.mdp.successors
+        return self.mdp.discount * np.add.reduceat((probabilities * rises.T).T, offsets[:-1])
+
+    def _solve(self, at: Flows, right: Floats, accuracy: float) -> Floats:
+        if self.uses_krylov:
             change, converged = self._solve_iteratively(at, right, accuracy)
-            if converged or self.krylov_steps > thresholds.KRYLOV_STEPS:
+            if converged or len(right) > thresholds.FILL_STATES:
                 return change
-            self.krylov_steps *= 0 if len(right) <= thresholds.FILL_STATES else 50  # the chain mixes slowly
-            return self.solve(at, right, accuracy)
+            self.uses_krylov = False  # the chain mixes slowly
         means = self.state_means(at, self.errors)
         local = self.response(at, means, self.errors - means[self.mdp.pair_state])
         # The gradient of log Σν before ν is normalised.
@@ -113,5 +132,8 @@ class FlowEquations:
             np.abs(right).max() or 1.0,
             linalg.LinearOperator((len(right),) * 2, product, dtype=float),
         )
-        change, failed = linalg.bicgstab(jacobian, right / scale, rtol=accuracy, maxiter=self.krylov_steps)
+        limit = min(
+            max(thresholds.KRYLOV_STEPS, len(right) // 5), 3000
+        )  # an LU's cost grows faster with size
+        change, failed = linalg.bicgstab(jacobian, right / scale, rtol=accuracy, maxiter=limit)
         return scale * change, not failed

@@ -7,12 +7,14 @@ compared with the policy's occupancy itself, which is computed with no cancellat
 import numpy as np
 
 from lpmdp.model.mdp import MDP
-from lpmdp.numerics.arrays import EPS, Floats, dense
+from lpmdp.numerics.arrays import EPS, Floats
 from lpmdp.numerics.elimination import eliminate
 from lpmdp.numerics.linear import banded_numbering, bandwidth, solve_dense
 from lpmdp.numerics.logspace import log, log_sum, segment_log_sum
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.regularised.log_space.flow_equations import FlowEquations, Flows
+
+_NEGLIGIBLE = 40.0  # −log of a probability that changes no sum
 
 
 class OccupancyEquations(FlowEquations):
@@ -25,10 +27,14 @@ class OccupancyEquations(FlowEquations):
         at = super().flows(log_nu, log_pi, deferred)
         miss = self._log_occupancy(log_pi) - log_nu
         # The occupancy is a ratio of rare flows, so it inherits the rounding of their logarithms.
-        relative = np.abs(miss) / (100 * (1 - log_nu) - 10 * at.log_mu.min())
+        relative = np.abs(miss) / (100 * (1 - log_nu) - 10 * self._coupling(at))
         miss[np.abs(miss) < 4 * EPS * (1 - log_nu)] = 0.0
         residual = float(np.maximum(at.residual, relative.max()))
         return at._replace(imbalance=self._imbalance(at, miss), residual=residual)
+
+    def _coupling(self, at: Flows) -> float:
+        """The logarithm of the least flow that may join two regions."""
+        return float(at.log_nu.min())
 
     def _log_occupancy(self, log_pi: Floats) -> Floats:
         return segment_log_sum(self.flow.log_occupancy(log_pi), self.mdp.pair_offsets)
@@ -51,12 +57,8 @@ class EliminationEquations(OccupancyEquations):
         # With no leak, visits are counted per visit to the last state.
         last = log(1.0 * (np.arange(S) == S - 1))
         self._source = last if self.flow.has_gain else self.log_source[np.argsort(self._rank)]
-
-    @property
-    def is_affordable(self) -> bool:
-        S = self.mdp.n_states
-        work = (S * bandwidth(*self._ends)) ** 2
-        return S <= thresholds.DERIVATIVE_STATES and work <= thresholds.DERIVATIVE_WORK
+        self.work = (S * bandwidth(*self._ends)) ** 2
+        self.last_step = max(thresholds.DERIVATIVE_PATIENCE / (self.work + S**3 + 1), 100)
 
     def _occupancy(self, log_pi: Floats, directions: Floats) -> Floats:
         """By state: log ν^π, then its derivative along each column of changes to log π."""
@@ -78,12 +80,49 @@ class EliminationEquations(OccupancyEquations):
         moved = self._occupancy(at.log_pi, advantages[:, None])[:, 1] if advantages.any() else 0.0
         return self.beta * moved - self.eta * means
 
-    def solve(self, at: Flows, right: Floats, accuracy: float) -> Floats:
-        mdp, own = self.mdp, (np.arange(self.mdp.n_pairs), self.mdp.pair_state)
-        ahead = mdp.discount * dense(mdp.transitions)
-        ahead[own] = 0
-        ahead[own] = -ahead.sum(axis=1)  # γ(P − E), free of cancellation
+    def policy_change(self, at: Flows, advantages: Floats) -> Floats:
+        """An action's fall counts only until it is negligible. What that does to ν is counted there."""
+        return np.maximum(
+            self.beta * advantages, np.minimum(-self.beta * advantages, _NEGLIGIBLE + at.log_pi)
+        )
+
+    def cancel(self, at: Flows, imbalance: Floats, accuracy: float) -> tuple[Floats, Floats, Floats]:
+        """The unknowns are the rises of V along the heaviest spanning tree, and the gain.
+
+        V differs between two regions by about 1/coupling, and would keep no digits within the second.
+        """
+        paths, _ = self._heaviest_tree(at)
+        ahead = self._by_pair(paths[self.target] - paths[self.origin])
         means = self.state_means(at, ahead)
-        moved = self._occupancy(at.log_pi, ahead - means[mdp.pair_state])[:, 1:]
-        means -= (1 - mdp.discount) * np.eye(len(right))
-        return solve_dense(self.beta * moved - self.eta * (means - at.nu @ means - at.nu), right)
+        advantages = ahead - means[self.mdp.pair_state]
+        means -= (1 - self.mdp.discount) * paths
+        moved = self.beta * self._occupancy(at.log_pi, advantages)[:, 1:]
+        solved = solve_dense(
+            np.column_stack([moved - self.eta * means, np.full(len(means), self.eta)]), -imbalance
+        )
+        rises, gain = solved[:-1], solved[-1]
+        # Between the regions the rises cancel in δ. There the equation itself gives δ more accurately.
+        cancels = self.eta * np.abs(means) @ np.abs(rises) > 1e6 * (
+            np.abs(moved) @ np.abs(rises) + np.abs(imbalance) + self.eta * abs(gain)
+        )
+        errors = np.where(cancels, (moved @ rises + imbalance) / self.eta + gain, means @ rises)
+        return paths @ rises, errors, advantages @ rises
+
+    def _coupling(self, at: Flows) -> float:
+        return self._heaviest_tree(at)[1]
+
+    def _heaviest_tree(self, at: Flows) -> tuple[Floats, float]:
+        """For each state, the tree's edges on its path from the root (Prim). Also its least log flow."""
+        size = len(at.nu)
+        flows, paths, least = np.full((size, size), -np.inf), np.zeros((size, size - 1)), 0.0
+        np.maximum.at(flows, (self.origin, self.target), at.log_mu[self.mdp.entry_pair] + self.log_moves)
+        flows, x = np.maximum(flows, flows.T), int(at.nu.argmax())
+        best, parent, outside = np.full(size, -1e308), np.full(size, x), np.ones(size, bool)
+        for edge in range(size - 1):
+            outside[x], best[x] = False, -np.inf
+            closer = outside & (flows[x] > best)
+            best[closer], parent[closer] = flows[x, closer], x
+            x = int(best.argmax())
+            paths[x] = paths[parent[x]]
+            paths[x, edge], least = 1.0, min(least, best[x]) if best[x] > -1e308 else least
+        return paths, least

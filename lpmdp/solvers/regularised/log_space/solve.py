@@ -161,10 +161,12 @@ def _equations_to_try(
     may_decompose = 1 - mdp.discount < max(WEAK_COUPLING, 1e-11 * depth)
     if not may_decompose:
         yield FlowEquations(mdp, eta, beta, tolerance)
-    if (by_elimination := EliminationEquations(mdp, eta, beta, tolerance)).is_affordable:
-        yield by_elimination
-    elif may_decompose:
+    exact = EliminationEquations(mdp, eta, beta, tolerance)
+    affordable = mdp.n_states <= thresholds.DERIVATIVE_STATES and exact.work <= thresholds.DERIVATIVE_WORK
+    if may_decompose and not (affordable and exact.work <= thresholds.CHEAP_DERIVATIVE_WORK):
         yield FlowEquations(mdp, eta, beta, tolerance)
+    if affordable:
+        yield exact
 
 
 def _against_occupancy(

@@ -33,7 +33,7 @@ class TabularPoint(Point):
         self.equations, self.deferred, self.theta, self.objective = equations, deferred, theta, objective
         self.at: Flows = equations.flows(log_nu, log_pi, deferred)
         self.log_mu, self.residual = self.at.log_mu, self.at.residual
-        self.tolerance, self.steps = equations.tolerance, steps
+        self.tolerance, self.steps, self.last_step = equations.tolerance, steps, equations.last_step
 
     @classmethod
     def start(cls, equations: FlowEquations, log_mu: Floats, log_pi: Floats) -> Self:
@@ -50,40 +50,33 @@ class TabularPoint(Point):
     def value(self) -> float:
         return float(self.objective + self.at.nu @ self.deferred)
 
-    def _move(self, by_state: Floats | float, by_pair: Floats, values: Floats | None = None) -> Move:
-        """The effects of adding rewards by state and by pair, and of adding ``values`` to V."""
-        equations, mdp = self.equations, self.equations.mdp
-        if values is None:
-            values = np.zeros(mdp.n_states)
-        else:  # γPV − EV, summed as differences so that it stays accurate when γ is near 1
-            rises = mdp.successors.probabilities * (
-                values.take(equations.target) - values.take(equations.origin)
-            )
-            by_pair = by_pair + mdp.discount * np.add.reduceat(rises, mdp.successors.offsets[:-1])
-        means = equations.state_means(self.at, by_pair)
-        errors = means - (1 - mdp.discount) * values + by_state
+    def _move(self, errors: Floats, advantages: Floats, values: Floats) -> Move:
+        """Pass the mean of the errors on to the objective."""
         mean = self.at.nu @ errors
-        advantages = by_pair - means.take(mdp.pair_state)
-        return Move(errors - mean, advantages, values, mean + equations.flow.source @ values)
+        return Move(errors - mean, advantages, values, mean + self.equations.flow.source @ values)
 
-    def reward_change(self, rewards: Floats) -> Move:
-        return self._move(0.0, rewards)
+    def _cancelled(self, move: Move, imbalance: Floats, accuracy: float) -> Move:
+        """A move, plus the change of V that cancels an imbalance."""
+        values, means, advantages = self.equations.cancel(self.at, imbalance, accuracy)
+        both = self._move(move.errors + means, move.advantages + advantages, values)
+        return both._replace(theta=move.theta + values, objective=move.objective + both.objective)
+
+    def reward_change(self, rewards: Floats, by_state: Floats | float = 0.0) -> Move:
+        means = self.equations.state_means(self.at, rewards)
+        advantages = rewards - means.take(self.equations.mdp.pair_state)
+        return self._move(means + by_state, advantages, np.zeros(len(means)))
 
     def tangent(self, change: Move) -> Move:
-        equations, at = self.equations, self.at
-        again = self._move(change.errors, change.advantages)  # it was split under an earlier policy
-        imbalance = equations.response(at, again.errors, again.advantages)
-        accuracy = min(0.03, max(np.abs(imbalance).max(), 1e-10))
-        move = self._move(again.errors, again.advantages, equations.solve(at, -imbalance, accuracy))
-        objective = change.objective + again.objective + move.objective
-        return Move(move.errors, move.advantages, change.theta + move.theta, objective)
+        again = self.reward_change(change.advantages, change.errors)  # it was split under an earlier policy
+        again = again._replace(theta=change.theta, objective=change.objective + again.objective)
+        imbalance = self.equations.response(self.at, again.errors, again.advantages)
+        return self._cancelled(again, imbalance, min(0.03, max(np.abs(imbalance).max(), 1e-10)))
 
     def newton_step(self) -> Move:
-        equations, at, zeros = self.equations, self.at, np.zeros(len(self.log_mu))
-        imbalance = at.imbalance + equations.response(at, self.deferred - at.nu @ self.deferred, zeros)
+        deferred = self._move(self.deferred, np.zeros(len(self.log_mu)), np.zeros(len(self.deferred)))
+        imbalance = self.at.imbalance + self.equations.response(self.at, deferred.errors, deferred.advantages)
         accuracy = min(0.03, max(self.residual, 0.3 * self.tolerance / self.residual))
-        move = self._move(self.deferred, zeros, equations.solve(at, -imbalance, accuracy))
-        return move._replace(takes_up_deferred=True)
+        return self._cancelled(deferred, imbalance, accuracy)._replace(takes_up_deferred=True)
 
     def moved(self, move: Move, length: float) -> Self:
         equations, at = self.equations, self.at
@@ -97,7 +90,7 @@ class TabularPoint(Point):
 
     def size(self, move: Move) -> float:
         of_nu = self.equations.eta * (np.abs(move.errors) / (1 - self.at.log_nu)).max()
-        of_pi = self.equations.beta * (np.abs(move.advantages) / (1 - self.log_mu)).max()
+        of_pi = (self.equations.policy_change(self.at, move.advantages) / (1 - self.log_mu)).max()
         return float(np.maximum(of_nu, of_pi))
 
     def slope(self, move: Move) -> Floats:
