@@ -65,7 +65,7 @@ class Loss(Frozen):
     @cached_property
     def taken_mass(self) -> Floats:
         """μ_θ, by choice."""
-        return np.bincount(self.terms.taken, self.mu, len(self.q))
+        return np.asarray(np.bincount(self.terms.taken, self.mu, len(self.q)), float)
 
     @cached_property
     def gradient(self) -> Floats:

@@ -38,8 +38,8 @@ class Terms:
 
     def restricted(self, used: Bools) -> Self:
         """Only some of the terms, with their weights as they are."""
-        names = () if used.all() else ("log_weights", "rewards", "successors", "taken")
-        return replace(self, **{name: getattr(self, name)[used] for name in names})
+        names = "log_weights", "rewards", "successors", "taken"
+        return self if used.all() else replace(self, **{name: getattr(self, name)[used] for name in names})
 
     def tilted(self, exponents: Floats) -> tuple[Floats, float]:
         """log μ for μ ∝ w e^exponents, and log Σ w e^exponents."""
@@ -119,36 +119,40 @@ class EpisodicTerms(Terms):
             return log_mu, np.where(exponents < 1, weights * np.expm1(small), np.exp(log_mu) - weights).sum()
         offsets = np.arange(len(self.masses) + 1) * (len(exponents) // len(self.masses))
         log_mu, log_means = tilt(self.log_weights, exponents, offsets)
-        return log_mu + spread(log(self.masses), offsets), self.masses @ log_means
+        return log_mu + spread(log(self.masses), offsets), float(self.masses @ log_means)
 
     def centred(self, mu: Floats, by_term: Floats) -> Floats:
         if not len(self.masses):
             return by_term
-        by_step, shares = (
-            by_term.reshape(len(self.masses), -1, *by_term.shape[1:]),
-            mu.reshape(len(self.masses), -1),
-        )
-        means = np.einsum("hn,hn...->h...", shares / self.masses.clip(1e-300)[:, None], by_step)
+        shares = mu.reshape(len(self.masses), -1) / self.masses.clip(1e-300)[:, None]
+        by_step = by_term.reshape(*shares.shape, *by_term.shape[1:])
+        means = np.einsum("hn,hn...->h...", shares, by_step)
         return (by_step - means[:, None]).reshape(by_term.shape)
 
 
 def exact_terms(problem: Regularised) -> Terms:
     """The problem's own dual: one term per pair."""
-    mdp, flow = problem.mdp, problem.mdp.flow
-    if problem.q_form:
-        choices = np.arange(flow.n_pairs), problem.basis, flow.pair_offsets, problem.log_ref_policy
-    else:
-        choices = flow.pair_state, problem.basis, np.arange(flow.n_states + 1), np.zeros(flow.n_states)
-    rates, log_weights = (problem.eta, problem.alpha if problem.q_form else 1.0), problem.log_ref_occupancy
-    if flow.is_distribution:
-        log_mass = problem.log_ref_mass
-        moves = mdp.rewards, mdp.transitions
-        return Terms(log_weights - log_mass, *moves, *choices, mdp.initial, mdp.discount, *rates, log_mass)
-    log_weights, log_mass = _normalised_by_step(log_weights, flow) if len(flow.masses) else (log_weights, 0.0)
-    moves = flow.rewards, flow.M
-    return EpisodicTerms(
-        log_weights, *moves, *choices, flow.source, 1.0, *rates, log_mass, masses=flow.masses
+    mdp, flow, q_form = problem.mdp, problem.mdp.flow, problem.q_form
+    terms = Terms(
+        log_weights=problem.log_ref_occupancy - problem.log_ref_mass,
+        rewards=flow.rewards,
+        successors=mdp.transitions if flow.is_distribution else flow.M,
+        taken=np.arange(flow.n_pairs) if q_form else flow.pair_state,
+        features=problem.basis,
+        offsets=flow.pair_offsets if q_form else np.arange(flow.n_states + 1),
+        log_policy=problem.log_ref_policy if q_form else np.zeros(flow.n_states),
+        initial=flow.initial,
+        discount=flow.discount,
+        eta=problem.eta,
+        alpha=problem.alpha if q_form else 1.0,
+        log_mass=problem.log_ref_mass,
     )
+    if flow.is_distribution:
+        return terms
+    fields = vars(terms) | {"initial": flow.source, "discount": 1.0, "masses": flow.masses}
+    if len(flow.masses):
+        fields["log_weights"], fields["log_mass"] = _normalised_by_step(terms.log_weights, flow)
+    return EpisodicTerms(**fields)
 
 
 def _normalised_by_step(log_weights: Floats, flow: Flow) -> tuple[Floats, float]:

@@ -106,7 +106,7 @@ class Kernel:
         function = self._rebound({name: k.compiled for name, k in self._callees.items()})
         # numba names its cache files after the function, and watches only the file that defines it.
         function.__qualname__ = f"{function.__name__}_{self.digest}"
-        options = {"error_model": "numpy", "nogil": True, "fastmath": self.fastmath, "no_cfunc_wrapper": True}
+        options: dict[str, Any] = {"error_model": "numpy", "nogil": True, "fastmath": self.fastmath}
         try:
             return numba.njit(function, cache=True, **options)
         except RuntimeError:  # neither the install nor the user's cache folder can be written

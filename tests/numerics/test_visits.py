@@ -44,7 +44,9 @@ def test_a_coupling_past_every_method_is_refused(monkeypatch):
 
 @pytest.mark.parametrize("discount", [0.9, 1 - 1e-9])
 @pytest.mark.parametrize("method", ["newton", "dense"])
-def test_each_method_agrees_with_elimination_on_states_below_the_smallest_float(monkeypatch, discount, method):
+def test_each_method_agrees_with_elimination_on_states_below_the_smallest_float(
+    monkeypatch, discount, method
+):
     mdp = models.garnet(60, 3, 1, discount=discount, initial=np.eye(60)[0])
     log_policy = np.tile([0.0, -900, -2000], 60)
     monkeypatch.setattr(thresholds, "CHEAP_ELIMINATION", np.inf)

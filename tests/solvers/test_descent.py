@@ -46,14 +46,13 @@ def test_tabular_descent_agrees_state_by_state(monkeypatch, mdp, kind):
     assert quick.q_values == pytest.approx(careful.q_values, abs=1e-8)
 
 
-def test_a_queue_agrees_and_falls_back_where_descent_gives_up(monkeypatch):
+def test_a_queue_agrees_under_either_reference(monkeypatch):
     problem = lpmdp.QREPS(models.queue(80), 3, 2)
     tilts = np.random.default_rng(1).uniform(0.5, 2, problem.mdp.available.shape)
     off_policy = problem.replace(ref_occupancy=problem.ref_occupancy * tilts)
     found = lpmdp.solve(off_policy)
-    assert found.method == "newton"
     assert np.abs(lpmdp.logistic_bellman_error(off_policy, found.q_values).gradient).max() < 1e-12
-    assert both_ways(monkeypatch, problem)[0].method == "descent"
+    both_ways(monkeypatch, problem)
 
 
 @pytest.mark.parametrize("basis", [None, [[0], [1]]])

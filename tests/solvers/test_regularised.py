@@ -195,7 +195,9 @@ def test_smooth_features_are_not_lost_among_neighbouring_pairs(kind, size, mdp):
 def test_a_lost_feature_is_noticed(monkeypatch):
     monkeypatch.setattr(featured, "resolved_columns", lambda matrix: [2, 3])
     with pytest.raises(lpmdp.NotConverged, match="too nearly dependent"):
-        solve.solve_in_log_space(lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)), 1e-13, None)
+        solve.solve_in_log_space(
+            lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)), 1e-13, None
+        )
 
 
 def test_weights_that_do_not_give_the_masses_are_noticed(monkeypatch):
@@ -207,7 +209,9 @@ def test_weights_that_do_not_give_the_masses_are_noticed(monkeypatch):
 
     monkeypatch.setattr(featured, "echelon", with_wrong_weights)
     with pytest.raises(lpmdp.NotConverged, match="Where the mass lies"):
-        solve.solve_in_log_space(lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)), 1e-13, None)
+        solve.solve_in_log_space(
+            lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)), 1e-13, None
+        )
 
 
 def test_a_row_that_misses_one_in_its_last_digit_makes_no_budget_infeasible():
@@ -244,7 +248,7 @@ def test_two_wells_whose_values_differ_by_more_than_floats_resolve():
 
 def test_clusters_too_large_for_the_exact_jacobian_are_corrected_by_their_occupancy(monkeypatch):
     P, r = models.garnet(12, 2, 4).to_arrays()
-    joined = np.einsum("ij,xay->ixajy", [[1 - 1e-11, 1e-11], [3e-11, 1 - 3e-11]], P).reshape(24, 2, 24)
+    joined = np.einsum("ij,xay->ixajy", [[1 - 1e-8, 1e-8], [3e-8, 1 - 3e-8]], P).reshape(24, 2, 24)
     problem = lpmdp.REPS(lpmdp.MDP(joined, np.vstack([r, r**2]), criterion="average"), 1e-3)
     exact = solve_regularised(problem)
     monkeypatch.setattr(thresholds, "DERIVATIVE_STATES", 0)

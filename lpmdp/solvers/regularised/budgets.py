@@ -56,7 +56,7 @@ def fit_prices(
         hessian = (excess[active] * mu) @ slopes.T
         step[active] = _newton_step(hessian, slack[active], prices[active], np.abs(slopes).max())
         size = (np.abs(step[active] @ slopes) / (1 - np.maximum(point.log_mu, -1e300))).max()
-        point, length = _line_search(point, -step @ excess, slack @ step, _LONGEST / max(size, _LONGEST))
+        point, length = _line_search(point, -step @ excess, slack.dot(step), _LONGEST / max(size, _LONGEST))
         prices = np.maximum(prices + length * step, 0.0)
     raise NotConverged(
         f"The constraints' prices did not settle: a budget is missed by {miss:.2g} of its cost.", point

@@ -8,7 +8,7 @@ After every step the features are made orthonormal under the Hessian, by a produ
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import linalg, sparse
@@ -41,6 +41,9 @@ class _Iterate(NamedTuple):
     values: Floats
     gain: float  # the multiplier of Σμ = 1
 
+    def moved(self, step: Any, length: float) -> Self:
+        return self._make(now + length * change for now, change in zip(self, step, strict=True))
+
 
 def suits_barrier(problem: Regularised) -> bool:
     """Whether the problem has features, and rates that plain floats resolve."""
@@ -61,23 +64,22 @@ def solve_by_barrier(problem: Regularised) -> Solution:
     mu, prices = point.x[: used.sum()], point.z[len(point.z) - len(scales) :]
     prices = np.where(prices > point.x[len(point.x) - len(scales) :] * span(terms.rewards), prices, 0.0)
 
-    heaviest = terms.taken[used][mu.argmax()]
-    log_weights = np.where(used, terms.log_weights, -np.inf)
+    # The loss is evaluated at Q itself, on the pairs that can have mass, since θ in floats may not give Q.
+    heaviest, log_kept = terms.taken[used][mu.argmax()], log_sum(terms.log_weights[used])
     kept = replace(
         terms,
         features=None,
         rewards=terms.rewards - prices @ excess,
-        log_mass=terms.log_mass + log_sum(log_weights),
+        log_weights=np.where(used, terms.log_weights - log_kept, -np.inf),
+        log_mass=terms.log_mass + log_kept,
     )
-    loss = Loss(replace(kept, log_weights=log_weights - log_sum(log_weights)), path.q - path.q[heaviest])
+    loss = Loss(kept, path.q - path.q[heaviest])
     if not np.abs(loss.mu[used] - mu).sum() < 1e-6:
         raise NotConverged("The interior-point method lost the digits of Q.")
     theta, level = _levelled(dense(terms.features), path.theta[:-1, 0] / path.units, heaviest)
-    record = {"method": "interior-point", "iterations": steps, "residual": float(point.x @ point.z)}
-    masses, raised = (loss.log_mu, loss.log_policy), Loss(loss.terms, loss.q + level)
-    return replace(
-        featured_solution(problem, loss.value, prices / scales, raised, *masses, **record), theta=theta
-    )
+    dual, masses = Loss(kept, loss.q + level), (loss.log_mu, loss.log_policy)
+    solution = featured_solution(problem, loss.value, prices / scales, dual, *masses, method="interior-point")
+    return replace(solution, theta=theta, iterations=steps, residual=float(point.x @ point.z))
 
 
 def _levelled(features: Floats, theta: Floats, row: int) -> tuple[Floats, float]:
@@ -117,7 +119,7 @@ class _CentralPath:
             if tau <= least and np.abs(step.x / point.x).max() < 1e-3:
                 return point, steps
             length = 0.9 / max((-step.x / point.x).max(), (-step.z / point.z).max(), 0.9)
-            point = _Iterate._make(now + length * change for now, change in zip(point, step, strict=True))
+            point = point.moved(step, length)
             self._add_to_theta(length * combination)
             self.weights = self.weights @ change_of_basis
             tau = max(tau / 10, least) if length > 0.9 else tau

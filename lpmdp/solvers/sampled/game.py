@@ -70,32 +70,28 @@ def _play(
     terms: Terms, theta: Floats, steps: int, share: float, rate: float | None, bound: float, seed: Any
 ) -> tuple[Floats, Floats]:
     """The averaged θ, and the sum of the learner's directions."""
-    uniforms = generator(seed).random((steps, 5))
+    terms, uniforms = terms.restricted(np.isfinite(terms.log_weights)), generator(seed).random((steps, 5))
     board, starts = _board(terms, draw(terms.initial, uniforms[:, 4]))
     rates, squares = np.full(len(theta), rate or 0.0), np.zeros(0)
     if rate is None:
         rates, squares = _adagrad(terms, board.columns)
-    log_z = terms.log_weights[np.isfinite(terms.log_weights)]
-    return play(board, theta.copy(), log_z, starts, uniforms, share, rates, squares, float(bound))
+    return play(
+        board, theta.copy(), terms.log_weights.copy(), starts, uniforms, share, rates, squares, float(bound)
+    )
 
 
 def _board(terms: Terms, starts: Ints) -> tuple[Board, Ints]:
-    """The terms that have weight, and the start states. With features, only states that they mention."""
-    used, moves = np.isfinite(terms.log_weights), terms.successors
-    moves = moves if sparse.issparse(moves) else sparse.csr_array(moves)
-    moves, taken = (moves, terms.taken) if used.all() else (moves[used], terms.taken[used])
-    offsets, log_policy, targets, owners = terms.offsets, terms.log_policy, moves.indices, terms.owners[taken]
-    columns, watched = np.zeros((0, 0)), len(terms.initial)
-    if terms.features is not None:
+    """The terms as the kernel reads them, and the start states in the same numbering."""
+    moves = terms.successors if sparse.issparse(terms.successors) else sparse.csr_array(terms.successors)
+    offsets, log_policy, targets, taken = terms.offsets, terms.log_policy, moves.indices, terms.taken
+    owners, columns, watched = terms.owners[taken], np.zeros((0, 0)), len(terms.initial)
+    if terms.features is not None:  # Q is rescored in each round, so only the states that matter are listed
         in_terms, opening = np.zeros((2, watched), bool)
         in_terms[targets] = in_terms[owners] = opening[starts] = True
         states = np.concatenate([in_terms.nonzero()[0], (opening & ~in_terms).nonzero()[0]])
         number, counts = np.zeros(watched, int), offsets[states + 1] - offsets[states]
-        number[states], watched, offsets = (
-            np.arange(len(states)),
-            int(in_terms.sum()),
-            np.append(0, counts.cumsum()),
-        )
+        number[states] = np.arange(len(states))
+        watched, offsets = int(in_terms.sum()), np.append(0, counts.cumsum())
         shifts = terms.offsets[states] - offsets[:-1]  # from a choice's new number to its old one
         rows = np.arange(offsets[-1]) + shifts.repeat(counts)
         if len(rows) * terms.size > _MAX_CELLS:
@@ -103,10 +99,22 @@ def _board(terms: Terms, starts: Ints) -> tuple[Board, Ints]:
         columns, log_policy = np.array(dense(terms.features[rows]).T, float, order="C"), log_policy[rows]
         targets, owners, starts = number[targets], number[owners], number[starts]
         taken = taken - shifts[owners]
-    indices = (np.array(part, np.uint32) for part in (moves.indptr, targets, taken, owners, offsets))
-    floats = terms.log_weights[used] + terms.eta * terms.rewards[used], moves.data.copy(), log_policy.copy()
-    rates = float(terms.discount), float(terms.eta), float(terms.alpha)
-    return Board(*indices, *floats, columns, watched, *rates), starts.astype(np.int64)
+    board = Board(
+        entries=moves.indptr.astype(np.uint32),
+        targets=targets.astype(np.uint32),
+        taken=taken.astype(np.uint32),
+        owners=owners.astype(np.uint32),
+        offsets=offsets.astype(np.uint32),
+        logits=terms.log_weights + terms.eta * terms.rewards,
+        chances=moves.data.copy(),
+        log_policy=log_policy.copy(),
+        columns=columns,
+        watched=watched,
+        discount=float(terms.discount),
+        eta=float(terms.eta),
+        alpha=float(terms.alpha),
+    )
+    return board, starts.astype(np.int64)
 
 
 def _adagrad(terms: Terms, columns: Floats) -> tuple[Floats, Floats]:

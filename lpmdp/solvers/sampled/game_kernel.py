@@ -136,7 +136,7 @@ def play(
             )
         lasting = 1 - t * (t + 1) / (rounds * (rounds + 1))  # the weight of this and all later iterates
         for j in range(3 if tabular else size):
-            k = (following, taken, opening)[j] if tabular else j
+            k = int((following, taken, opening)[j]) if tabular else j
             step = rates[k] * direction[k]
             if len(squares):
                 squares[k] += direction[k] * direction[k]

@@ -6,7 +6,7 @@ curvature shows that it could move no pair's mass, however rare that pair is.
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy.linalg import lapack
@@ -32,7 +32,7 @@ class FeatureLoss:
 
     def __init__(self, problem: Regularised, tolerance: float) -> None:
         self.problem, self.terms = problem, exact_terms(problem)
-        self.Phi: Matrix = self.terms.features
+        self.Phi = cast(Matrix, self.terms.features)
         pairs, size = len(self.terms.rewards), self.terms.size
         self.sizes, self.rate = abs(self.Phi), max(problem.eta, problem.alpha if problem.q_form else 0.0)
         self.tolerance = max(tolerance, 4 * EPS * size)

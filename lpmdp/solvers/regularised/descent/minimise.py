@@ -74,7 +74,7 @@ def descend(point: P, direction: Callable[[P], Floats], tolerance: float, patien
         for _ in range(_BACKTRACKS):
             if trial.value <= ceiling and trial.residual < np.inf:
                 break
-            slope = point.gradient @ step
+            slope = point.gradient.dot(step)
             share = slope / (2 * (slope - (trial.value - point.value)))  # the minimum of a parabola
             step = step * (min(share, 0.5) if share > 0.1 else 0.1)
             trial = point.moved(step)

@@ -28,7 +28,7 @@ from lpmdp.solvers.regularised.descent.tabular_kernels import DIAGONAL, GRADIENT
 from lpmdp.solvers.regularised.solutions import tabular_solution
 
 _LONGEST = 200.0  # the most that one Newton step changes ηV by
-_PATIENCE = 12  # steps in which the residual must halve
+_PATIENCE, _HASTE = 50, 12  # steps in which the residual must halve; the second, before Newton takes over
 
 
 class TabularLoss:
@@ -104,9 +104,9 @@ class TabularPoint(Point):
         loss = self.loss
         if not loss.uses_newton:
             if len(self.u) > thresholds.NEWTON_STATES:
-                return descend(self, LBFGS(len(self.u)), tolerance, 5 * _PATIENCE)
-            with suppress(NotConverged):
                 return descend(self, LBFGS(len(self.u)), tolerance, _PATIENCE)
+            with suppress(NotConverged):
+                return descend(self, LBFGS(len(self.u)), tolerance, _HASTE)
             loss.uses_newton = True
         return descend(self, TabularPoint._newton_step, tolerance, _PATIENCE)
 

@@ -52,8 +52,8 @@ class TabularPoint(Point):
 
     def _move(self, errors: Floats, advantages: Floats, values: Floats) -> Move:
         """Pass the mean of the errors on to the objective."""
-        mean = self.at.nu @ errors
-        return Move(errors - mean, advantages, values, mean + self.equations.flow.source @ values)
+        mean = self.at.nu.dot(errors)
+        return Move(errors - mean, advantages, values, mean + self.equations.flow.source.dot(values))
 
     def _cancelled(self, move: Move, imbalance: Floats, accuracy: float) -> Move:
         """A move, plus the change of V that cancels an imbalance."""
