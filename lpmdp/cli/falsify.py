@@ -91,9 +91,13 @@ def command(
                 isolate=True,
                 progress=update,
             )
-        print_result(result, show, err=json_path == "-")
-        if result.counterexample is not None:
-            save_counterexample(result.counterexample, output, [json_path, checkpoint], err=json_path == "-")
+        try:
+            print_result(result, show, err=json_path == "-")
+        finally:  # a closed pipe must not lose it
+            if result.counterexample is not None:
+                save_counterexample(
+                    result.counterexample, output, [json_path, checkpoint], err=json_path == "-"
+                )
     if json_path is not None:
         budget = ["--trials", str(trials)] if trials else ["--seconds", str(seconds or SECONDS)]
         again = shlex.join(

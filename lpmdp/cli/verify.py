@@ -91,15 +91,19 @@ def command(
 
     results = [replace(result, command=again(relative(result.claim.address))) for result in results]
     report = Report(tuple(results), seed, mdp, model.name if model else "", again(*patterns))
-    console.print(verdicts.table(report))
-    for result in results:
-        if not result.as_expected or (len(results) == 1 and result.instances):
-            console.print("", verdicts.lines(f"{result}\nAgain: {result.command}"), sep="\n", soft_wrap=True)
-    console.print("", verdicts.summary(report), sep="\n")
-    if json_path is not None:
-        write(json_path, json.dumps(verdicts.to_json(report), allow_nan=False) + "\n")
-    if html_path is not None:
-        from lpmdp.reporting.html.page import to_html
+    try:
+        console.print(verdicts.table(report), soft_wrap=True)
+        for result in results:
+            if not result.as_expected or (len(results) == 1 and result.instances):
+                console.print(
+                    "", verdicts.lines(f"{result}\nAgain: {result.command}"), sep="\n", soft_wrap=True
+                )
+        console.print("", verdicts.summary(report), sep="\n")
+    finally:  # neither a closed pipe nor a full disk may lose the other copy of the verdicts
+        if json_path is not None:
+            write(json_path, json.dumps(verdicts.to_json(report), allow_nan=False) + "\n")
+        if html_path is not None:
+            from lpmdp.reporting.html.page import to_html
 
-        write(html_path, to_html(report))
+            write(html_path, to_html(report))
     raise SystemExit(exit_status(results))

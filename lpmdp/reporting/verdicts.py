@@ -4,10 +4,10 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-from rich.table import Column, Table
 from rich.text import Text
 
 from lpmdp.claims.search.result import Report, Result, Verdict, versions
+from lpmdp.model.checks import printable
 from lpmdp.reporting.text import terminal
 
 FORMAT = 1
@@ -19,28 +19,30 @@ def lines(text: str) -> Text:
     return Text("\n").join(terminal(line, "bold" * (i == 0)) for i, line in enumerate(text.split("\n")))
 
 
-def table(report: Report) -> Table:
-    """One row for each claim, under the heading of its topic."""
-    numbers = (Column(name, justify="right", no_wrap=True) for name in ("trials", "inconclusive"))
-    columns = Column("claim", no_wrap=True), Column("verdict", no_wrap=True), *numbers
-    grid = Table(*columns, Column("closest", overflow="fold"), box=None, pad_edge=False, padding=(0, 1, 0, 0))
+def table(report: Report) -> Text:
+    """One line for each claim, under the heading of its topic."""
     topics: dict[str, list[Result]] = {}
     for result in report.results:
         topics.setdefault(result.claim.topic, []).append(result)
+    indent = "  " * (len(topics) > 1)
+    width = max(len(printable(name)) for name in ("claim", *(result.claim.id for result in report.results)))
+    verdict_width = max(len(result.verdict) for result in report.results)
+
+    def cells(name: str, verdict: str, trials: str, style: str) -> Text:
+        first = f"{indent}{printable(name):{width}} "
+        return Text.assemble(first, (f"{verdict:{max(verdict_width, 7)}}", style), f" {trials:>6} ")
+
+    rows = [cells("claim", "verdict", "trials", "").append("closest")]
+    rows[0].stylize("bold")
     for topic, results in topics.items():
-        if len(topics) > 1:
-            grid.add_row()
-            grid.add_row(terminal(topic or "Your claims", "bold"))
+        rows += [Text(), terminal(topic or "Your claims", "bold")] if indent else []
         for result in results:
             ran = result.verdict != Verdict.NOT_APPLICABLE
-            grid.add_row(
-                terminal("  " * (len(topics) > 1) + result.claim.id),
-                terminal(result.verdict, _style(result)),
-                f"{result.instances:,}" * ran,
-                terminal(f"{result.inconclusive:,}" * ran, "yellow" if result.inconclusive else "dim"),
-                terminal(remark(result), "" if ran else "dim"),
-            )
-    return grid
+            row = cells(result.claim.id, result.verdict, f"{result.instances:,}" * ran, _style(result))
+            notes = [terminal(remark(result), "" if ran else "dim")]
+            notes += [terminal(f"{result.inconclusive:,} inconclusive", "yellow")] * bool(result.inconclusive)
+            rows.append(row + Text("; ").join(filter(None, notes)))
+    return Text("\n").join(rows)
 
 
 def _style(result: Result) -> str:

@@ -291,3 +291,16 @@ def test_on_a_users_model_cost_is_stated_and_a_false_claim_may_hold():
     assert false.check(model=mdp).verdict == "held"
     with pytest.raises(AssertionError):
         false.check(instances=3)
+
+
+def test_one_poor_solve_on_a_large_model_gets_a_second_instance():
+    failures = [lpmdp.NotConverged("too hard")]
+
+    @claim(over=families.mdps(parameters={"V": draws.values()}), source="derived", inconclusive=0.05)
+    def hard_at_first(mdp, V):
+        if failures:
+            raise failures.pop()
+        return at_most(0, 1)
+
+    result = verify_claim(hard_at_first, model=lpmdp.models.riverswim(400, discount=0.9))
+    assert (result.verdict, result.instances, result.inconclusive) == ("held", 2, 1)

@@ -130,7 +130,7 @@ def _tasks(claim: Claim, index: int, seed: int, instances: int | None) -> Iterat
     count = _count(claim, seed) if instances is None else instances
     for start in range(0, count or 1, _STRETCH):
         yield claim, index, start, seed, min(start + _STRETCH, count)
-    if claim.by_user and instances is None and claim.family.model is None:
+    if claim.by_user and instances is None and (claim.family.model is None or count > 1):
         yield claim, index, count, seed, None
 
 
@@ -160,7 +160,13 @@ def _sample(claim: Claim, seed: int, start: int, stop: int) -> tuple[Tally, dict
     for case in claim.stored_cases() if start == 0 else ():
         if tally.test(claim, case, settle=claim.by_user).verdict == Verdict.REFUTED:
             return tally, {}
-    for number in range(start, stop):
+    for number in range(start, stop + 1):
+        # A large model gets a single instance, which the claim's share of inconclusive ones cannot cover.
+        second_chance = (
+            claim.family.model and stop == 1 and claim.inconclusive and tally.counts[Verdict.INCONCLUSIVE]
+        )
+        if number == stop and not second_chance:
+            break
         draws = Draws(Seeded([seed, zlib.crc32(claim.id.encode()), number]))
         if tally.draw_and_test(claim, draws, settle=claim.by_user).verdict == Verdict.REFUTED:
             return tally, values_of(draws.made)
