@@ -73,7 +73,9 @@ def take_turn(
     deadline, touched = time.monotonic() + seconds, []
     for old in episodes:  # an interruption must leave the caller's copies whole
         touched.append(episode := Episode(old.number, list(old.scores), Tally.of([old.tally])))
-        episode.advance(claim, seed, trials, deadline - time.monotonic())
-        if episode.tally.counterexample is not None or time.monotonic() > deadline:
+        began = time.monotonic()
+        episode.advance(claim, seed, trials, deadline - began)
+        # Replaying takes time, so the next episode is begun only if it is likely to end within the turn.
+        if episode.tally.counterexample is not None or 2 * time.monotonic() - began > deadline:
             break
     return touched
