@@ -1,48 +1,45 @@
-"""Measures the catalogue for the findings page, and stores the results in results/claims.json.
+"""Measures the catalogue, and stores the results in lpmdp/theorems/measurements.json.
 
 Each result is saved as soon as it is known, so a run can be interrupted and continued. A measurement is made
 again only if the claim's code has changed, or if the budget is larger than the one that it was made with.
 """
 
 import argparse
-import hashlib
 import json
-from pathlib import Path
 from typing import Any
 
 import lpmdp
 from lpmdp.theorems.lookup import select
-from lpmdp.theorems.source import script
+from lpmdp.theorems.measurements import FORMAT, STORE, record_of
 
-STORE = Path(__file__).parent / "results" / "claims.json"
-FORMAT = 1
 SIZES = (2, 3, 4)  # the numbers of states to prove a claim for, with two actions
+
+
+def summary(results: list[Any]) -> dict[str, Any]:
+    return {
+        "verdicts": sorted({str(result.verdict) for result in results}),
+        "certified": all(result.certified for result in results),
+        "trials": sum(result.trials for result in results),
+        "inconclusive": sum(result.inconclusive for result in results),
+        "constant": max((round(r.tightness, 6) for r in results if r.tightness is not None), default=None),
+    }
 
 
 def seeds(claim: Any, count: int) -> dict[str, Any]:
     """What ``lpmdp verify`` finds on the first seeds."""
-    results = [lpmdp.verify_claim(claim, seed=seed) for seed in range(count)]
-    return {
-        "verdicts": sorted({str(result.verdict) for result in results}),
-        "certified": all(result.certified for result in results),
-        "trials": sum(result.instances for result in results),
-        "inconclusive": sum(result.inconclusive for result in results),
-        "closest": max((r.tightness for r in results if r.tightness is not None), default=None),
-        "residual": max((r.residual for r in results if r.residual is not None), default=None),
-    }
+    return summary([lpmdp.verify_claim(claim, seed=seed) for seed in range(count)])
 
 
-def search(claim: Any, seconds: int) -> dict[str, Any]:
-    """Up to 20,000 trials of ``lpmdp falsify``."""
-    result = lpmdp.falsify(claim, trials=20_000, seconds=seconds, jobs=1)
-    return {"verdict": str(result.verdict), "trials": result.trials, "inconclusive": result.inconclusive}
+def search(claim: Any, trials: int) -> dict[str, Any]:
+    """What ``lpmdp falsify`` finds in so many trials, or in a minute where they are slow."""
+    return summary([lpmdp.falsify(claim, trials=trials, seconds=60, jobs=1)])
 
 
-def sharpen(claim: Any, seconds: int) -> dict[str, Any]:
-    """The largest left ÷ right that ``lpmdp sharpen`` finds, for a claim that is a bound."""
+def sharpen(claim: Any, trials: int) -> dict[str, Any]:
+    """The largest left ÷ right that ``lpmdp sharpen`` finds, for a true claim that is a bound."""
     if claim.expected != "held" or lpmdp.verify_claim(claim, instances=10).tightness is None:
         return {}
-    return {"constant": float(lpmdp.sharpen(claim, seconds=seconds, jobs=1).constant)}
+    return {"constant": round(lpmdp.sharpen(claim, trials=trials, seconds=60).constant, 6)}
 
 
 def prove(claim: Any, seconds: int) -> dict[str, Any]:
@@ -55,39 +52,34 @@ def prove(claim: Any, seconds: int) -> dict[str, Any]:
     return proved
 
 
-def drop(claim: Any, seconds: int) -> dict[str, Any]:
+def drop(claim: Any, trials: int) -> dict[str, Any]:
     """Whether a search refutes the claim without each of its assumptions."""
     names = [*claim.family.bounds.assumptions, *claim.assumes] if claim.expected == "held" else []
-    searches = {name: lpmdp.falsify(claim.without(name), seconds=seconds, jobs=1) for name in names}
+    searches = {name: lpmdp.falsify(claim.without(name), trials=trials, seconds=60, jobs=1) for name in names}
     return {"needed": {name: result.verdict == "refuted" for name, result in searches.items()}}
 
 
-MEASUREMENTS = {"seeds": (seeds, 20), "search": (search, 60), "sharpen": (sharpen, 30)}
-MEASUREMENTS |= {"prove": (prove, 60), "drop": (drop, 20)}
-
-
-def stored() -> dict[str, dict[str, Any]]:
-    """The measurements of each claim, without those made on an earlier version of its code."""
-    claims = json.loads(STORE.read_text(encoding="utf-8"))["claims"] if STORE.exists() else {}
-    current = {}
-    for name, claim in lpmdp.catalogue().items():
-        code = hashlib.sha256("".join(script(claim).split()).encode()).hexdigest()[:12]
-        current[name] = claims[name] if claims.get(name, {}).get("code") == code else {"code": code}
-    return current
+# Each with its full budget: a number of seeds, of trials, or for a proof of seconds.
+MEASUREMENTS = {
+    "seeds": (seeds, 20),
+    "search": (search, 20_000),
+    "sharpen": (sharpen, 20_000),
+    "prove": (prove, 60),
+    "drop": (drop, 5_000),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="+", choices=MEASUREMENTS)
-    parser.add_argument("--claim", default="*", help="an id, or a glob of ids")
-    parser.add_argument(
-        "--budget", type=int, help="the number of seeds, or the seconds for each search or proof"
-    )
-    options, claims = parser.parse_args(), stored()
+    parser.add_argument("--claim", nargs="+", default=["*"], help="ids, or globs of ids")
+    parser.add_argument("--budget", type=int, help="seeds, trials, or the seconds for each proof")
+    options = parser.parse_args()
+    claims = {name: record_of(claim) for name, claim in lpmdp.catalogue().items()}
     for kind in options.kinds:
         measure, usual = MEASUREMENTS[kind]
         budget = options.budget or usual
-        for claim in select(options.claim):
+        for claim in (claim for pattern in options.claim for claim in select(pattern)):
             if claims[claim.id].get(kind, {}).get("budget", 0) < budget:
                 claims[claim.id][kind] = {"budget": budget, **measure(claim, budget)}
                 print(claim.id, kind, claims[claim.id][kind], flush=True)

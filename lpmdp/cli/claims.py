@@ -14,6 +14,7 @@ from lpmdp.errors import InvalidProblem
 from lpmdp.reporting.text import terminal
 from lpmdp.theorems import catalogue
 from lpmdp.theorems.lookup import select
+from lpmdp.theorems.measurements import measured
 from lpmdp.theorems.source import script
 
 _SOURCES = {"talk": "the talk's statement", "derived": "derived here", "literature": "a known result"}
@@ -88,6 +89,7 @@ def _facts(claim: Claim) -> Table:
         "Test": claim.test,
         "False alarms": f"at most {claim.false_alarm:g} a run" if claim.false_alarm else "",
         "Instances": f"{claim.instances:,} drawn and {len(claim.stored_cases())} stored",
+        **measured(claim),
         "LaTeX": claim.latex,
     }
     grid = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))

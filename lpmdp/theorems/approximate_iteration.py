@@ -66,7 +66,7 @@ def approximate_value_iteration(mdp: MDP, V: Floats, errors: Floats) -> Iterator
         V = bellman(mdp, V) + error
 
 
-def cycle_values(mdp: MDP, policies: list[Floats]) -> Floats:
+def cycle_values(mdp: MDP, policies: list[Floats]) -> np.ndarray:
     """The values of following the policies in turn, one step each, again and again."""
     moves, paid = np.eye(mdp.n_states), np.zeros(mdp.n_states)
     for policy in policies:
@@ -85,7 +85,8 @@ def cycle_values(mdp: MDP, policies: list[Floats]) -> Floats:
 def cycling_through_recent_policies(mdp: MDP, V: Floats, errors: Floats) -> Iterator[Relation]:
     """In approximate value iteration, cycling through the last m greedy policies, newest first, turns the
     bound's factor 2/(1−γ) into 2/(1−γ^m)."""
-    gamma, best, k, policies = mdp.discount, optimal_values(mdp), len(errors), []
+    gamma, best, k = mdp.discount, optimal_values(mdp), len(errors)
+    policies: list[Floats] = []
     reach = (gamma - gamma**k) * norm(errors) / (1 - gamma) + gamma**k * norm(best - V)
     for error in errors:
         policies, V = [greedy(mdp, V), *policies], bellman(mdp, V) + error

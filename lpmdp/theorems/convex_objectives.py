@@ -92,7 +92,6 @@ def concave_objective_has_a_deterministic_optimum(mdp: MDP, policy: Floats) -> R
     latex=r"\min_\mu \|\Phi^\top \mu - b\| = \max_{\|w\|_1 \le 1} \langle w, b \rangle - R^*(\Phi w)",
     test="b is the features' mean under a drawn table. The best w comes from a linear program, and R*(Φw) "
     "from dynamic programming.",
-    inconclusive=limits.POOR_SOLVES,
     too_costly=limits.linear_programs,
 )
 def imitation_is_a_game(mdp: MDP, Phi: Floats, expert: Floats) -> Relation:
@@ -100,10 +99,12 @@ def imitation_is_a_game(mdp: MDP, Phi: Floats, expert: Floats) -> Relation:
     ⟨w, b⟩ − R*(Φw) over ‖w‖₁ ≤ 1."""
     import cvxpy as cp
 
-    b, unpaid = expert.ravel() @ Phi / (expert.sum() or 1), mdp.replace(rewards=0 * expert)
-    closest = solve(Convex(unpaid, lambda mu: cp.norm_inf(Phi.T @ cp.vec(mu, order="C") - b)))
-    w, V, flow = cp.Variable(len(b)), cp.Variable(mdp.n_states), mdp.flow
-    rules = {"ball": cp.norm1(w) <= 1, "bellman": Phi[mdp.available.ravel()] @ w <= (flow.E - flow.M) @ V}
+    b, flow, rows = expert.ravel() @ Phi / (expert.sum() or 1), mdp.flow, Phi[mdp.available.ravel()]
+    mu, w, V = cp.Variable(mdp.n_pairs, nonneg=True), cp.Variable(len(b)), cp.Variable(mdp.n_states)
+    flows = {"flow": flow.outflow(mu) == flow.inflow(mu)}
+    closest = programs.Program(cp.Maximize(-cp.norm_inf(rows.T @ mu - b)), flows, {"mu": mu}).solve()
+    rules = {"ball": cp.norm1(w) <= 1, "bellman": flow.backup(V, rows @ w) <= flow.E @ V}
     best = programs.Program(cp.Maximize(w @ b - flow.source @ V), rules, {"w": w}).solve()["w"]
-    value = best @ b - optimal_return(mdp.replace(rewards=(Phi @ best).reshape(expert.shape)))
-    return equal(-closest.objective, value)
+    return equal(
+        -closest.objective, best @ b - optimal_return(mdp.replace(rewards=mdp.to_table(rows @ best)))
+    )

@@ -26,12 +26,12 @@ FACTORED = {
 )
 def action_values_are_linear(problem: QREPS) -> Relation:
     """In a factored linear model, every policy's Q lies in the span of Φ."""
-    mdp, policy = problem.mdp, problem.ref_policy
+    mdp, policy, Phi = problem.mdp, problem.ref_policy, np.asanyarray(problem.basis)
     if mdp.flow.has_gain:
         Q = (backup(mdp, bias(mdp, policy)) - next_values(mdp, gain(mdp, policy)))[mdp.available]
     else:
         Q = q_values(mdp, policy)[mdp.available]
-    return equal(projection(problem.basis, Q), Q)
+    return equal(projection(Phi, Q), Q)
 
 
 @claim(

@@ -42,4 +42,4 @@ def target_variance(problem: QREPS, V: Floats) -> float:
     mdp, pair = problem.mdp, problem.mdp.entry_pair
     y, p = targets(mdp, V), mdp.entries.probability
     deviations = y - np.bincount(pair, p * y)[pair]
-    return problem.ref_occupancy[mdp.available][pair] * p @ deviations**2
+    return np.sum(problem.ref_occupancy[mdp.available][pair] * p * deviations**2)

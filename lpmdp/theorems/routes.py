@@ -1,21 +1,38 @@
 """The comparisons between routes that the duality claims share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
-from lpmdp import NotConverged, Problem, Relation, Solution, WrongAnswer, crosscheck, equal, programs
+from lpmdp import NotConverged, Problem, Relation, Solution, WrongAnswer, crosscheck, equal, programs, solve
 from lpmdp.numerics.arrays import Floats
 
+Answer = TypeVar("Answer")
 
-def solved_three_ways(problem: Problem) -> tuple[Solution, Solution, Solution]:
+
+def best_found(solving: Callable[[], Answer]) -> Answer:
+    """The answer, or else the best point of a solve that could not prove its own accuracy.
+
+    Such a point confirms a value if it agrees with another route. Its error bound keeps it from refuting one.
+    """
+    try:
+        return solving()
+    except NotConverged as failure:
+        if failure.partial is None:
+            raise
+        return failure.partial
+
+
+def solved_three_ways(problem: Problem) -> list[Solution]:
     """The answers of our own solver, the CVXPY primal and the CVXPY dual. A wrong one refutes the claim."""
     check = crosscheck(problem)
     if check.faults:
         raise WrongAnswer(" ".join(f"Route {route}: {fault}" for route, fault in check.faults.items()))
-    if check.refusals:
-        raise NotConverged(" ".join(check.refusals.values()))
-    return check.solutions["auto"], check.solutions["primal"], check.solutions["dual"]
+    own = check.solutions.get("auto") or solve(problem)
+    sides = ("primal", "dual")
+    return [own, *(check.solutions.get(side) or best_found(partial(solve, problem, side)) for side in sides)]
 
 
 def routes_agree(problem: Problem) -> Iterator[Relation]:

@@ -24,6 +24,7 @@ from lpmdp import (
 from lpmdp.numerics.arrays import Floats
 from lpmdp.quantities import backup, norm, relative_entropy
 from lpmdp.theorems import limits
+from lpmdp.theorems.routes import best_found
 
 variant = partial(
     claim, source="talk", instances=30, inconclusive=limits.POOR_SOLVES, too_costly=limits.cone_programs
@@ -35,24 +36,26 @@ variant = partial(
     over=families.qreps_problems(),
     latex=r"\alpha = \infty \Rightarrow Q(x, a) = V(x), \qquad"
     r" Q - V = \frac{1}{\alpha} \log \frac{\pi}{\pi_{\mathrm{ref}}}",
-    test="Q − V is weighted by the occupancy. At α = 1e4·η and 1e6·η it is within 1% of REPS's "
-    "log(π/π_ref)/α.",
+    test="The dual falls as any Q(x, a) rises to V(x), so Q = V if putting V for Q keeps its value. "
+    "At α = 1e4·η and 1e6·η, Q − V is within 1% of REPS's log(π/π_ref)/α, weighted by the occupancy.",
 )
 def without_entropy_q_collapses(problem: QREPS) -> Iterator[Relation]:
     """Without H, a tabular Q(x, ·) collapses to V(x) and the value is REPS's.
     The action gap falls like 1/α."""
     mdp, x = problem.mdp, problem.mdp.pair_state
-    reps = solve(REPS(mdp, problem.eta, ref_policy=problem.ref_policy))
+    plain = REPS(mdp, problem.eta, ref_policy=problem.ref_policy)
+    reps = solve(plain)
     mu = reps.occupancy[mdp.available]
     log_ratio = np.where(mu > 0, reps.log_policy - problem.log_ref_policy, 0)
     for alpha in (1e4 * problem.eta, 1e6 * problem.eta):
         soft = problem.replace(alpha=alpha)
         G, limit = logistic_bellman_error(soft, solve(soft).weights), log_ratio / alpha
         yield at_most(mu @ abs(G.q - G.values[x] - limit), mu @ abs(limit) / 100, label="gap ~ 1/α")
-    primal, dual = (program.solve() for program in programs.variants.no_entropy(problem))
+    primal, dual = (best_found(program.solve) for program in programs.variants.no_entropy(problem))
     yield equal(primal, reps, label="primal = REPS")
     yield equal(dual, reps, label="dual = REPS")
-    yield equal(mu * dual["q"], mu * dual["values"][x], label="Q = V")
+    collapsed = logistic_bellman_error(plain, dual["values"])
+    yield equal(dual, collapsed.value, label="Q = V")
 
 
 @variant(
@@ -65,7 +68,7 @@ def joint_divergence_leaves_v_free(problem: QREPS) -> Iterator[Relation]:
     """With D(d‖d_ref) in place of H, V stays a free variable and the dual gains
     (1/α) log Σ d_ref·e^{α(Q − EV)}."""
     mdp, eta, alpha, log_ref = problem.mdp, problem.eta, problem.alpha, problem.log_ref_occupancy
-    primal, dual = (program.solve() for program in programs.variants.joint_kl(problem))
+    primal, dual = (best_found(program.solve) for program in programs.variants.joint_kl(problem))
     yield equal(primal, dual, label="primal = dual")
     Q, V = dual["q"], dual["values"]
     usual = logsumexp(log_ref + eta * (backup(mdp, V)[mdp.available] - Q)) / eta
@@ -86,11 +89,11 @@ def relaxing_the_flow_only_loosens(problem: QREPS, Psi: Floats) -> Iterator[Rela
     """Relaxing the flow by Ψ too gives min G with V = Ψϑ ≥ V_θ. Its value is at least Q-REPS's, and
     equal to it for tabular Ψ."""
     qreps = solve(problem)
-    primal, dual = (program.solve() for program in programs.variants.fully_relaxed(problem, Psi))
+    primal, dual = (best_found(program.solve) for program in programs.variants.fully_relaxed(problem, Psi))
     yield equal(primal, dual, label="primal = dual")
     yield at_most(qreps, primal, label="Q-REPS ≤ relaxed")
     tabular = programs.variants.fully_relaxed(problem, sparse.eye_array(problem.mdp.n_states))
-    yield equal(tabular.primal.solve(), qreps, label="equal for tabular Ψ")
+    yield equal(best_found(tabular.primal.solve), qreps, label="equal for tabular Ψ")
 
 
 def with_scaled_rewards(problem: REPS, factor: float) -> REPS:
