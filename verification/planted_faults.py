@@ -81,20 +81,20 @@ FAULTS = {
     "Both programs take η for α": Fault(
         "programs.regularised:reference_policy", "problem.alpha", "problem.eta", QREPS(SMALL, 1, 5), _QREPS),
     "Past 100 pairs, H weighs 5% more": Fault(
-        "programs.regularised:qreps_primal", "H / pi_ref.rate", "H / pi_ref.rate * (1 + 0.05 * (mu.size > 100))",
-        QREPS(LARGE, 2, 2), _QREPS, by_size=True),
+        "programs.regularised:qreps_primal", "H / pi_ref.rate",
+        "H / pi_ref.rate * (1 + 0.05 * (mu.size > 100))", QREPS(LARGE, 2, 2), _QREPS, by_size=True),
     "Past 100 states, the dual starts in the first state": Fault(
-        "programs.linear:lp_dual", "s.source @ V", "(0.1 * V[0] if V.size > 100 else s.source @ V)", LP(LARGE),
-        _LP, by_size=True),
+        "programs.linear:lp_dual", "s.source @ V", "(0.1 * V[0] if V.size > 100 else s.source @ V)",
+        LP(LARGE), _LP, by_size=True),
     "Dynamic programming reports values 0.1% too large": Fault(
         "solvers.dynamic.solve:solve_dynamic", "flow.objective(plan.values)",
         "1.001 * flow.objective(plan.values)", LP(SMALL), _LP),
     "Dynamic programming returns the first action everywhere": Fault(
-        "solvers.dynamic.solve:solve_dynamic", "choice=plan.choice", "choice=flow.pair_offsets[:-1]", LP(SMALL),
-        _LP),
-    "Past 128 states, dynamic programming stops early": Fault(
-        "solvers.dynamic.discounted:solve_automatically", "else TOLERANCE", "else 0.3", LP(LARGE), _LP,
-        by_size=True),
+        "solvers.dynamic.solve:solve_dynamic", "choice=plan.choice", "choice=flow.pair_offsets[:-1]",
+        LP(SMALL), _LP),
+    "Past 128 states, dynamic programming discounts 0.1% more": Fault(
+        "solvers.dynamic.discounted:solve_automatically", "flow.n_states, flow.discount",
+        "flow.n_states, flow.discount * (1 - 1e-3 * (flow.n_states > 128))", LP(LARGE), _LP, by_size=True),
     "Our solver's Q takes η for α": Fault(
         "solvers.regularised.solutions:tabular_solution", "problem.alpha", "problem.eta", QREPS(SMALL, 1, 5),
         _QREPS),
