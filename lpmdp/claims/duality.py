@@ -155,8 +155,10 @@ def _minimised(dual: "ConjecturedDual", primal: _Primal) -> list["DualPoint"]:
     # At a state that no flow reaches, the minimum may be approached only as V grows without end.
     unreached = ~reachable(primal.problem.mdp) * primal.scale / TOLERANCE * 100
     lifts = [share * slack + far * unreached for share in (0, 1e-4, 0.1) for far in {0, unreached.any()}]
-    error = dual.at(V).error
-    return points + [dual.at(V + lift / (1 - flow.discount))._replace(error=error) for lift in lifts]
+    lifted = (dual.at(V + lift / (1 - flow.discount)) for lift in lifts)
+    return points + [
+        point._replace(error=min(point.error, slack / 10)) if unreached.any() else point for point in lifted
+    ]
 
 
 def _drawn(primal: _Primal, minimiser: Floats, count: int) -> Iterator[Floats]:

@@ -69,11 +69,12 @@ def finished(program: Program, s: Symbols, problem: Problem) -> Program:
         notes.append(
             f"{s.features.name()} is a well-conditioned basis in place of the features that were given"
         )
+    penalties = max(temperature(problem), penalty_size(problem))
     return replace(
         program,
         unit=mdp.reward_scale,
         mass=max(float(s.flow.masses.sum()), 1.0) / max(int(s.support.sum()), 1),
-        other_units=(typical_reward(mdp), max(mdp.reward_scale, temperature(problem), penalty_size(problem))),
+        other_units=(max(typical_reward(mdp), penalties / 1e5), max(mdp.reward_scale, penalties)),
         reported=reported,
         notes=notes,
     )

@@ -23,6 +23,7 @@ from lpmdp.programs import linear
 from lpmdp.programs.build import Builder, builder_of, finished
 from lpmdp.programs.points import both_sides
 from lpmdp.programs.program import Optimum
+from lpmdp.programs.size import temperature
 from lpmdp.programs.symbols import symbols_of
 
 _LINEAR, _CONIC = 1e-9, 1e-6  # the Bellman residual that is accepted, as a share of the rewards
@@ -121,13 +122,14 @@ def _with_policy(problem: Problem, point: Point, rewards: Floats, pairs: Bools) 
     if problem.is_linear:
         residuals, log_policy = flow.best_values(errors), np.full(flow.n_pairs, -np.inf)
         log_policy[flow.attaining_pairs(errors, slack)] = 0.0
-    else:
+    else:  # the policy is e^{αQ}, so a steep one needs V to more digits
+        slack = min(slack, 1e-3 * temperature(problem))
         residuals, log_policy = problem.penalties[0].soft_maximum(errors)  # type: ignore[attr-defined]
     # The multiplier of Σμ = 1 adds one constant to every residual.
     offset = residuals[nu.argmax()] if flow.is_distribution and point.gains is None else 0.0
     if not (np.abs(residuals[live] - offset) <= slack).all():
         return None
-    rare = nu < _RARE
+    rare = nu < (_RARE if problem.is_linear else _RARE**0.5)
     if problem.is_linear:  # a budget may need the solver's own mixture of the best actions
         losing = (point.occupancy > 0) & (errors < offset - slack)
         rare &= (flow.outflow(1.0 * losing) > 0) | (nu < _LINEAR)

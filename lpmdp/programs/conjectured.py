@@ -75,23 +75,19 @@ class ConjecturedDual:
     def _points(self, program: Program, statuses: list[Status] | None = None) -> Iterator[DualPoint]:
         for found in program.optima():
             if isinstance(found, Optimum):
-                # The objective's own value needs no trust in the solver, but it needs a feasible point.
-                solved = DualPoint(found["values"], found.objective, _SAFETY * found.error)
-                evaluated = self._evaluated(found["values"])
-                yield min(evaluated, solved, key=lambda point: point.value + point.error)
+                yield self._evaluated(found["values"], _SAFETY * found.error)
             elif statuses is not None:
                 statuses.append(found)
 
-    def _evaluated(self, values: Floats) -> DualPoint:
-        """At the point that the variables hold."""
-        objective, constraints = self.program.objective.expr, self.program.constraints.values()
-        domain = [
-            one
-            for part in (objective, *(side for c in constraints for side in c.args))
-            for one in part.domain
-        ]
+    def _evaluated(self, values: Floats, solver_error: float = np.inf) -> DualPoint:
+        """At the point that the variables hold. A solver's point may miss a constraint by its tolerance."""
+        objective: Any = self.program.objective.expr
+        constraints = self.program.constraints.values()
+        parts = (objective, *(side for one in constraints for side in one.args))
         with np.errstate(all="ignore"):
-            feasible = all(np.all(one.violation() <= 0) for one in (*constraints, *domain))
-            value = float(objective.value) if feasible else np.inf
-        error = _ROUNDING * (np.abs(values).max() + self._scale)
-        return DualPoint(values, value if value > -np.inf else np.inf, float(error))
+            value, error = float(objective.value), _ROUNDING * (np.abs(values).max() + self._scale)
+            if not (value > -np.inf and all(np.all(one.violation() <= 0) for p in parts for one in p.domain)):
+                value = np.inf
+            if not (unmet := sum(np.sum(one.violation()) for one in constraints)) <= 0:
+                error += solver_error + _SAFETY * unmet
+        return DualPoint(values, value, float(error)) if error < np.inf else DualPoint(values, np.inf, 0.0)

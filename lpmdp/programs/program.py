@@ -116,7 +116,7 @@ class Program:
 
     def bound(self, enough: float) -> float:
         """A bound that the optimum cannot beat, verified without the solver, and ideally ``enough``."""
-        return dual_bound(self.problem, self._units()[0], enough)
+        return dual_bound(self.problem, self._units(), enough)
 
     def _units(self) -> list[Units]:
         """Guesses within a factor of 30 of an earlier one would give much the same solve."""

@@ -53,7 +53,7 @@ class Reference:
             cp.reshape(exponents[pairs[by_pair == count]], (-1, count), order="C")
             for count in np.unique(by_pair).tolist()
         ]
-        sums = cp.hstack([cp.log_sum_exp(table, axis=1) for table in tables])
+        sums = cp.hstack([cp.log_sum_exp(table, axis=1) for table in tables] or [np.zeros(0)])
         sums.set_label(f"log_sum_exp({exponents.format_labeled()}, over actions)")
         return sums / self.rate <= V[self._states(offsets)].set_label(V.format_labeled())
 

@@ -54,7 +54,10 @@ def require_affordable(problem: Problem) -> None:
     )
 
 
+def temperatures(problem: Problem) -> list[float]:
+    """The size of each penalty, 1/η or 1/α."""
+    return [float(1 / np.min(next(iter(term.arguments().values())))) for term in problem.penalties]
+
+
 def temperature(problem: Problem) -> float:
-    """The size of the penalties: the largest of 1/η and 1/α."""
-    rates = [np.ravel(next(iter(term.arguments().values()))) for term in problem.penalties]
-    return max((float(1 / rate.min()) for rate in rates), default=0.0)
+    return max(temperatures(problem), default=0.0)

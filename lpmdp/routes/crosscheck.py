@@ -17,6 +17,7 @@ from lpmdp.routes.optimality import first_miss, infeasibility
 from lpmdp.routes.solve import solve
 
 ROUTES = ("auto", "primal", "dual")
+_ROUNDING = 1e-10  # by which two routes' bounds may cross, since they are floats and not certificates
 _DEFAULT_ACCURACY = 1e-8  # of our own solvers, which are not held to a tighter tolerance
 
 
@@ -59,7 +60,7 @@ class Crosscheck:
                     faults[route] = (
                         f"Its objective lies outside the bounds [{lower:.12g}, {upper:.12g}] of {other}."
                     )
-                elif lower > bounds[route][1]:
+                elif lower > bounds[route][1] + _ROUNDING * objective_scale(one):
                     faults[route] = f"Its upper bound lies below the lower bound {lower:.12g} of {other}."
             if not one.by_cvxpy and route not in faults and (miss := first_miss(one)):
                 faults[route] = f"Its objective is {one.objective:.12g}, but {miss.description}."

@@ -12,13 +12,15 @@ import numpy as np
 
 from lpmdp.errors import NotConverged, TooLarge, WrongAnswer
 from lpmdp.model import graphs
+from lpmdp.model.point import typical_reward
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.model.support import is_multichain
+from lpmdp.programs.size import temperatures
 from lpmdp.routes.bounds import objective_scale, optimum_bounds
 from lpmdp.routes.optimality import FAULT, SAFETY, Miss, first_miss, is_moderate
 
-_FEW_VISITS = 1e6
+_FEW_VISITS, _SPREAD = 1e4, 1e4
 
 
 class Diagnosis:
@@ -52,8 +54,11 @@ class Diagnosis:
             if lower - solution.objective > FAULT * scale + SAFETY * error * visits:
                 self._suspect(solution, error, Miss(f"a feasible point earns {lower:.12g}", lower))
         verdicts = [status for status in self.statuses if status is not Status.FAILED]
+        # Solvers do call a sound program infeasible if its numbers differ enough in size.
         is_easy = upper - lower <= FAULT * scale and is_moderate(witness) and visits <= _FEW_VISITS
-        if len(verdicts) >= 3 and is_easy and all(error > FAULT * scale for _, error in self._points):
+        is_easy &= _spread(self._problem) <= _SPREAD
+        is_unsolved = all(error > scale / SAFETY for _, error in self._points)
+        if is_easy and is_unsolved and len(verdicts) >= max(len(self._points), 3):
             raise WrongAnswer(
                 f"The {self._side} program of {self._problem!r} is wrong: it is {verdicts[0]}, but the "
                 f"problem has the optimum {witness.objective:.12g}."
@@ -82,6 +87,13 @@ class Diagnosis:
         except (NotConverged, TooLarge):
             return None
         return found if found is not None and found.problem is self._problem else None
+
+
+def _spread(problem: Problem) -> float:
+    """How far apart in size the rewards, the penalties and the values can be."""
+    sizes = [problem.mdp.reward_scale, typical_reward(problem.mdp), *temperatures(problem)]
+    discount = problem.flow.discount
+    return max(max(sizes) / min(sizes), 1 / (1 - discount) if discount < 1 else 1)
 
 
 def _visits(solution: Solution) -> float:

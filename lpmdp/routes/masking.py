@@ -16,7 +16,7 @@ from lpmdp.numerics.arrays import Floats, dense
 from lpmdp.numerics.logspace import finite_or_zero
 from lpmdp.programs.size import temperature
 from lpmdp.programs.thresholds import DETERMINED, MAX_LEVERAGE_CELLS
-from lpmdp.routes.bounds import relative_gap
+from lpmdp.routes.bounds import objective_scale, relative_gap
 
 
 def flatness(problem: Problem) -> float:
@@ -43,7 +43,9 @@ def masked(solution: Solution) -> Solution:
         known_pairs = flow.ahead(1.0 * ~known_values) == 0
     # Where no feasible point has mass, the policy is the reference by convention.
     unreached = (flow.outflow(1.0 * support_of(problem).d) == 0) & (not problem.is_linear)
-    known_rows = (nu > least) | unreached | flow.terminal
+    # A light penalty makes the policy steep in V: its error is about √(rate · gap/mass).
+    steepness = objective_scale(solution) / temperature(problem) / 20 if problem.penalties else 1.0
+    known_rows = (nu > least * max(steepness, 1.0)) | unreached | flow.terminal
     if known_values.all() and known_rows.all() and known_pairs.all():
         return solution
     return replace(

@@ -21,6 +21,7 @@ class Attempt(NamedTuple):
 def attempts(compiled: Compiled, choices: Sequence[Units]) -> Iterator[Attempt]:
     """The solvers take turns with each choice of units. While a point is yielded, the variables hold it."""
     in_units = cache(lambda units: scaled(compiled.form, compiled.named, units))
+    largest = max(units.reward for units in choices)
     for solver in solvers_for(compiled.form):
         for units in choices:
             with np.errstate(all="ignore"):  # a poor point may overflow, and then its error is not finite
@@ -29,7 +30,9 @@ def attempts(compiled: Compiled, choices: Sequence[Units]) -> Iterator[Attempt]:
                 attempt = Attempt(type(solver).__name__, status)
                 if status is Status.POINT:
                     objective = compiled.objective(one.form.value(x) / one.weight)
-                    attempt = attempt._replace(objective=objective, error=_error(one.form, output, units))
+                    attempt = attempt._replace(
+                        objective=objective, error=_error(one.form, output, units, largest)
+                    )
                     if np.isfinite(attempt.error):
                         compiled.load(*one.restored(x, z))
                     else:
@@ -37,16 +40,17 @@ def attempts(compiled: Compiled, choices: Sequence[Units]) -> Iterator[Attempt]:
             yield attempt
 
 
-def _error(form: ConicForm, output: Output, units: Units) -> float:
+def _error(form: ConicForm, output: Output, units: Units, largest: float) -> float:
     """An estimate of the objective's error, from the duality gap and residuals of the scaled form.
 
     A solver measures its residuals after dropping small coefficients, and divides them by the size of its
     iterates. Here each is weighed by the other side's point. Mass that is unaccounted for is also charged
-    one reward, and the worst residual of the values is charged for all the mass, which could move there.
+    the ``largest`` reward, and the values' worst residual for all the mass, which could move there.
     """
     _, x, z, slacks = output
     slope = form.P @ x + form.c
     primal, dual = np.abs(form.b - form.A @ x - slacks), np.abs(form.A.T @ z + slope)
     masses, values = (primal, dual) if units.over_masses else (dual, primal)
-    weighed = abs(slope @ x + form.b @ z) + np.abs(z) @ primal + np.abs(x) @ dual + masses.sum()
+    weighed = abs(slope @ x + form.b @ z) + np.abs(z) @ primal + np.abs(x) @ dual
+    weighed += masses.sum() * largest / units.reward
     return float(units.reward * (units.mass * weighed + values.max(initial=0)))

@@ -5,6 +5,8 @@ nearly meets the equation. So it is corrected by least squares, moved a little t
 cone, and then tested against both conditions.
 """
 
+from collections.abc import Sequence
+
 import cvxpy as cp
 import numpy as np
 from scipy.sparse.linalg import lsmr
@@ -12,28 +14,28 @@ from scipy.sparse.linalg import lsmr
 from lpmdp.numerics.arrays import EPS, Floats
 from lpmdp.programs.runner.conic_form import Compiled, ConicForm
 from lpmdp.programs.runner.scaling import Units, scaled
-from lpmdp.programs.runner.solvers import CONIC, Status
+from lpmdp.programs.runner.solvers import CONIC, Status, solvers_for
 
 
-def dual_bound(problem: cp.Problem, units: Units, enough: float) -> float:
+def dual_bound(problem: cp.Problem, choices: Sequence[Units], enough: float) -> float:
     """An upper bound on a maximum, or a lower bound on a minimum. It is infinite if no z passes the tests.
 
-    Further solver settings are tried until the bound is as tight as ``enough``.
+    Further solvers and units are tried until the bound is as tight as ``enough``.
     """
-    compiled = Compiled(problem, quadratic=False)
-    form, _, _, weight = scaled(compiled.form, compiled.named, units)
-    # With b = 0 every feasible z is optimal, and an interior-point method ends in the middle of them.
-    middle = CONIC[1](compiled, form._replace(b=0 * form.b))
-    least = -np.inf
+    compiled, least = Compiled(problem, quadratic=False), -np.inf
     with np.errstate(all="ignore"):
-        inside = _corrected(form, middle.z) if middle.status is Status.POINT else None
-        for solver in CONIC[:3]:
-            status, x, z, _ = solver(compiled, form)
-            if status is Status.POINT:
-                z = _corrected(form, z)
-                least = max(least, _least_value(form, x, z, z if inside is None else inside) / weight)
-            if compiled.sign * (compiled.objective(least) - enough) >= 0:
-                break
+        for units in sorted(choices, reverse=True):
+            form, _, _, weight = scaled(compiled.form, compiled.named, units)
+            # With b = 0 every feasible z is optimal, and an interior-point method ends in the middle of them.
+            middle = CONIC[3](compiled, form._replace(b=0 * form.b))
+            inside = _corrected(form, middle.z) if middle.status is Status.POINT else None
+            for solver in solvers_for(form):
+                status, x, z, _ = solver(compiled, form)
+                if status is Status.POINT:
+                    z = _corrected(form, z)
+                    least = max(least, _least_value(form, x, z, z if inside is None else inside) / weight)
+                if compiled.sign * (compiled.objective(least) - enough) >= 0:
+                    return compiled.objective(least)
     return compiled.objective(least)
 
 

@@ -41,7 +41,9 @@ def scaled(form: ConicForm, named: Bools, units: Units) -> Scaled:
     row, column = entries.row, entries.col
     columns, least = _own_units(form, entries, named, units)
     by_named = _largest(entries.data * columns[column], cone[row], len(sizes))[cone]
-    least = np.maximum(least, 1e-8 * _largest(np.abs(form.b), cone, len(sizes))[cone])
+    defines = _largest(1.0 * ~named[column], row, len(cone)) > 0  # the row holds an auxiliary variable
+    least = np.where(defines & (least > 0), 1e-3 * np.abs(form.b), least)
+    least = np.maximum(least, 1e-12 * _largest(np.abs(form.b), cone, len(sizes))[cone])
     rows = np.where(by_named > 0, 1 / _or_one(np.maximum(by_named, least)), 0.0)
 
     shifts, (u, v, w) = _exponent_shifts(form, named, _or_one(rows)), form.exponential_rows

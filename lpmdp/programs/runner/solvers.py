@@ -32,6 +32,8 @@ class HiGHS(NamedTuple):
 
     def __call__(self, _: Compiled, form: ConicForm) -> Output:
         A, b, rows = form.A, form.b, np.arange(len(form.b))
+        if not len(form.c):  # the run is over before it starts
+            return Output(Status.POINT, form.c, 0 * b, b.clip(0) * (rows >= form.cones.zero))
         # CVXPY writes x ≥ 0 as rows. As bounds they cost the simplex method nothing.
         signs = rows[(rows >= form.cones.zero) & (np.diff(A.indptr) == 1) & (b == 0)]
         signs = signs[A.data[A.indptr[signs]] < 0]
