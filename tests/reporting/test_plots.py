@@ -104,3 +104,13 @@ def test_regret_and_its_bound(ax):
 def test_bad_input_is_refused(draw):
     with pytest.raises(lpmdp.LpmdpError):
         draw()
+
+
+def test_a_table_of_values_keeps_its_shape():
+    ax = plots.gridworld(np.arange(16).reshape(2, 8), ax=Figure().add_subplot())
+    assert ax.images[0].get_array().shape == (2, 8)
+
+
+def test_every_action_has_a_style_of_its_own():
+    keys = plots.graph(lpmdp.models.garnet(3, 14, 1), ax=Figure().add_subplot()).get_legend().get_lines()
+    assert len({(key.get_color(), str(key._unscaled_dash_pattern)) for key in keys}) == 14

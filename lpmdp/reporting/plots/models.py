@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,6 +20,7 @@ from lpmdp.reporting.text import action_names, state_names
 
 MAX_STATES, MAX_ARROWS = 64, 1_000
 _MAX_LABELLED = 16  # arrows
+_FITS = 3  # characters of a name that fit inside its state
 _RADIUS = 0.19  # of a state, where neighbours are 1 apart
 _STEPS = {"up": (0, -1), "right": (1, 0), "down": (0, 1), "left": (-1, 0)}
 
@@ -37,40 +39,80 @@ def graph(
     """
     check_model(mdp)
     state, action, target, chance, reward = mdp.entries[:5]
+    if np.ndim(occupancy) > 2:
+        raise InvalidProblem("A graph shows one occupancy. Sum it over the steps, or pass one of them.")
     if mdp.n_states > MAX_STATES or len(state) > MAX_ARROWS:
         raise TooLarge(
             f"The model has {mdp.n_states:,} states and {len(state):,} transitions, and a graph stops at "
             f"{MAX_STATES} and {MAX_ARROWS:,}."
         )
-    mu = None if occupancy is None else policies.pair_masses(mdp, occupancy, "occupancy")
+    mu = None if occupancy is None else policies.pair_masses(mdp, occupancy, "occupancy")[: mdp.n_pairs]
     flows = chance if mu is None else mu[mdp.entry_pair] * chance
     widths = 0.6 + (1.6 if mu is None else 6) * flows / (flows.max() or 1)
     (places, outwards), ax = _layout(mdp, positions), axes(ax)
     size, drawn = min(9.0, 22 / math.sqrt(np.ptp(places.real) + 2)), Counter[tuple[int, int]]()
     loops = np.bincount(state[state == target], minlength=mdp.n_states)
     for i, (x, y) in enumerate(zip(state, target, strict=True)):
-        rank, colour = drawn[x, y], COLOURS[action[i] % len(COLOURS)]
+        rank, (colour, dashes) = drawn[x, y], _style(action[i])
         drawn[x, y] += 1
         points = _arc(places[x], places[y], rank) if x != y else _loop(places[x], outwards[x], rank, loops[x])
-        middle = _arrow(ax, points, colour, widths[i], faint=flows[i] == 0)
-        if mu is None and len(state) <= _MAX_LABELLED:
+        middle = _arrow(ax, points, colour, dashes, widths[i], faint=flows[i] == 0)
+        if mu is None and has_numbers(mdp):
             paid = f"\n{'c' if mdp.costs else 'r'} = {-reward[i] if mdp.costs else reward[i]:.3g}"
             box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
             text = f"{chance[i]:.3g}" + paid * bool(reward[i])
             ax.text(*middle, text, size=size - 1, color=colour, ha="center", va="center", bbox=box)
-    for x, (place, name) in enumerate(zip(places, state_names(mdp), strict=True)):
+    names = state_names(mdp)
+    fit, crowded = max(map(len, names)) <= _FITS, positions is None and mdp.n_states > 8
+    for x, (place, name) in enumerate(zip(places, names, strict=True)):
         border = 1.8 if mdp.initial[x] else 0.5
         ax.add_patch(Circle((place.real, place.imag), _RADIUS, fc=PALE, ec="black", lw=border, zorder=2))
-        mass = "" if mu is None else f"\n{mu[mdp.pair_state == x].sum():.2f}"
-        ax.text(place.real, place.imag, label(name) + mass, size=size, ha="center", va="center")
-    names = [f"action {label(name)}" for name in action_names(mdp)[: len(COLOURS)]]
-    keys = [Line2D([], [], color=colour) for colour in COLOURS[: len(names)]]
-    ax.legend(keys, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize=9)
+        inside = [label(name)] * fit + ([] if mu is None else [f"{mu[mdp.pair_state == x].sum():.2f}"])
+        ax.text(place.real, place.imag, "\n".join(inside), size=size, ha="center", va="center")
+        if not fit:
+            side = outwards[x] if crowded else 1j if outwards[x].imag > 0.1 else -1j
+            beyond = _RADIUS + 0.06 + 0.45 * bool(loops[x] and (side / outwards[x]).real > 0.5)
+            _name_beside(ax, name, place + beyond * side, side, size, crowded)
+    actions = [f"action {label(name)}" for name in action_names(mdp)]
+    keys = [Line2D([], [], color=colour, ls=dashes) for colour, dashes in map(_style, range(len(actions)))]
+    ax.legend(
+        keys,
+        actions,
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.2 * (crowded and not fit)),
+        ncols=3,
+        frameon=False,
+        fontsize=9,
+    )
     ax.update_datalim([(z.real, z.imag) for z in places.mean() + np.array([-1, 1]) * (1.3 + 0.6j)])
     ax.set_aspect("equal")
     ax.autoscale_view()
     ax.set_axis_off()
     return ax
+
+
+def has_numbers(mdp: MDP) -> bool:
+    """Whether a graph has room to write each arrow's probability and reward."""
+    return len(mdp.successors.states) <= _MAX_LABELLED
+
+
+def _style(action: int) -> tuple[str, Any]:
+    """A colour and a pattern of dashes. When the colours run out, they come round again with more dots."""
+    round_, colour = divmod(int(action), len(COLOURS))
+    return COLOURS[colour], (0, (3, 1.2, *[0.8, 1.2] * (round_ - 1))) if round_ else "solid"
+
+
+def _name_beside(ax: Axes, name: str, place: complex, side: complex, size: float, crowded: bool) -> None:
+    """Write a name that does not fit inside its state next to it. In a crowd it points outwards."""
+    degrees, flipped = np.angle(side, deg=True), side.real < 0
+    if crowded:
+        style = {"rotation": degrees + 180 * flipped, "rotation_mode": "anchor", "va": "center"}
+        style["ha"] = "right" if flipped else "left"
+    else:
+        style = {"ha": "center", "va": "top" if side.imag < 0 else "bottom"}
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5, "alpha": 0.8}
+    ax.text(place.real, place.imag, label(name), size=size, bbox=box, **style)
+    ax.update_datalim([((place + 0.25 * side).real, (place + 0.25 * side).imag)])
 
 
 def _layout(mdp: MDP, positions: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
@@ -106,11 +148,13 @@ def _loop(place: complex, outwards: complex, rank: int, count: int) -> list[comp
     return [place + _RADIUS * left, place + 0.8 * left, place + 0.8 * right, place + _RADIUS * right]
 
 
-def _arrow(ax: Axes, points: list[complex], colour: str, width: float, faint: bool) -> tuple[float, float]:
+def _arrow(
+    ax: Axes, points: list[complex], colour: str, dashes: Any, width: float, faint: bool
+) -> tuple[float, float]:
     """Draws the curve, and returns its middle."""
     path = Path([(z.real, z.imag) for z in points], [Path.MOVETO, *[Path.CURVE4] * 3])
     arrow = FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=8 + width, color=colour, lw=width)
-    arrow.set(alpha=0.25 if faint else 1, joinstyle="miter", capstyle="butt", clip_on=False)
+    arrow.set(linestyle=dashes, alpha=0.25 if faint else 1, joinstyle="miter", capstyle="butt", clip_on=False)
     ax.add_artist(arrow)
     middle = np.dot(points, [1, 3, 3, 1]) / 8
     ax.update_datalim([(middle.real + gap, middle.imag + gap) for gap in (-0.12, 0.12)])
@@ -125,13 +169,19 @@ def gridworld(
     actions: Sequence[str] = ("up", "right", "down", "left"),
     ax: Axes | None = None,
 ) -> Axes:
-    """``values`` [S] as colours, and a ``policy``, [S] or [S, A], as arrows whose lengths are probabilities.
+    """``values`` as colours, and a ``policy``, [S] or [S, A], as arrows whose lengths are probabilities.
 
-    States run row by row over ``shape`` = (rows, columns), a square by default. One state more, such as a
-    Gymnasium model's sink, is left out. ``actions`` gives each action's direction; other names get no arrow.
+    The values are [rows, columns], or [S] row by row over ``shape``, which is a square by default. One state
+    more, such as a Gymnasium model's sink, is left out. ``actions`` gives each action's direction, and other
+    names get no arrow.
     """
-    heights = checks.as_numbers(values, "values", InvalidProblem)[0].ravel()
-    rows, columns = shape or (math.isqrt(len(heights)),) * 2
+    table = checks.as_numbers(values, "values", InvalidProblem)[0]
+    if table.ndim > 2 or (table.ndim == 2 and shape is not None and tuple(shape) != table.shape):
+        raise InvalidProblem(
+            f"values has shape {table.shape}. It must be [S], or [rows, columns] of the grid."
+        )
+    heights = table.ravel()
+    rows, columns = table.shape if table.ndim == 2 else shape or (math.isqrt(len(heights)),) * 2
     cells = rows * columns
     if min(rows, columns) < 1 or len(heights) - cells not in (0, 1):
         raise InvalidProblem(f"{len(heights)} values do not fill a {rows}×{columns} grid. Give its shape=.")

@@ -51,6 +51,8 @@ def polytope(
     ``mark`` is one more occupancy [S, A] to show.
     """
     check_model(mdp)
+    if not mdp.flow.is_distribution:
+        raise InvalidProblem(f"The polytope is drawn for a discount or average reward, not for {mdp!r}.")
     if np.log2(np.diff(mdp.pair_offsets)).sum() > math.log2(MAX_VERTICES):
         raise TooLarge(f"The model has over {MAX_VERTICES:,} deterministic policies. Draw a smaller one.")
     if mdp.n_pairs < 2:
@@ -124,7 +126,7 @@ def _policy_iteration(mdp: MDP, policy: Floats) -> list[np.ndarray]:
 def dual_region(mdp: MDP, *, ax: Axes | None = None) -> Axes:
     """The V with V ≥ r + γPV, for a discounted model of two states. The tight constraints meet at V*."""
     check_model(mdp)
-    if mdp.n_states != 2 or mdp.criterion == "average":
+    if mdp.n_states != 2 or mdp.criterion != "discounted":
         raise InvalidProblem(f"The dual's region is drawn for two states and a discount, not for {mdp!r}.")
     sign, values = -1 if mdp.costs else 1, solve(LP(mdp)).values
     normals = np.eye(2)[mdp.pair_state] - mdp.discount * dense(mdp.transitions)
