@@ -10,6 +10,7 @@ from .certify.solution import certify_solution as certify_solution
 from .claims.constants.sharpen import sharpen as sharpen
 from .claims.decorator import claim as claim
 from .claims.duality import duality as duality
+from .claims.proof.prove import prove as prove
 from .claims.search.falsify import falsify as falsify
 from .claims.search.verify import verify_claim as verify_claim
 from .claims.statements.relations import Relation as Relation
@@ -49,7 +50,6 @@ from .model.convex import Convex as Convex
 from .model.mdp import MDP as MDP
 from .model.policies import expected_return as expected_return
 from .model.policies import occupancy as occupancy
-from .model.policies import policy_values as policy_values
 from .model.problems import LP as LP
 from .model.problems import QLP as QLP
 from .model.problems import QREPS as QREPS
@@ -64,6 +64,7 @@ from .reporting.explain import explain as explain
 from .routes.crosscheck import crosscheck as crosscheck
 from .routes.minimise import minimise as minimise
 from .routes.solve import solve as solve
+from .solvers.dynamic.evaluation import policy_values as policy_values
 from .solvers.iteration import iterate as iterate
 from .solvers.sampled.fitted_q import descend_squared as descend_squared
 from .solvers.sampled.fitted_q import fitted_q_iteration as fitted_q_iteration

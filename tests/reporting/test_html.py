@@ -99,7 +99,7 @@ def warehouse_report():
         best = mdp.to_arrays()[1].max(axis=1)
         return lpmdp.at_most(best, 50)
 
-    claims = [small, *(lpmdp.catalogue()[name] for name in ("lbe.gradient", "lbe.lipschitz"))]
+    claims = [small, *(lpmdp.catalogue()[name] for name in ("lbe.error-identity", "lbe.lipschitz"))]
     return Report(tuple(verify(claims, model=mdp, jobs=1, instances=2)), 0, mdp, "warehouse")
 
 

@@ -12,6 +12,7 @@ _LONGEST = 1_000
 _SYNONYMS = {"le": "leq", "ge": "geq", "tfrac": "frac", "lVert": "Vert", "rVert": "Vert", "bm": "boldsymbol"}
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|.", re.DOTALL)
 _OPENING, _CLOSING = ("{", "(", "[", r"\left"), ("}", ")", "]", r"\right")
+_SIZES = (r"\big", r"\Big", r"\bigl", r"\bigr", r"\Bigl", r"\Bigr")  # which mathtext does not know
 _BREAKS = ("=", "+", r"\leq", r"\geq", r"\Rightarrow", r"\to", r"\quad", r"\qquad")
 _OPERATORS = (r"\log", r"\sum", r"\frac")  # before which mathtext leaves less room than TeX
 _COMMANDS = {Path.MOVETO: "M", Path.LINETO: "L", Path.CURVE3: "Q", Path.CURVE4: "C"}
@@ -62,6 +63,8 @@ def _parts(latex: str) -> list[str]:
     for token in _TOKEN.findall(" ".join(latex.strip().strip("$").split())):
         if token == "$":
             raise ValueError("The text is not one formula.")
+        if token in _SIZES:
+            continue
         token = "\\" + _SYNONYMS[token[1:]] if token[1:] in _SYNONYMS else token
         if depth == 0 and token in _BREAKS and not parts[-1].endswith(("^", "_")):
             parts.append("")

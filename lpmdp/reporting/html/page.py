@@ -13,15 +13,16 @@ from matplotlib.figure import Figure
 from lpmdp.claims.search.result import Report, versions
 from lpmdp.claims.storage import display
 from lpmdp.claims.storage.counterexample import Counterexample
-from lpmdp.errors import TooLarge
 from lpmdp.formats.files import PathLike, write_atomically
 from lpmdp.instances.cases import model_of
 from lpmdp.model.checks import printable
 from lpmdp.reporting import plots, verdicts
 from lpmdp.reporting.html.formulas import Typesetter
 from lpmdp.reporting.html.scatter import scatter
-from lpmdp.reporting.plots.models import has_numbers
+from lpmdp.reporting.plots.models import MAX_STATES, has_numbers
 from lpmdp.reporting.text import action_names, state_names
+
+_READABLE = 150  # arrows, past which a graph shows less than the table does
 
 
 class Graph(NamedTuple):
@@ -78,10 +79,9 @@ def _shown(value: Any) -> Any:
 
 def _graph(found: Counterexample) -> Graph | None:
     mdp, figure, svg = model_of(found.instance), Figure((5, 4.4)), io.StringIO()
-    try:
-        plots.graph(mdp, ax=figure.add_axes((0, 0, 1, 1)))
-    except TooLarge:
+    if len(mdp.successors.states) > _READABLE or mdp.n_states > MAX_STATES:
         return None
+    plots.graph(mdp, ax=figure.add_axes((0, 0, 1, 1)))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))

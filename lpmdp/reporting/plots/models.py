@@ -20,7 +20,7 @@ from lpmdp.reporting.text import action_names, state_names
 
 MAX_STATES, MAX_ARROWS = 64, 1_000
 _MAX_LABELLED = 16  # arrows
-_FITS = 3  # characters of a name that fit inside its state
+_FITS = 4  # characters of a name that fit inside its state
 _RADIUS = 0.19  # of a state, where neighbours are 1 apart
 _STEPS = {"up": (0, -1), "right": (1, 0), "down": (0, 1), "left": (-1, 0)}
 
