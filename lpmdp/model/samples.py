@@ -121,6 +121,8 @@ def checked_draws(given: Any, name: str, least: int = 1) -> int:
 def _checked_model(mdp: Any) -> MDP:
     if not isinstance(mdp, MDP):
         raise InvalidProblem(f"Samples come from an lpmdp.MDP, not a {type(mdp).__name__}.")
+    if not mdp.flow.is_distribution:
+        raise InvalidProblem(f"Samples need a discount or average reward, not {mdp.flow.description}.")
     return mdp
 
 

@@ -70,13 +70,20 @@ def objective_at(problem: Problem, point: Feasible) -> float:
 
 def feasible_points(solution: Solution) -> Iterator[Feasible]:
     problem, mu = solution.problem, np.exp(solution.log_occupancy)
-    with suppress(NotConverged):  # features that floats cannot resolve are still met by a true occupancy
-        if problem.basis is not None and not conditioned(problem).complete:
+    if not _is_tabular(problem):
+        with suppress(NotConverged):  # features that floats cannot resolve are still met by a true occupancy
             yield from _by_repair(solution, mu)
     for log_mu in _true_occupancies(solution):
         yield from _within_budgets(solution, log_mu)
     if problem.basis is None and problem.constraints and not len(problem.flow.masses):
         yield from _by_repair(solution, mu)  # the run may stop with a probability, as no policy here does
+
+
+def _is_tabular(problem: Problem) -> bool:
+    """Whether there are no features, or they are known to relax nothing."""
+    with suppress(NotConverged):
+        return problem.basis is None or conditioned(problem).complete
+    return False
 
 
 def _true_occupancies(solution: Solution) -> Iterator[Floats]:
@@ -136,7 +143,7 @@ def _within_budgets(solution: Solution, log_mu: Floats) -> Iterator[Feasible]:
             charge = 2 * solution.shadow_prices.clip(0) @ (overspent + 32 * EPS * np.abs(excess) @ mu).clip(0)
             yield Feasible(log_mu, log_mu, float(charge) + _occupancy_error(solution, mu))
             return
-        if problem.basis is not None or attempt == 3:
+        if attempt == 3 or not _is_tabular(problem):
             return
         margin = 2 * (margin + overspent.clip(0)) if attempt else margin
         log_mu = log(repaired(solution, mu, margin).mu)

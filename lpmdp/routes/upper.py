@@ -65,18 +65,18 @@ def priced_errors(problem: Problem, values: Floats, prices: Floats) -> Errors:
     )
 
 
-def _dual_variables(solution: Solution) -> Iterator[tuple[Floats, float]]:
+def _dual_variables(solution: Solution) -> Iterator[tuple[Floats, Floats]]:
     """Choices of Q in a Q-form that needs it, and otherwise of V, each with its rounding error."""
     problem, basis = solution.problem, solution.problem.basis
     reported = solution.pair_q if _is_q_form(problem) else solution.state_values
     if basis is None:
-        yield reported, 0.0
+        yield reported, np.zeros(len(reported))
         if not len(problem.flow.masses) and all(term.acts_on_policy for term in problem.penalties):
             with suppress(Unbounded):
-                yield _by_policy_iteration(solution), 0.0
+                yield _by_policy_iteration(solution), np.zeros(len(reported))
         return
     if solution.theta is not None:
-        yield basis @ solution.theta, 4 * EPS * (abs(basis) @ np.abs(solution.theta)).max()
+        yield basis @ solution.theta, 4 * EPS * (abs(basis) @ np.abs(solution.theta))
     with suppress(NotConverged):  # θ may be too large for floats to state Φθ, which is then projected instead
         columns, used = conditioned(problem).basis, rows_with_mass(problem)
         if np.prod(columns.shape) < 2e7:
@@ -86,7 +86,7 @@ def _dual_variables(solution: Solution) -> Iterator[tuple[Floats, float]]:
                     [columns, np.repeat(np.eye(len(masses)), len(used) // len(masses), axis=0)]
                 )
             weights = np.linalg.lstsq(columns[used], finite_or_zero(reported)[used], rcond=1e-10)[0]
-            yield columns @ weights, 4 * EPS * (np.abs(columns) @ np.abs(weights)).max()
+            yield columns @ weights, 4 * EPS * (np.abs(columns) @ np.abs(weights))
 
 
 def _is_q_form(problem: Problem) -> bool:
@@ -95,30 +95,37 @@ def _is_q_form(problem: Problem) -> bool:
     return problem.q_form and (problem.basis is not None or len(kinds) == 2)
 
 
-def _bound(solution: Solution, support: Support, scores: Floats, rounding: float) -> float:
+def _bound(solution: Solution, support: Support, scores: Floats, rounding: Floats) -> float:
     problem, flow, prices = solution.problem, solution.problem.flow, solution.shadow_prices.clip(0)
     divergences = [term for term in problem.penalties if not term.acts_on_policy]
     if _is_q_form(problem):
         scores = finite_or_zero(scores)
-        scores = scores - np.median(flow.best_values(scores)) * (len(flow.masses) > 0)
-        values = finite_or_zero(_soft_values(solution, scores, support.d))
+        level = flow.best_values(scores)[flow.initial.argmax()] * (len(flow.masses) > 0)
+        scores, rounding = scores - level, rounding + EPS * np.abs(scores - level)
+        values = finite_or_zero(_soft_values(solution, scores + rounding, support.d))
         values = np.where(problem.may_stop, values.clip(0), values)
         base, errors, more = priced_errors(problem, values, prices)
         errors, sizes = errors - (scores - values[flow.pair_state]), 16 * EPS * np.abs(values)
         more = (
-            more + 4 * EPS * np.abs(scores) + flow.ahead(sizes) + (flow.initial @ sizes[: len(flow.initial)])
+            more
+            + rounding
+            + 4 * EPS * np.abs(scores)
+            + flow.ahead(sizes)
+            + (flow.initial @ sizes[: len(flow.initial)])
         )
     else:
         if problem.basis is None:
             scores = np.where(problem.may_stop, scores.clip(0), scores)
-        elif (scores[problem.may_stop] < -1e3 * rounding).any():
+        elif (scores[problem.may_stop] < -1e3 * rounding.max()).any():
             return np.inf
         base, errors, more = priced_errors(problem, scores, prices)
+        rounding = rounding + flow.initial @ rounding[: len(flow.initial)]  # V is centred on the start
+        base, more = base + flow.objective(rounding), more + flow.ahead(rounding) + rounding[flow.pair_state]
         if len(divergences) < len(problem.penalties):
             # The policy's penalties pay for a part of δ: all of it, or else what their slopes ask for.
             part = _policy_slopes(solution) if divergences else errors
             errors = errors - part + _soft_values(solution, part, support.d)[flow.pair_state]
-    errors, more = np.where(support.mu, errors, -np.inf), np.where(support.mu, more + 2 * rounding, 0.0)
+    errors, more = np.where(support.mu, errors, -np.inf), np.where(support.mu, more, 0.0)
     for term in divergences[1:]:
         slopes = gradient(problem, term, solution.log_occupancy)
         base, errors = base + term.pair_conjugates(slopes).sum(), errors - slopes  # type: ignore[attr-defined]

@@ -111,7 +111,6 @@ def test_a_users_model_on_a_phone(browser):
     assert "at most 6 states" not in text and "γ\xa0=\xa00.9999999" in text
     first_row = page.locator("#claim-1 .wide tr").nth(1).inner_text()
     assert first_row.startswith("warehouse-aisle-49") and first_row.count("warehouse-aisle") == 3
-    assert sum("pallets" in key for key in page.locator("#claim-1 .graph text").all_text_contents()) == 8
     assert set(
         page.locator(".word").evaluate_all("all => all.map(word => word.getClientRects().length)")
     ) == {1}

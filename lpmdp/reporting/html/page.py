@@ -21,6 +21,7 @@ from lpmdp.reporting.html.formulas import Typesetter
 from lpmdp.reporting.html.scatter import scatter
 from lpmdp.reporting.plots.models import MAX_STATES, has_numbers
 from lpmdp.reporting.text import action_names, state_names
+from lpmdp.theorems.measurements import measured
 
 _READABLE = 150  # arrows, past which a graph shows less than the table does
 
@@ -52,7 +53,7 @@ def to_html(report: Report) -> str:
             has_topics=len(topics) > 1,
             outcome=_outcome(report),
             words=re.compile(r"[^._-]+[._-]*|[._-]+").findall,
-            measured=lambda claim: {},
+            measured=measured,
             summary=verdicts.summary(report).plain,
             versions=versions(),
             typesetter=Typesetter(),
