@@ -304,3 +304,9 @@ def test_one_poor_solve_on_a_large_model_gets_a_second_instance():
 
     result = verify_claim(hard_at_first, model=lpmdp.models.riverswim(400, discount=0.9))
     assert (result.verdict, result.instances, result.inconclusive) == ("held", 2, 1)
+
+
+def test_a_discount_near_1_does_not_let_everything_hold():
+    mdp = lpmdp.MDP([[[1.0]]], [[100.0]], discount=1 - 1e-7)
+    slightly_off = claim(over=MODELS, source="derived")(lambda mdp: equal(mdp.rewards + 1e-3, mdp.rewards))
+    assert verify_claim(slightly_off, model=mdp).certified

@@ -42,7 +42,8 @@ def compare(relation: Relation, position: int, allowance: Allowance) -> Trial:
         sides = sides if sides < math.inf else 0.0
         size = max(sides, refuting) or 1e-300
         noise = refuted_past * size + error + solver_error
-        if excess + error <= holds_within * max(sides, holding):
+        allowed = holds_within * max(sides, holding)
+        if excess + error <= allowed:
             gravity = _HELD
         else:  # an infinite excess may be an overflow
             gravity = _REFUTED if noise < excess < math.inf else _INCONCLUSIVE
@@ -59,9 +60,9 @@ def compare(relation: Relation, position: int, allowance: Allowance) -> Trial:
             near = (sides + excess - noise) / (sides + 10 * noise)
             score = ratio_score(near) if near > 0 else near - 1 + 1e-3 * math.tanh(excess / size)
         if gravity != _INCONCLUSIVE and math.isfinite(excess):
-            miss = excess / size if equality else 0.0
+            miss = excess / (sides if 0 < excess <= TOLERANCE * sides else size) if equality else 0.0
             residual = max(residual, miss)
-            if right > 100 * noise:
+            if right > min(100 * noise, 1e4 * (allowed + error)):
                 tightness = max(tightness, left / right)
         if not equality and math.inf > left > ratio.least * (most := max(right, 0.0) + noise) + noise:
             ratio = Ratio((left - noise) / (most or 1e-300), left, right)

@@ -27,6 +27,8 @@ class Accuracy(IntEnum):
 # about the square root of its duality gap, and so less well than its objective.
 _SHARES = ((TOLERANCE, 1e-6), (1e-7, 1e-3), (1e-4, 1e-3))
 _OBJECTIVE_SHARES = ((TOLERANCE, 1e-6), (1e-8, 1e-6), (1e-6, 1e-5))
+# A longer horizon widens only what is inconclusive, or hardly anything could fail to hold.
+_LONGEST_HORIZON = 1000.0
 
 
 def accuracy_of(solution: Solution) -> Accuracy:
@@ -45,7 +47,8 @@ def allowance(relation: Relation, case: Case, accuracy: Accuracy, size: float) -
     elif relation.tolerance is not None:
         holding = refuting = size
     elif accuracy == Accuracy.ROUNDING:
-        holding, refuting = size / 100, size  # our own solvers do far better than TOLERANCE
+        capped = size * min(1.0, _LONGEST_HORIZON / effective_horizon(model_of(case.instance)))
+        holding, refuting = capped / 100, size  # our own solvers do far better than TOLERANCE
     else:  # a solver's tolerance is not multiplied by the horizon, although its errors may be
         holding = size / effective_horizon(model_of(case.instance))
         refuting = holding if relation.optima else size
