@@ -6,7 +6,6 @@ rows are the flow by state, the features, the total masses and the budgets, as f
 
 import math
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,28 +13,9 @@ from scipy import sparse
 from lpmdp.model.criteria import Flow
 from lpmdp.model.problems import Problem
 from lpmdp.model.support import support_of
-from lpmdp.model.terms import Divergence, PolicyPenalty
 from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix
+from lpmdp.solvers.conjugate.reading import objective_at, reward_scale, slope_at_zero, terms_of
 from lpmdp.solvers.conjugate.weights import Combinations, combinations
-
-
-def terms_of(problem: Problem) -> tuple[Divergence | None, PolicyPenalty | None]:
-    """The problem's penalty on the occupancy, and its penalty on the policy."""
-    found: dict[bool, Any] = {term.acts_on_policy: term for term in problem.penalties}
-    return found.get(False), found.get(True)
-
-
-def reward_scale(problem: Problem) -> float:
-    """The median size of the rewards that are not zero, or else the size that the penalties give values."""
-    sizes = np.abs(problem.mdp.flow.rewards)
-    if sizes.any():
-        return float(np.median(sizes[sizes > 0]))
-    return min(1 / np.max(next(iter(term.arguments().values()))) for term in problem.penalties)
-
-
-def objective_at(problem: Problem, log_mu: Floats, log_d: Floats) -> float:
-    penalty = sum(term.value(log_d if term.acts_on_policy else log_mu) for term in problem.penalties)
-    return float(np.exp(log_mu) @ problem.flow.rewards - penalty + problem.constant)
 
 
 def net_outflow(flow: Flow) -> sparse.csr_array:
@@ -62,6 +42,7 @@ class Equations:
         flow, basis = problem.flow, problem.basis
         self.problem, self.flow, self.scale = problem, flow, reward_scale(problem)
         self.divergence, self.policy_penalty = terms_of(problem)
+        self.slope_at_zero = slope_at_zero(self.divergence)
         self.mirrored = problem.q_form and basis is not None
         used, chosen = self.masks = masks or self._masks()
         self.pairs, self.choices = np.flatnonzero(used), np.flatnonzero(chosen)
@@ -92,15 +73,6 @@ class Equations:
         self.feature_rows = slice(len(self.states), len(right))
         self.total_rows = slice(len(right), len(right) + len(totals))
         self.budget_rows = slice(self.total_rows.stop, len(self.right))
-
-    @cached_property
-    def slope_at_zero(self) -> float:
-        """The divergence's slope where μ has no mass. If it is finite, the optimum can leave a pair empty."""
-        if self.divergence is None:
-            return 0.0
-        with np.errstate(all="ignore"):
-            slope = float(self.divergence.slope(np.zeros(1))[0]) / self.divergence.eta
-        return slope if math.isfinite(slope) else -math.inf
 
     def _masks(self) -> tuple[Bools, Bools]:
         problem, flow, divergence = self.problem, self.flow, self.divergence

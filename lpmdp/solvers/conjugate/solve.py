@@ -14,11 +14,13 @@ from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Bounder, Solution
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import finite_or_zero, log
-from lpmdp.solvers.conjugate.answer import path_solution, soft_solution
+from lpmdp.solvers.conjugate.answer import path_solution
 from lpmdp.solvers.conjugate.conditions import Conditions, Start
 from lpmdp.solvers.conjugate.confinement import confined
-from lpmdp.solvers.conjugate.equations import Equations, terms_of
+from lpmdp.solvers.conjugate.direct import solve_by_descent, solve_softly
+from lpmdp.solvers.conjugate.equations import Equations
 from lpmdp.solvers.conjugate.path import ACCEPTED_GAP, follow_path
+from lpmdp.solvers.conjugate.reading import terms_of
 from lpmdp.solvers.conjugate.soft import soft_values
 from lpmdp.solvers.linear.feasibility import require_feasible
 
@@ -28,12 +30,21 @@ _RUNAWAY = 9.0  # the log mass that a path reaches before it stalls, if a cycle 
 
 def solve_conjugate(problem: Problem, tolerance: float | None, bounder: Bounder) -> Solution:
     """The optimum of a problem with at most one divergence and one penalty on the policy."""
+    tolerance = max(tolerance or 0.0, _TOLERANCE)
     with np.errstate(all="ignore"):  # a trial point may overflow, and is then rejected
-        if terms_of(problem)[0] is None and problem.basis is None and not problem.constraints:
-            solution = soft_solution(problem)
-        else:
-            solution = _by_paths(Equations(problem), max(tolerance or 0.0, _TOLERANCE))
+        solution = _directly(problem, tolerance) or _by_paths(Equations(problem), tolerance)
     return replace(solution, bounder=bounder)
+
+
+def _directly(problem: Problem, tolerance: float) -> Solution | None:
+    if problem.basis is not None:
+        return None
+    divergence = terms_of(problem)[0]
+    if divergence is None and not problem.constraints:
+        return solve_softly(problem)
+    with suppress(NotConverged):
+        return solve_softly(problem) if divergence is None else solve_by_descent(problem, tolerance)
+    return None
 
 
 def _by_paths(equations: Equations, tolerance: float) -> Solution:

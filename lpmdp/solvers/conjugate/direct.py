@@ -1,0 +1,146 @@
+"""The tabular problems that need no path: by soft dynamic programming, or by descent on the dual."""
+
+import math
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from lpmdp.errors import Infeasible, NotConverged
+from lpmdp.model import graphs, policies
+from lpmdp.model.convex import Convex
+from lpmdp.model.problems import Problem
+from lpmdp.model.solution import Solution
+from lpmdp.numerics.arrays import NO_FLOATS, Floats
+from lpmdp.numerics.logspace import finite_or_zero
+from lpmdp.numerics.thresholds import WEAK_COUPLING
+from lpmdp.solvers import thresholds
+from lpmdp.solvers.conjugate.completion import completed, level_shifts, marginal_rewards
+from lpmdp.solvers.conjugate.descent import Dual
+from lpmdp.solvers.conjugate.reading import reward_scale, slope_at_zero, terms_of
+from lpmdp.solvers.conjugate.soft import soft_values
+from lpmdp.solvers.regularised.budgets import P, fit_prices, scaled_excess
+
+
+class SoftOptimum:
+    """The optimum of a penalty on the policy alone, for some rewards. It is a ``budgets.Optimum``."""
+
+    def __init__(self, problem: Problem, rewards: Floats, start: Floats) -> None:
+        flow, self.term, allowed = problem.flow, terms_of(problem)[1], problem.allowed
+        self.problem, self.rewards, self.free = problem, rewards, ~flow.terminal
+        if not len(flow.masses):  # the run must end
+            allowed = graphs.surely_reaching(flow.model, flow.terminal, allowed & self.free[flow.pair_state])
+            self.free = graphs.states_of(flow.model, allowed)
+            if not self.free[flow.source > 0].all():
+                raise Infeasible(
+                    "From this start, no policy at a finite penalty ends the run with probability 1. Change "
+                    "the reference policy or the start, or use lpmdp.LP."
+                )
+        self.values, self.log_policy, self.gain, self.iterations = soft_values(
+            flow, self.term, np.where(allowed, rewards, -np.inf), start, self.free, reward_scale(problem)
+        )
+
+    @cached_property
+    def log_mu(self) -> Floats:
+        return self.problem.flow.log_occupancy(self.log_policy)
+
+    def with_rewards_added(self, rewards: Floats) -> Self:
+        return type(self)(self.problem, self.rewards + rewards, self.values)
+
+    def sensitivity(self, rewards: Floats) -> Floats:
+        """By a finite difference."""
+        assert self.term is not None
+        length = 1e-6 / (self.term.rates.max() * np.abs(rewards).max())
+        return finite_or_zero((self.with_rewards_added(length * rewards).log_mu - self.log_mu) / length)
+
+
+def _within_budgets(problem: Problem, point: P, rate: float) -> tuple[P, Floats]:
+    if not problem.constraints:
+        return point, NO_FLOATS
+    if not len(problem.flow.masses):
+        raise NotConverged("These prices are fitted only where the total mass is fixed.")
+    excess, scales = scaled_excess(problem)
+    point, prices = fit_prices(
+        point, np.zeros(len(scales)), excess, largest=thresholds.LARGEST_EXPONENT / rate
+    )
+    return point, prices / scales
+
+
+def solve_softly(problem: Problem) -> Solution:
+    """A penalty on the policy alone."""
+    flow, term = problem.flow, terms_of(problem)[1]
+    assert term is not None
+    if problem.constraints:
+        _require_moderate(problem, term.rates.min(), term.rates.max())
+    point = SoftOptimum(problem, flow.rewards, np.zeros(flow.n_states))
+    point, prices = _within_budgets(problem, point, term.rates.max())
+    # The prices were charged on each cost less its budget, which raised every reward by a constant.
+    spent = prices @ problem.budgets
+    raised = np.full(len(flow.masses), spent / flow.masses.sum()) if len(prices) else NO_FLOATS
+    values = point.values - np.repeat(shifts := level_shifts(flow, raised), flow.n_states // len(shifts))
+    return Solution(
+        problem,
+        "backward-induction" if flow.steps else "soft-policy-iteration",
+        point.gain + flow.objective(point.values),
+        np.where(point.free | flow.terminal, values, -np.inf),
+        point.log_policy,
+        shadow_prices=prices,
+        gains=np.full(flow.n_states, point.gain - spent) if flow.has_gain else None,
+        iterations=point.iterations,
+    )
+
+
+def solve_by_descent(problem: Problem, tolerance: float) -> Solution:
+    """A divergence, with or without a penalty on the policy. Raises ``NotConverged`` if in any doubt."""
+    flow, (divergence, term) = problem.flow, terms_of(problem)
+    assert divergence is not None
+    eta, rates = (
+        divergence.eta,
+        [divergence.eta, *(() if term is None else term.rates[[term.rates.argmin(), term.rates.argmax()]])],
+    )
+    _require_moderate(problem, min(rates), max(rates))
+    dual = Dual(problem, tolerance)
+    own = isinstance(problem, Convex) and divergence.is_default
+    if not problem.allowed[~dual.empty].all() or (
+        divergence.limit < math.inf and dual.empty.any() and not own
+    ):
+        raise NotConverged("The reference does not tell where the mass can be.")
+    point, prices = _within_budgets(problem, dual.start().minimised(tolerance), eta)
+
+    levels = point.levels / eta - (prices @ problem.budgets / flow.masses.sum() if len(prices) else 0.0)
+    values = point.values / eta + np.repeat(
+        shifts := level_shifts(flow, levels), flow.n_states // len(shifts)
+    )
+    gain, q = float(levels[0]) if flow.has_gain else 0.0, None
+    log_mu = np.where(
+        point.ratio > 10 * tolerance * (slope_at_zero(divergence) > -math.inf), point.log_mu, -np.inf
+    )
+    if term is None and np.maximum.reduceat(log_mu, flow.pair_offsets[:-1]).min() > -np.inf:
+        log_policy = policies.log_conditional(problem.mdp, log_mu, log_mu)
+    else:
+        slopes = np.maximum(point.y / eta, slope_at_zero(divergence))[~dual.empty]
+        rewards = marginal_rewards(problem, prices, ~dual.empty, slopes) - gain
+        values, q, log_policy = completed(problem, rewards, values, log_mu)
+    if not flow.steps and 1 - flow.discount < 100 * WEAK_COUPLING:
+        misplaced = np.abs(np.exp(flow.log_occupancy(log_policy)) - point.mu).sum()
+        if not misplaced <= 1e3 * tolerance * point.mu.sum():
+            raise NotConverged("The flows balance, but weakly coupled regions hold the wrong mass.")
+    return Solution(
+        problem,
+        "descent",
+        point.value / eta + problem.constant,
+        values,
+        log_policy,
+        q=None if term is None else q,
+        log_mu=log_mu,
+        shadow_prices=prices,
+        gains=np.full(flow.n_states, gain) if flow.has_gain else None,
+        iterations=point.steps,
+        residual=point.residual,
+    )
+
+
+def _require_moderate(problem: Problem, gentlest: float, sharpest: float) -> None:
+    low, high = gentlest * reward_scale(problem), sharpest * problem.flow.largest_reward
+    if low < thresholds.SMALLEST_EXPONENT or high > thresholds.LARGEST_EXPONENT:
+        raise NotConverged("Plain floats need moderate rates.")

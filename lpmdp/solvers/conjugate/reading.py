@@ -1,0 +1,37 @@
+"""What the solvers read off a problem's penalties."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lpmdp.model.problems import Problem
+from lpmdp.model.terms import Divergence, PolicyPenalty
+from lpmdp.numerics.arrays import Floats
+
+
+def terms_of(problem: Problem) -> tuple[Divergence | None, PolicyPenalty | None]:
+    """The problem's penalty on the occupancy, and its penalty on the policy."""
+    found: dict[bool, Any] = {term.acts_on_policy: term for term in problem.penalties}
+    return found.get(False), found.get(True)
+
+
+def reward_scale(problem: Problem) -> float:
+    """The median size of the rewards that are not zero, or else the size that the penalties give values."""
+    sizes = np.abs(problem.flow.rewards)
+    if len(sizes := sizes[sizes > 0]):
+        return float(np.partition(sizes, (len(sizes) - 1) // 2)[(len(sizes) - 1) // 2])
+    return min(1 / np.max(next(iter(term.arguments().values()))) for term in problem.penalties)
+
+
+def objective_at(problem: Problem, log_mu: Floats, log_d: Floats) -> float:
+    penalty = sum(term.value(log_d if term.acts_on_policy else log_mu) for term in problem.penalties)
+    return float(np.exp(log_mu) @ problem.flow.rewards - penalty + problem.constant)
+
+
+def slope_at_zero(divergence: Divergence | None) -> float:
+    """The divergence's slope where μ has no mass. If it is finite, the optimum can leave a pair empty."""
+    if divergence is None:
+        return 0.0
+    slope = float(divergence.slope(np.zeros(1))[0]) / divergence.eta
+    return slope if math.isfinite(slope) else -math.inf
