@@ -1,7 +1,9 @@
 """A problem with any convex penalty on the occupancy or the policy."""
 
+import copy
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,8 +11,11 @@ from lpmdp.errors import InvalidProblem
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import Constraints, Problem
 from lpmdp.model.terms import Penalty
+from lpmdp.numerics.arrays import Floats
 
 Given = Penalty | Callable[[Any], Any]
+
+_LOG_TRACE = math.log(1e-12)
 
 
 class Convex(Problem):
@@ -54,6 +59,21 @@ class Convex(Problem):
             held = None
         is_default = all(term.is_default for term in self.penalties)
         flow.check_reference("Convex", held, None if is_default else allowed)
+
+    def with_reference(self, log_policy: Floats, log_occupancy: Floats, *, on_policy: bool = False) -> Self:
+        """The same problem about a new policy and occupancy, given as logarithms by pair.
+
+        A pair that has lost all its mass keeps a trace of the old reference, where a zero would be for ever.
+        """
+        moved = []
+        for term in self.penalties:
+            logs = log_policy if term.acts_on_policy else log_occupancy
+            lost = term.allowed & ~term.about(self.flow, logs).allowed
+            moved.append(term.moved_to(np.where(lost, np.minimum(term.log_reference, _LOG_TRACE), logs)))
+        problem = copy.copy(self)
+        problem.__dict__.pop("conditioned", None)
+        problem._set(penalty=(*moved, *self.functions), penalties=tuple(moved))
+        return problem
 
     def _arguments(self) -> dict[str, Any]:
         return super()._arguments() | {"penalty": self.penalty}

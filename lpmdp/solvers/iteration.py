@@ -1,23 +1,27 @@
-"""The outer loop of REPS and Q-REPS: choose θ, update the policy, and make it the next reference."""
+"""Mirror descent, the outer loop of REPS: choose θ, update the policy, and make it the next reference."""
 
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from lpmdp.errors import InvalidProblem
+from lpmdp.errors import InvalidProblem, UnsupportedChain
 from lpmdp.losses import sampled
-from lpmdp.losses.logistic import Loss, logistic_bellman_error
+from lpmdp.losses.logistic import distribution_terms, logistic_bellman_error
+from lpmdp.model import policies
+from lpmdp.model.convex import Convex
 from lpmdp.model.loss_terms import Terms, exact_terms
-from lpmdp.model.problems import Regularised
+from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.samples import Samples, checked_draws, generator, sample_trajectory, sample_transitions
 from lpmdp.model.solution import Solution
-from lpmdp.solvers.regularised.solve import solve_regularised
+from lpmdp.solvers.penalised import is_served, solve_penalised
+from lpmdp.solvers.regret import RegretBound
 from lpmdp.solvers.sampled.barrier import newton
 from lpmdp.solvers.sampled.game import play_game
 from lpmdp.solvers.sampled.minimum import Minimum, checked_bound
-from lpmdp.solvers.steps import Run, Step, theta_of
+from lpmdp.solvers.steps import Step, Update
 
 REFERENCES = ("on-policy", "mirror")
 SAMPLED = ("empirical", "simulator", "pooled")
@@ -25,11 +29,9 @@ LOSSES = ("exact", "limit", *SAMPLED)
 MINIMISERS = ("newton", "game")
 SAMPLINGS = ("occupancy", "trajectory")
 
-Choice = tuple[Solution | Loss, Samples | None, Minimum | None]
-
 
 def iterate(
-    problem: Regularised,
+    problem: Regularised | Convex,
     steps: int = 50,
     reference: str = "on-policy",
     loss: str = "exact",
@@ -42,7 +44,9 @@ def iterate(
     bound: float | None = None,
     seed: Any = 0,
 ) -> Iterator[Step]:
-    """Run REPS or Q-REPS from the problem's reference. The first step yielded is the first update.
+    """Run mirror descent from the problem's reference. The first step yielded is the first update.
+
+    A ``Convex`` problem takes exact steps only. The losses, minimisers and rules belong to REPS and Q-REPS.
 
     Args:
         reference: the next μ_ref. "on-policy" is the new policy's occupancy, and "mirror" is μ_θ.
@@ -54,8 +58,11 @@ def iterate(
         draws: the simulator's fresh next states per sample; by default it knows P.
         bound: minimise over max |θ| ≤ bound. By default only a loss with no minimum is kept to a box.
     """
-    if not isinstance(problem, Regularised):
-        raise InvalidProblem(f"iterate runs REPS and QREPS, not {type(problem).__name__}.")
+    if not isinstance(problem, Problem) or not is_served(problem):
+        raise InvalidProblem(
+            "iterate runs REPS and QREPS, or Convex with one divergence, one penalty on the policy or both, "
+            f"whose references it can move. It cannot run this {type(problem).__name__}."
+        )
     steps, rng, bound = checked_draws(steps, "steps", 0), generator(seed), checked_bound(bound)
     size = 1000 if samples is None else checked_draws(samples, "samples")
     checked_draws(size * (1 if draws is None else checked_draws(draws, "draws")), "draws × samples")
@@ -65,7 +72,11 @@ def iterate(
     if not callable(minimiser):
         _check_choice(minimiser, "minimiser", MINIMISERS)
     plain = loss == "exact" and minimiser == "newton" and bound is None
+    exact = plain and rule is None
     faults = {
+        "Convex takes exact steps only. Leave out loss, minimiser, bound and rule, or use REPS or QREPS.": (
+            not exact and not isinstance(problem, Regularised)
+        ),
         "rule must be a function from a problem to theta.": rule is not None and not callable(rule),
         "A rule chooses theta itself. Leave out loss, minimiser and bound.": rule is not None and not plain,
         "Give the bound to your own minimiser, not to iterate.": callable(minimiser) and bound is not None,
@@ -74,21 +85,25 @@ def iterate(
         ),
         'draws belongs to loss="simulator".': draws is not None and loss != "simulator",
         'A trajectory follows the policy, and cannot sample the reference. Use sampling="occupancy".': (
-            sampling == "trajectory" and (reference == "mirror" or not problem.on_policy)
+            sampling == "trajectory" and (reference == "mirror" or not getattr(problem, "on_policy", False))
         ),
         "Only exact steps keep to constraints. Leave out loss, minimiser, bound and rule.": (
-            problem.constraints and (rule is not None or not plain)
+            problem.constraints and not exact
         ),
     }
     for message, found in faults.items():
         if found:
             raise InvalidProblem(message)
 
-    def choose(problem: Regularised) -> Choice:
+    if loss != "exact":
+        distribution_terms(problem, "The limit and sampled losses")  # type: ignore[arg-type]
+
+    def choose(problem: Any) -> Update:
+        if exact:
+            found = solve_penalised(problem)
+            return Update(found.weights, found.objective, found.log_policy, found.log_occupancy, found)
         if rule is not None:
-            return _judged(problem, rule(problem), None)
-        if plain:
-            return solve_regularised(problem), None, None
+            return _update_at(problem, rule(problem), None)
         data = _sample(problem, sampling, size, rng) if loss in SAMPLED else None
         named = (
             partial(newton, bound=bound)
@@ -96,19 +111,25 @@ def iterate(
             else partial(play_game, bound=bound, seed=rng)
         )
         minimise = minimiser if callable(minimiser) else named
-        return _judged(problem, minimise(_terms(problem, loss, data, draws, rng)), data)
+        return _update_at(problem, minimise(_terms(problem, loss, data, draws, rng)), data)
 
-    return _steps(Run(problem, reference), steps, choose)
+    return _steps(problem, reference, steps, choose)
 
 
-def _steps(run: Run, steps: int, choose: Callable[[Regularised], Choice]) -> Iterator[Step]:
-    problem, step = run.problem, None
+def _steps(problem: Any, reference: str, steps: int, choose: Callable[[Problem], Update]) -> Iterator[Step]:
+    regret, step = RegretBound(problem, reference), None
     for _ in range(steps):
-        step = Step(run, step, problem, *choose(problem))
+        if step is not None:
+            on_policy = reference == "on-policy" or step.stays_on_policy
+            log_reference = step.log_occupancy if on_policy else step.log_mu
+            if log_reference.max() == np.inf:
+                raise UnsupportedChain(
+                    f"The policy of step {step.number} may never end the run, so its occupancy cannot be the "
+                    'next reference. Use reference="mirror".'
+                )
+            problem = problem.with_reference(step.log_policy, log_reference, on_policy=on_policy)
+        step = Step(regret, step, problem, choose(problem))
         yield step
-        on_policy = run.reference == "on-policy" or step.stays_on_policy
-        log_reference = step.log_occupancy if on_policy else step.log_mu
-        problem = problem.with_reference(step.log_policy, log_reference, on_policy=on_policy)
 
 
 def _sample(problem: Regularised, sampling: str, size: int, seed: Any) -> Samples:
@@ -125,10 +146,14 @@ def _terms(problem: Regularised, loss: str, samples: Samples | None, draws: int 
     return (sampled.pooled_terms if loss == "pooled" else sampled.empirical_terms)(problem, samples)
 
 
-def _judged(problem: Regularised, answer: Any, samples: Samples | None) -> Choice:
-    """The exact loss at the θ that was chosen gives the policy, μ_θ and ε."""
+def _update_at(problem: Regularised, answer: Any, samples: Samples | None) -> Update:
+    """The exact loss at the θ of a solution, a minimum or an array gives the policy, μ_θ and ε."""
+    loss = logistic_bellman_error(problem, getattr(answer, "weights", getattr(answer, "theta", answer)))
+    log_policy = loss.log_policy
+    if not problem.q_form:
+        log_policy = policies.log_conditional(problem.mdp, loss.log_mu, problem.log_ref_policy)
     minimum = answer if isinstance(answer, Minimum) else None
-    return logistic_bellman_error(problem, theta_of(answer)), samples, minimum
+    return Update(loss.theta, loss.value, log_policy, loss.log_mu, None, samples, minimum)
 
 
 def _check_choice(given: Any, name: str, choices: Collection[str]) -> None:

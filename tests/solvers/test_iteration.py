@@ -6,7 +6,7 @@ import pytest
 
 import lpmdp
 from lpmdp import models
-from lpmdp.solvers import steps as accounting
+from lpmdp.solvers import regret as accounting
 from tests import cases
 from tests.cases import RUNS
 
@@ -143,6 +143,47 @@ def test_constraints_carry_through(kind):
     assert steps[-1].expected_return == pytest.approx(0.65)
 
 
+CRITERIA = [{"discount": 0.9}, {"criterion": "average"}, {"horizon": 4, "discount": 1}, {"goal": [5]}]
+
+
+def costly(objective):
+    """Every step costs, so that total reward is bounded."""
+    mdp = models.garnet(6, 2, 3)
+    return mdp.replace(rewards=-0.1 - mdp.to_table(mdp.rewards) ** 2, **objective)
+
+
+@pytest.mark.parametrize("objective", CRITERIA, ids=str)
+@pytest.mark.parametrize("name", ["kl", "chi_squared", "reverse_kl", "hellinger", "entropy", "sparse"])
+def test_mirror_descent_rises_to_the_optimum_with_every_penalty(name, objective):
+    problem = lpmdp.Convex(costly(objective), getattr(lpmdp.penalties, name)(40.0))
+    steps = list(lpmdp.iterate(problem, 12))
+    assert steps[0].policy == pytest.approx(lpmdp.solve(problem).policy)
+    assert np.diff(returns(steps)).min() > -1e-9
+    assert steps[-1].expected_return == pytest.approx(lpmdp.solve(lpmdp.LP(problem.mdp)).objective, abs=2e-3)
+    assert steps[-1].bound_applies == (name in ("kl", "entropy", "sparse"))
+    assert not steps[-1].bound_applies or steps[-1].regret <= steps[-1].bound < np.inf
+
+
+@pytest.mark.parametrize("objective", CRITERIA[2:], ids=str)
+def test_episodic_runs_follow_a_rule_and_refuse_samples(objective):
+    problem = lpmdp.QREPS(costly(objective), 2.0, 3.0)
+    steps = list(lpmdp.iterate(problem, 5))
+    assert returns(lpmdp.iterate(problem, 5, rule=lpmdp.solve)) == pytest.approx(returns(steps), abs=1e-9)
+    assert 0 < steps[-1].regret <= steps[-1].bound < np.inf
+    with pytest.raises(lpmdp.InvalidProblem, match="discounted and average"):
+        lpmdp.iterate(problem, loss="pooled")
+
+
+def test_an_action_that_chi_squared_drops_can_come_back():
+    """The first step drops the way to state 1, since its reference there takes the action that loses."""
+    P = np.array([[[1, 0], [0, 1]], [[0, 1], [0, 1]]])
+    mdp = lpmdp.MDP(P, [[0, 0], [1, -5]], 0.9, initial=[1, 0])
+    reference = lpmdp.occupancy(mdp, [[0.5, 0.5], [1e-6, 1 - 1e-6]])
+    first, *_, last = lpmdp.iterate(lpmdp.Convex(mdp, lpmdp.penalties.chi_squared(100.0, reference)), 30)
+    assert first.expected_return < 1e-3
+    assert last.expected_return == pytest.approx(0.9)
+
+
 def test_the_bound_does_not_claim_random_features():
     assert not next(
         lpmdp.iterate(lpmdp.QREPS(models.garnet(), features=lpmdp.features.random(100, 4)))
@@ -153,6 +194,8 @@ def test_the_bound_does_not_claim_random_features():
     ("options", "message"),
     [
         ({"problem": lpmdp.LP(models.chain())}, "REPS and QREPS"),
+        ({"problem": lpmdp.Convex(models.chain(), lambda mu: 0)}, "references it can move"),
+        ({"problem": lpmdp.Convex(models.chain(), lpmdp.penalties.kl(1)), "loss": "limit"}, "exact steps"),
         ({"steps": -1}, "at least 0"),
         ({"steps": 2.5}, "integer"),
         ({"reference": "on_policy"}, "Choose from"),

@@ -14,6 +14,8 @@ from lpmdp.numerics.logspace import tilt
 class entropy(PolicyPenalty):
     """Ω(π) = Σ π log(π/π_ref). The best policy is proportional to π_ref e^{αQ}."""
 
+    is_bregman = True
+
     def f(self, p: Any, ref: Any) -> Any:
         return ref * x_log_x(p / ref) - (p - ref)
 

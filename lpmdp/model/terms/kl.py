@@ -14,6 +14,8 @@ from lpmdp.numerics.logspace import finite_or_zero
 class kl(Divergence):
     """Σ μ log(μ/μ_ref) − μ + μ_ref, divided by η."""
 
+    is_bregman = True
+
     def f(self, w: Any) -> Any:
         return x_log_x(w) - (w - 1)
 

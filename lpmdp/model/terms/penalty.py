@@ -23,6 +23,7 @@ class Penalty(Frozen, ABC):
 
     acts_on_policy: ClassVar[bool]  # in a Q-form, such a penalty acts on d, and the others on μ
     reference_keyword: ClassVar[str]
+    is_bregman: ClassVar[bool] = False  # whether it is a Bregman divergence, as the regret bound assumes
     flow: Flow
     log_reference: Floats  # by pair of the flow
 
@@ -33,6 +34,11 @@ class Penalty(Frozen, ABC):
     @abstractmethod
     def arguments(self) -> dict[str, Any]:
         """The constructor's arguments as they were given: the rate, and then the reference or None."""
+
+    @property
+    def rate(self) -> Any:
+        """η or α."""
+        return next(iter(self.arguments().values()))
 
     @property
     def is_default(self) -> bool:

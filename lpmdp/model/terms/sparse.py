@@ -10,6 +10,8 @@ from lpmdp.numerics.arrays import Floats
 class sparse(PolicyPenalty):
     """Ω(π) = ‖π − π_ref‖²/2. The best policy is the projection of π_ref + αQ on the simplex."""
 
+    is_bregman = True
+
     def f(self, p: Any, ref: Any) -> Any:
         return (p - ref) * (p - ref) / 2
 

@@ -21,7 +21,7 @@ def reward_scale(problem: Problem) -> float:
     sizes = np.abs(problem.flow.rewards)
     if len(sizes := sizes[sizes > 0]):
         return float(np.partition(sizes, (len(sizes) - 1) // 2)[(len(sizes) - 1) // 2])
-    return min(1 / np.max(next(iter(term.arguments().values()))) for term in problem.penalties)
+    return min(1 / np.max(term.rate) for term in problem.penalties)
 
 
 def objective_at(problem: Problem, log_mu: Floats, log_d: Floats) -> float:

@@ -49,10 +49,10 @@ def _directly(problem: Problem, tolerance: float) -> Solution | None:
 
 def _by_paths(equations: Equations, tolerance: float) -> Solution:
     problem, outcomes = equations.problem, []
-    log_flow = _reference_flow(equations)
+    log_flow, equations = _reference_flow(equations), confined(equations)
     if log_flow is None or (problem.costs @ np.exp(log_flow) > problem.budgets).any():
-        require_feasible(problem)
-    equations = confined(equations)
+        with suppress(NotConverged):  # if HiGHS cannot tell, the path still may
+            require_feasible(problem)
     _require_bounded(equations)
     for start in _starts(equations, log_flow):
         conditions = Conditions(equations, start)
