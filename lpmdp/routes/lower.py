@@ -97,7 +97,7 @@ def _true_occupancies(solution: Solution) -> Iterator[Floats]:
 def _occupancies_of(solution: Solution, log_policy: Floats, log_mu: Floats) -> Iterator[Floats]:
     """The policy's occupancy from the start. Under average reward, also from where μ says that it settles."""
     problem, mdp, flow = solution.problem, solution.problem.mdp, solution.problem.flow
-    if problem.is_linear:
+    if problem.is_linear or not (flow.source.any() or flow.has_gain):  # the run may be over at the start
         yield flow.log_occupancy(log_policy)
     elif (
         pairs := flow.support(problem.allowed if problem.basis is not None else support_of(problem).mu)

@@ -8,7 +8,7 @@ from scipy import sparse
 from lpmdp.model.point import Frequencies
 from lpmdp.model.solution import Solution
 from lpmdp.model.standard_form import standard_form
-from lpmdp.numerics.arrays import EPS, Floats, Matrix
+from lpmdp.numerics.arrays import EPS, Floats, Matrix, dense
 from lpmdp.numerics.linear import solve_factored
 
 FEASIBLE = 2e-14  # the residual of an equation whose entries are near 1
@@ -37,6 +37,12 @@ def repaired(solution: Solution, mu: Floats, margin: Floats | float = 0.0) -> Re
     if mirrored or transient is not None:
         x[columns["second"]] = d if transient is None else transient
     x[columns["stop"]] = (flow.inflow(mu) - flow.outflow(d))[problem.may_stop]
+    if problem.basis is not None and not mirrored and problem.may_stop.any():  # only Ψᵀ·stop is determined
+        from scipy.optimize import nnls
+
+        x[columns["stop"]] = 0.0
+        stopping = dense(A[rows["flow"], columns["stop"]])
+        x[columns["stop"]] = nnls(stopping, (b - A @ x)[rows["flow"]])[0]
     x[columns["slack"]] = (b - A @ x)[rows["budgets"]]
     x, unmet = _rescaled(A, b, x.clip(0) * free)
     is_feasible = bool(unmet.max() <= FEASIBLE * max(1.0, x.max()))

@@ -159,7 +159,7 @@ def _soft_values(solution: Solution, q: Floats, usable: Bools) -> Floats:
 def _with_free_mass(solution: Solution, divergences: list[Any], errors: Floats, rounding: Floats) -> float:
     """Under total reward, a positive δ could be collected without end. Only rounding error is let pass."""
     mu = finite_or_zero(np.exp(solution.log_occupancy))
-    allowance = 2 * mu @ rounding
+    allowance = 2 * mu @ rounding + 4 * _TIGHT * mu @ np.abs(solution.problem.flow.rewards)
     tolerated = 100 * rounding + _TIGHT * solution.problem.mdp.reward_scale
     for term in divergences:
         edge = term.limit * (1 - 4 * EPS) / term.eta
