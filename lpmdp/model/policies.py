@@ -74,10 +74,6 @@ def log_conditional(mdp: MDP, log_mu: Floats, otherwise: Floats | None = None) -
     return np.where(np.isfinite(log_nu), log_mu - finite_or_zero(log_nu), otherwise)
 
 
-def log_occupancy(mdp: MDP, log_policy: Floats) -> Floats:
-    return mdp.flow.log_occupancy(log_policy)
-
-
 def policy_values(mdp: MDP, policy: ArrayLike) -> Floats:
     """V^π: [S], or [H, S] under a horizon."""
     return mdp.flow.to_state_table(mdp.flow.evaluate(pair_policy(mdp, policy)))

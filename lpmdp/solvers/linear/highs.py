@@ -6,10 +6,9 @@ import numpy as np
 
 from lpmdp.errors import NotConverged, TooLarge, Unbounded
 from lpmdp.model.conditioning import conditioned, rows_with_mass
-from lpmdp.model.point import Point, solution_at
+from lpmdp.model.point import Point
 from lpmdp.model.policies import log_choice
 from lpmdp.model.problems import Problem
-from lpmdp.model.solution import Solution
 from lpmdp.model.standard_form import StandardForm, standard_form
 from lpmdp.model.support import is_multichain, support_of
 from lpmdp.numerics.arrays import span
@@ -20,10 +19,7 @@ from lpmdp.solvers.dynamic.solve import PLANNERS
 from lpmdp.solvers.linear.dantzig_wolfe import priced_plan
 from lpmdp.solvers.linear.iterative_refinement import maximise
 
-
-def solve_highs(problem: Problem) -> Solution:
-    """One solve, as HiGHS gives it. ``lpmdp.solve`` also judges it by its bounds, and tries again."""
-    return solution_at(problem, highs_point(problem), "HiGHS")
+_NO_LIMIT = 1e15  # HiGHS takes no larger budget. If one binds after all, the bounds show it.
 
 
 def highs_point(problem: Problem, careful: bool = False) -> Point:
@@ -81,7 +77,7 @@ def affordable_form(problem: Problem) -> tuple[StandardForm, np.ndarray]:
         )
     multichain = is_multichain(problem)
     form = standard_form(problem, multichain)
-    kept = np.ones(len(form.right), bool)
+    kept = form.right < _NO_LIMIT
     if problem.basis is None and not multichain:
         # The totals repeat what a tabular flow says. When γ is near 1, rounding in P makes the two disagree.
         implied = np.argmax(problem.flow.outflow(1.0 * form.free[form.columns["mu"]]) > 0)
