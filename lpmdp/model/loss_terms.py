@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -149,7 +149,7 @@ def exact_terms(problem: Regularised) -> Terms:
     )
     if flow.is_distribution:
         return terms
-    fields = vars(terms) | {"initial": flow.source, "discount": 1.0, "masses": flow.masses}
+    fields: dict[str, Any] = vars(terms) | {"initial": flow.source, "discount": 1.0, "masses": flow.masses}
     if len(flow.masses):
         fields["log_weights"], fields["log_mass"] = _normalised_by_step(terms.log_weights, flow)
     return EpisodicTerms(**fields)

@@ -87,10 +87,10 @@ class Kernel:
         return self._is_cached or self.seconds + expected > self._size * thresholds.SECONDS_PER_BYTE
 
     def _interpret(self, arguments: tuple[Any, ...]) -> Any:
-        start = time.perf_counter()
+        start = time.thread_time()
         with np.errstate(all="ignore"):  # NumPy's floats divide by zero as compiled code does
             result = self.interpreted(*(np.float64(a) if type(a) is float else a for a in arguments))
-        seconds = time.perf_counter() - start
+        seconds = time.thread_time() - start
         self.seconds += seconds
         Kernel.seconds_in_all += seconds
         return tuple(map(_as_python, result)) if type(result) is tuple else _as_python(result)

@@ -7,7 +7,7 @@ The solvers' own are in ``solvers/thresholds.py``. Both sides of each must give 
 
 SECONDS_PER_STEP = 1e-6  # of an inner loop, in the interpreter
 SECONDS_BEFORE_NUMBA = 0.05  # spent in the interpreter. A few small solves take less, and so never load numba
-SECONDS_PER_BYTE = 1e-4  # of bytecode. Compiling takes a few times this, but serves every later run too
+SECONDS_PER_BYTE = 2.5e-4  # of bytecode. Compiling takes about twice this, but serves every later run too
 
 # Linear systems
 

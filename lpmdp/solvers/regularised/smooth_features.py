@@ -8,7 +8,7 @@ After every step the features are made orthonormal under the Hessian, by a produ
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -41,8 +41,8 @@ class _Iterate(NamedTuple):
     values: Floats
     gain: float  # the multiplier of Σμ = 1
 
-    def moved(self, step: Any, length: float) -> Self:
-        return self._make(now + length * change for now, change in zip(self, step, strict=True))
+    def moved(self, step: Any, length: float) -> "_Iterate":
+        return _Iterate(*(now + length * change for now, change in zip(self, step, strict=True)))
 
 
 def suits_barrier(problem: Regularised) -> bool:

@@ -81,7 +81,7 @@ def _respond(board: Board, q: Floats, values: Floats, share: float, log_z: Float
     return total
 
 
-@kernel(work=lambda board, theta, starts, *_: len(starts) * (2 * len(board.targets) + board.columns.size))
+@kernel(work=lambda board, theta, starts, *_: len(starts) * (50 + len(board.targets) + board.columns.size))
 def play(
     board: Board,
     theta: Floats,
