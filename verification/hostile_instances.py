@@ -5,7 +5,6 @@ import numpy as np
 import lpmdp
 from lpmdp import penalties
 from lpmdp.errors import Unbounded
-from lpmdp.model.convex import Convex
 from lpmdp.model.problems import Problem
 
 GROUPS = ("discounted and average", "horizon", "total", "penalties")
@@ -104,7 +103,7 @@ def _constraints(rng: np.random.Generator, mdp: lpmdp.MDP) -> list[tuple[np.ndar
 def instance(index: int, group: str = GROUPS[0]) -> Problem:
     """Rewards from 1e-9 to 1e9, η and α from 1e-6 to 1e6, and γ from 0 to 1 − 1e-7."""
     rng = np.random.default_rng([index, GROUPS.index(group)] if group != GROUPS[0] else index)
-    kind = KINDS[(0, 1, 2, 3, 2, 3)[index % 6]] if group != "penalties" else Convex
+    kind = KINDS[(0, 1, 2, 3, 2, 3)[index % 6]] if group != "penalties" else lpmdp.Convex
     while True:
         mdp, criterion = (
             _model(rng),
@@ -115,7 +114,7 @@ def instance(index: int, group: str = GROUPS[0]) -> Problem:
         S, A = mdp.available.shape
         options = {}
         if rng.random() < 0.5:
-            of_pairs = rng.random() < 0.5 if kind is Convex else kind.q_form
+            of_pairs = rng.random() < 0.5 if kind is lpmdp.Convex else kind.q_form
             options["features"] = _features(rng, S * A if of_pairs else S)
         if rng.random() < 0.2:
             options["constraints"] = _constraints(rng, mdp)
@@ -127,7 +126,7 @@ def instance(index: int, group: str = GROUPS[0]) -> Problem:
                 options["ref_occupancy"] = _reference(rng, mdp, of_policy=False)
         if kind is lpmdp.QREPS:
             options["alpha"] = _log_uniform(rng, 6)
-        if kind is Convex:
+        if kind is lpmdp.Convex:
             term = PENALTIES[index % 6]
             reference = _reference(rng, mdp, term not in DIVERGENCES) if rng.random() < 0.4 else None
             options["penalty"] = term(_log_uniform(rng, 6), reference)

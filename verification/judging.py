@@ -9,7 +9,6 @@ import lpmdp
 from lpmdp.certify.intervals import Interval
 from lpmdp.certify.solution import Certificate
 from lpmdp.errors import Unbounded
-from lpmdp.model.convex import Convex
 from lpmdp.model.problems import Problem
 
 TOLERANCE = 1e-6
@@ -20,7 +19,7 @@ INFEASIBLE, UNBOUNDED = "infeasible", "unbounded"
 def kind_of(problem: Problem) -> str:
     """The row of a study's table that a problem is counted in."""
     name = type(problem).__name__
-    if isinstance(problem, Convex):
+    if isinstance(problem, lpmdp.Convex):
         name = problem.penalties[0].name if len(problem.penalties) == 1 else "two penalties"
     return name + " with features" * (problem.basis is not None)
 

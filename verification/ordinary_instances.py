@@ -7,7 +7,6 @@ from ordinary_models import MODELS, with_horizon, with_total_reward
 
 import lpmdp
 from lpmdp import penalties
-from lpmdp.model.convex import Convex
 from lpmdp.model.problems import Problem
 
 GROUPS = ("discounted and average", "horizon", "total", "penalties")
@@ -97,7 +96,7 @@ def instance(index: int, group: str = GROUPS[0]) -> Instance:
         options["constraints"] = _budgets(rng, mdp)
     if group == "penalties":
         terms = rng.choice(len(PENALTIES), 1 + (rng.random() < 0.15), replace=False)
-        kind, options["penalty"] = Convex, [_penalty(rng, PENALTIES[term], mdp) for term in terms]
+        kind, options["penalty"] = lpmdp.Convex, [_penalty(rng, PENALTIES[term], mdp) for term in terms]
     if kind in (lpmdp.REPS, lpmdp.QREPS):
         options["eta"] = _rate(rng, mdp)
         if rng.random() < 0.25:

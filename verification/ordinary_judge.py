@@ -103,7 +103,9 @@ def _verdict(
         return Verdict("wrong", f"The bounds are {answer.bounds}, and the optimum is in {optimum}.")
     if faults := state_faults(problem, answer, default):
         return Verdict("wrong", faults)
-    if verdict == "undecided" or (answer is default and certificate and not certificate.accepts(1e-6)):
+    if verdict == "undecided" or (
+        answer is default and not answer.by_cvxpy and certificate and not certificate.accepts(1e-6)
+    ):
         return Verdict("undecided", f"The objective is {answer.objective!r}. {certificate or optimum}")
     return Verdict("right")
 

@@ -130,6 +130,7 @@ def with_total_reward(rng, mdp: lpmdp.MDP, initial, build) -> tuple[lpmdp.MDP, s
     absorbed = np.isin(x, [goal, *traps])
     if kind == "reaching":
         return from_moves(x, a, np.where(absorbed, x, y), p, (y == goal) & ~absorbed, **options), kind
+    y = np.where(np.isin(y, traps) & (a > 0), x, y)  # only the first action can fall into a trap
     costs = (x != goal) * (2 - r / np.abs(r).max())
     options["goal"] = [goal] if rng.random() < 0.5 else None
     if kind == "traps" and rng.random() < 0.8:  # start where a trap can be avoided, if there is such a state

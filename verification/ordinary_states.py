@@ -12,6 +12,7 @@ import numpy as np
 import lpmdp
 from lpmdp.certify.balls import balls, conditional, from_logs, group_maximum, logs, zeros
 from lpmdp.certify.dual.objective import evaluate
+from lpmdp.certify.dual.sharpening import unrounded_bias
 from lpmdp.certify.policy import exact_evaluation
 from lpmdp.certify.primal.flows import policy_flow
 from lpmdp.certify.problem.flow import BallFlow
@@ -27,6 +28,8 @@ Errors = dict[str, tuple[Any, float]]  # what is measured: its size in each stat
 def state_faults(problem: Problem, answer: lpmdp.Solution, default: Any) -> str:
     """What is wrong at some state, or nothing."""
     if problem.basis is not None or problem.constraints or not isinstance(default, lpmdp.Solution):
+        return ""
+    if default.by_cvxpy:  # such as for two divergences
         return ""
     if answer is default and (np.isnan(answer.values).any() or np.isnan(answer.policy).any()):
         return "The default route's answer holds NaN."
@@ -80,6 +83,8 @@ def _of_regularised(problem: Problem, answer: lpmdp.Solution, default: lpmdp.Sol
     stated = conditional(from_logs(answer.log_policy), flow.pair_state)
     mu = policy_flow(exact, stated, from_logs(answer.log_occupancy))
     dual = evaluate(exact, balls(finite_or_zero(answer.state_values)), False, zeros(0), (mu, stated))
+    if flow.has_gain:
+        dual = unrounded_bias(exact, dual, mu, stated, np.zeros(0))
     errors = {
         "The policy's error": (flow.outflow(np.abs(policy - dual.policy.astype(float))) * visited, 1e-4)
     }

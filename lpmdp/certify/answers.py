@@ -26,6 +26,7 @@ class Answer:
         self._problem, self.parts = problem, {}
         self._in_logs = isinstance(given, Solution)
         flow, tabular = problem.mdp.flow, problem.basis is None
+        self._huge = 1e300 if flow.has_gain and tabular else _HUGE  # a bias may truly be that large
         found = _of_solution(given) if self._in_logs else {name: _attribute(given, name) for name in _PARTS}
         if not tabular:
             found["values" if problem.q_form else "q_values"] = None
@@ -75,7 +76,7 @@ class Answer:
 
     def usable(self, name: str) -> Any:
         part = self.parts[name]
-        return part < 300 if self._in_logs and name in _MASSES else np.abs(part) < _HUGE
+        return part < 300 if self._in_logs and name in _MASSES else np.abs(part) < self._huge
 
     def masses(self, name: str) -> Balls | None:
         """The policy, the occupancy or d as given, negative entries included."""

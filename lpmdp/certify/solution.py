@@ -7,26 +7,26 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import arb
 
 from lpmdp.certify.answers import Answer
-from lpmdp.certify.balls import ZERO, Balls, balls, interval, nonzero, precision, total
+from lpmdp.certify.balls import ZERO, Balls, balls, interval, nonzero, positive_midpoints, precision, total
 from lpmdp.certify.certificate import Certificate as Certificate
 from lpmdp.certify.dual import guesses
 from lpmdp.certify.dual.bound import upper_bound
 from lpmdp.certify.dual.objective import Dual
+from lpmdp.certify.dual.sharpening import exact_total, unrounded_bias
 from lpmdp.certify.intervals import Bound, Interval, difference
 from lpmdp.certify.primal.exact_lp import largest_support
 from lpmdp.certify.primal.flows import Masses, with_stops
 from lpmdp.certify.primal.point import feasible_point
-from lpmdp.certify.problem.polytope import MAX_CELLS, Polytope
+from lpmdp.certify.problem.polytope import Polytope
 from lpmdp.certify.problem.problem import BallProblem
 from lpmdp.certify.rational.optimum import Optimum
-from lpmdp.errors import Infeasible, InvalidProblem, TooLarge
+from lpmdp.errors import Infeasible, InvalidProblem
 from lpmdp.model.problems import Problem
 
 _BITS_A_STEP = 24  # that the projection on a horizon's features may lose
-_TIGHT = 1e-13  # the share of the reward scale below which a gap is not worth an exact linear program
+_TIGHT = 1e-13  # the share of the scale below which a gap is not worth more work
 
 
 def working_precision(problem: Problem, *numbers: Any, extra: int = 0) -> Any:
@@ -85,14 +85,11 @@ def _dual_points(problem: BallProblem, answer: Answer) -> dict[str, tuple[Balls,
             steps = np.split(numbers, len(problem.features))
             scores = np.concatenate([one.scores(x) for one, x in zip(problem.features, steps, strict=True)])
         elif problem.features:
-            parts = [
-                one.project(scores[rows]) for one, rows in zip(problem.features, problem.blocks, strict=True)
-            ]
+            blocks = zip(problem.features, problem.blocks, strict=True)
+            parts = [one.project(scores[rows], 1e4 * problem.mdp.reward_scale) for one, rows in blocks]
             scores, miss = np.concatenate([part for part, _ in parts]), max(miss for _, miss in parts)
-        points[name] = (
-            scores,
-            Fraction(miss) if answer.usable(name)[matters.get(name, ...)].all() else math.inf,
-        )
+        usable = answer.usable(name)[matters.get(name, ...)].all()
+        points[name] = scores, Fraction(miss) if usable else math.inf
     return points
 
 
@@ -123,7 +120,7 @@ def _primal_point(problem: BallProblem, answer: Answer, suggest: Callable[[], Du
 
 
 def _certificate(problem: BallProblem, answer: Answer) -> Certificate:
-    k, tight = len(problem.budgets), _TIGHT * problem.mdp.reward_scale
+    flow, k = problem.flow, len(problem.budgets)
     points, priced = _dual_points(problem, answer), not k or "shadow_prices" in answer.parts
     prices, narrowed = answer.numbers("shadow_prices") if k and priced else np.zeros(k), problem
 
@@ -133,36 +130,35 @@ def _certificate(problem: BallProblem, answer: Answer) -> Certificate:
             return found
         return upper_bound(narrowed, 0 * points[name][0], 0 * prices, name == "q_values")
 
-    def bounds(mu: Balls, d: Balls) -> dict[str, Dual]:
-        stated = answer.masses("policy") if len(problem.penalties) > 1 else None
-        near = (
-            None
-            if len(problem.penalties) < 2
-            else (mu, problem.policy(d if stated is None else stated, problem.d_support))
-        )
-        return {name: bound(name, near) for name in points}
+    def policy() -> Balls:
+        stated = answer.masses("policy")
+        support = problem.d_support | (flow.has_gain and not problem.penalties)
+        return problem.policy(d if stated is None else positive_midpoints(stated), support)
+
+    def bounds() -> dict[str, Dual]:
+        return {name: bound(name, (mu, policy()) if len(problem.penalties) > 1 else None) for name in points}
 
     suggest = (lambda: bound(next(iter(points)))) if points else None
     mu, d = _primal_point(problem, answer, suggest)
     if not points or not priced:
         scores, prices = guesses.dual_point(problem, mu, d)
         points = points or {"": (scores, Fraction(0))}
-    value, duals = problem.objective(mu, d), bounds(mu, d)
-    if (
-        problem.penalties
-        and (k or problem.features)
-        and any(not x.value - value < tight for x in duals.values())
-    ):
+    value, duals = problem.objective(mu, d), bounds()
+    tight = _TIGHT * abs(value).max(problem.mdp.reward_scale)
+    apart = [name for name, found in duals.items() if not found.value - value < tight]
+    if apart and (k or problem.features) and any(penalty.is_steep for penalty in problem.penalties):
         # Where the dual is not attained, an answer's dual point is good on the feasible support only.
         narrowed = copy.copy(problem)
         narrowed.mu_support, narrowed.d_support = largest_support(Polytope(problem), mu, d)
         if "occupancy" not in answer.parts:
             mu, d = _primal_point(problem, answer, suggest)
-        value, duals = problem.objective(mu, d), bounds(mu, d)
+        value, duals = problem.objective(mu, d), bounds()
+    if flow.has_gain and not problem.features:
+        duals |= {name: unrounded_bias(narrowed, duals[name], mu, policy(), prices) for name in apart}
     far = [
         name for name, x in duals.items() if x.unraised is not None and not x.value - x.unraised < 1e3 * tight
     ]
-    if far and (optimum := _exact_optimum(problem)) is not None:
+    if far and (optimum := exact_total(problem)) is not None:
         duals |= {name: duals[name]._replace(value=optimum) for name in far}
 
     lower, uppers = interval(value).lower, {name: interval(x.value).upper for name, x in duals.items()}
@@ -174,23 +170,6 @@ def _certificate(problem: BallProblem, answer: Answer) -> Certificate:
     }
     errors |= _primal_errors(problem, answer, best, mu, d)
     return Certificate(problem.given, lower, max(uppers.values()), errors, _dependent(problem))
-
-
-def _exact_optimum(problem: BallProblem) -> arb | None:
-    """Of a linear problem under total reward, whose dual may have no interior for a guess to land in."""
-    if problem.given.is_plain:
-        try:
-            return balls(Optimum(problem.mdp).objective)
-        except TooLarge:
-            return None
-    polytope, rewards = Polytope(problem), problem.flow.exact.rewards
-    if problem.penalties or polytope.cells > MAX_CELLS:
-        return None
-    reduced = (
-        np.append(rewards, [0] * (polytope.size + 1 - len(rewards)))
-        - polytope.maximise(rewards)[1] @ polytope.exact
-    )
-    return arb(reduced[-1]) if (reduced[:-1][polytope.support] <= 0).all() else None
 
 
 def _sum(*bounds: Bound) -> Bound:

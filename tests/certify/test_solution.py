@@ -258,3 +258,17 @@ def test_degenerate_vertices_and_budgets_need_no_exact_lp(kind, monkeypatch):
     assert certified(kind(mdp, None, [(drifting, 0.3), (swimming, 0.8)])).accepts()
     for basis in None, features:
         assert certify_infeasible(kind(mdp, basis, [(drifting, 0.3), (swimming, 0.69)]))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_two_wells_whose_bias_no_float_resolves(kind):
+    x, eye = np.arange(60), np.eye(60)
+    up = np.where(x < 28, 0.15, 0.85)[:, None, None] + np.array([-0.02, 0.02])[:, None]
+    P = up * eye[(x + 1).clip(max=59), None] + (1 - up) * eye[(x - 1).clip(0), None]
+    problem = kind(lpmdp.MDP(P, np.repeat(x < 30, 2).reshape(60, 2), criterion="average"))
+    problem = problem if problem.is_linear else problem.replace(ref_occupancy=np.full((60, 2), 1 / 120))
+    solution = lpmdp.solve(problem)
+    assert np.ptp(solution.values) > 1e16
+    assert lpmdp.certify_solution(problem, solution).accepts()
+    moved = {"values": solution.values * 1.001, "policy": solution.policy}
+    assert not lpmdp.certify_solution(problem, moved).accepts(1e-4)

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.sparse import linalg
 
-from lpmdp.certify.balls import Balls, balls, conditional
+from lpmdp.certify.balls import Balls, balls, conditional, logs, midpoints, nonzero, total
+from lpmdp.certify.problem.elimination import Elimination
 from lpmdp.certify.problem.polytope import Polytope
 from lpmdp.certify.problem.problem import BallProblem
 from lpmdp.certify.rational.guess import discounted_moves, float_optimum
@@ -22,14 +23,14 @@ def scores_of(problem: BallProblem, multipliers: Floats) -> Balls:
     return np.concatenate([one.times(part) for one, part in zip(problem.features, parts, strict=False)])
 
 
-def _gradient(problem: BallProblem, mu: Balls, d: Balls) -> tuple[Floats, Floats]:
+def _gradient(problem: BallProblem, mu: Balls, d: Balls) -> tuple[Balls, Balls]:
     """Of the primal objective, in μ and in d."""
     parts = [problem.rewards, 0 * problem.rewards]
     for penalty in problem.penalties:
         point = conditional(d, problem.flow.pair_state) if penalty.on_policy else mu
         support = problem.d_support if penalty.on_policy else problem.mu_support
         parts[penalty.on_policy] = parts[penalty.on_policy] - penalty.tangent(point, support)[0]
-    return parts[0].astype(float), parts[1].astype(float)
+    return parts[0], parts[1]
 
 
 def _least_squares(system: Matrix, right: Floats) -> Floats:
@@ -40,10 +41,28 @@ def _least_squares(system: Matrix, right: Floats) -> Floats:
     return linalg.lsqr(system * (1 / units), right, atol=1e-16, btol=1e-16, conlim=0)[0] / units
 
 
+def policy_bias(problem: BallProblem, mu: Balls, policy: Balls, prices: Floats, values: Balls) -> Balls:
+    """Under average reward, the bias of a policy for the objective's gradient, to all digits.
+
+    It agrees with ``values`` at one state of each recurrent class.
+    """
+    flow, taken = problem.flow, nonzero(policy)
+    paid = sum(_gradient(problem, mu, policy)) - balls(prices.clip(0)) @ problem.costs
+    label, anchors = flow.recurrent_classes(taken), np.zeros(flow.n_states, bool)
+    order = np.argsort(-logs(flow.outflow(mu)))
+    anchors[order[np.unique(label[order], return_index=True)[1]]] = True
+    anchors &= label >= 0
+    used = (taken & ~anchors[flow.pair_state])[flow.entry_pair]
+    pair = flow.entry_pair[used]
+    moves = policy[pair] * flow.weights[used]
+    chain = Elimination(flow.pair_state[pair], flow.entry_state[used], moves, balls(1.0 * anchors))
+    return midpoints(chain.values(np.where(anchors, values, flow.outflow(policy * paid) - total(mu * paid))))
+
+
 def dual_point(problem: BallProblem, mu: Balls, d: Balls) -> tuple[Balls, Floats]:
     """V, or with pair features Q, and the prices, to go with a feasible point."""
     flow, k = problem.flow, len(problem.budgets)
-    by_mu, by_d = _gradient(problem, mu, d)
+    by_mu, by_d = (part.astype(float) for part in _gradient(problem, mu, d))
     if not problem.features and not k and len(flow.masses):
         if flow.has_gain and not problem.penalties:
             return balls(Optimum(problem.mdp).values), np.zeros(0)

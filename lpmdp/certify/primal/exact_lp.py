@@ -4,7 +4,7 @@ import numpy as np
 from flint import fmpq
 
 from lpmdp.certify.balls import ZERO, Balls, balls, logs, nonzero, rationals
-from lpmdp.certify.problem.polytope import MAX_CELLS, Polytope
+from lpmdp.certify.problem.polytope import OPTIONAL_CELLS, Polytope
 from lpmdp.numerics.arrays import Bools
 
 
@@ -27,7 +27,7 @@ def nearest(polytope: Polytope, mu: Balls, d: Balls) -> tuple[Balls, Balls]:
 def largest_support(polytope: Polytope, mu: Balls, d: Balls) -> tuple[Bools, Bools]:
     """Where some feasible μ and d have mass, given one feasible point. If the LP is too large, more."""
     free, unknown = np.flatnonzero(polytope.support), np.zeros(polytope.size, bool)
-    unknown[np.concatenate(polytope.split(np.arange(polytope.size)))] = polytope.cells <= MAX_CELLS
+    unknown[np.concatenate(polytope.split(np.arange(polytope.size)))] = polytope.cells <= OPTIONAL_CELLS
     unknown &= polytope.support & ~nonzero(polytope.point(mu, d))
     while unknown.any():
         # A small capped part of each unknown mass is rewarded, so one LP finds nearly all of them.

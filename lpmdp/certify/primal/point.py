@@ -6,7 +6,7 @@ from lpmdp.certify.balls import ZERO, Balls, distance
 from lpmdp.certify.primal.budgets import within_budgets
 from lpmdp.certify.primal.exact_lp import nearest
 from lpmdp.certify.primal.flows import Masses, balanced
-from lpmdp.certify.problem.polytope import MAX_CELLS, QUICK_CELLS, Polytope
+from lpmdp.certify.problem.polytope import OPTIONAL_CELLS, QUICK_CELLS, Polytope
 from lpmdp.certify.problem.problem import BallProblem
 
 
@@ -28,7 +28,7 @@ def feasible_point(problem: BallProblem, mu: Balls | None, policy: Balls | None)
     if found is not None and start is not None and found[1] < 1e-11:
         return found[0]
     polytope = Polytope(problem)
-    if found is not None and polytope.cells > (MAX_CELLS // 10 if start is None else QUICK_CELLS):
+    if found is not None and polytope.cells > (OPTIONAL_CELLS if start is None else QUICK_CELLS):
         return found[0]
     if start is None:
         mu = policy if mu is None else mu

@@ -88,15 +88,19 @@ class Features:
         """Φw, for weights of the kept columns."""
         return vector_of(ball_matrix(self.columns) * ball_matrix(weights[:, None]))
 
-    def project(self, vector: Balls) -> tuple[Balls, float]:
-        """The nearest vector in the span, and how far it misses on the rows that can hold mass."""
+    def project(self, vector: Balls, large: float = np.inf) -> tuple[Balls, float]:
+        """The nearest vector in the span, and how far it misses on the rows that can hold mass.
+
+        The miss at an entry past ``large`` counts for less in proportion, as its rounding error is larger.
+        """
         if not self._rows.any():
             return vector, 0.0
-        basis = ball_matrix(self._basis[self._rows])
-        right = basis.transpose() * ball_matrix(vector[self._rows, None])
+        shares = balls(1 / (np.abs(vector[self._rows].astype(float)) / large).clip(1))
+        basis = ball_matrix(self._basis[self._rows] * shares[:, None])
+        right = basis.transpose() * ball_matrix((shares * vector[self._rows])[:, None])
         weights = (basis.transpose() * basis).solve(right, algorithm="approx")
         nearest = vector_of(ball_matrix(self._basis) * ball_matrix(midpoints(vector_of(weights))[:, None]))
-        return nearest, 2 * float(largest(np.abs(nearest - vector)[self._rows]).upper())
+        return nearest, 2 * float(largest(shares * np.abs(nearest - vector)[self._rows]).upper())
 
     def scores(self, theta: Floats) -> Balls:
         """Φθ, for weights of all the columns that were given."""

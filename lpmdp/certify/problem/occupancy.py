@@ -1,7 +1,5 @@
 """Encloses a policy's occupancy, each state's mass to a small share of itself however small it is."""
 
-import heapq
-
 import numpy as np
 from flint import arb
 from scipy import sparse
@@ -17,18 +15,17 @@ from lpmdp.certify.balls import (
     logs,
     midpoints,
     nonzero,
-    total,
     zeros,
 )
+from lpmdp.certify.problem.elimination import Elimination
 from lpmdp.certify.problem.flow import BallFlow
-from lpmdp.errors import NotConverged, TooLarge
+from lpmdp.errors import NotConverged
 from lpmdp.model import graphs
 from lpmdp.numerics.arrays import Bools, Floats, Ints
 from lpmdp.numerics.linear import solve_linear
 from lpmdp.numerics.visits import Chain, identity_minus, log_visits
 
 _SMALL = 24  # states up to which elimination is the quicker method
-_MAX_UPDATES = 20_000_000
 _ACCURACY = arb(2) ** -110
 
 
@@ -92,7 +89,7 @@ def _visits(origin: Ints, target: Ints, moves: Balls, leak: Balls, source: Balls
     number, used = seen.cumsum() - 1, seen[origin]
     chain = number[origin[used]], number[target[used]], moves[used], leak[seen], source[seen]
     found = _by_residual(*chain) if seen.sum() > _SMALL and used.any() else None
-    visits[seen] = _by_elimination(*chain) if found is None else found
+    visits[seen] = Elimination(*chain[:4]).visits(chain[4]) if found is None else found
     return visits
 
 
@@ -129,41 +126,3 @@ def _by_residual(origin: Ints, target: Ints, moves: Balls, leak: Balls, source: 
             return None
         visits = midpoints(visits * from_logs(step))
     return None
-
-
-def _by_elimination(origin: Ints, target: Ints, moves: Balls, leak: Balls, source: Balls) -> Balls:
-    """Remove one state at a time (Grassmann, Taksar and Heyman). Without subtraction, balls stay tight."""
-    size = len(source)
-    leaving: list[dict[int, arb]] = [{} for _ in range(size)]
-    entering: list[set[int]] = [set() for _ in range(size)]
-    for x, y, move in zip(origin.tolist(), target.tolist(), moves, strict=True):
-        if x != y:
-            leaving[x][y] = leaving[x].get(y, ZERO) + move
-            entering[y].add(x)
-    queue, removed, updates = [(0, x) for x in range(size)], [], 0
-    while queue:
-        expected, k = heapq.heappop(queue)
-        if (fill := len(leaving[k]) * len(entering[k])) > expected:
-            heapq.heappush(queue, (fill, k))
-            continue
-        if (updates := updates + fill) > _MAX_UPDATES:
-            raise TooLarge(
-                "The policy's chain nearly falls into separate parts, and is too large to eliminate in ball "
-                "arithmetic. Use lpmdp.solve(problem).bounds, which are computed in floats."
-            )
-        out = sum(leaving[k].values(), leak[k])
-        column = {x: leaving[x].pop(k) / out for x in entering[k]}
-        source[k] /= out
-        for y, move in leaving[k].items():
-            entering[y].remove(k)
-            source[y] += source[k] * move
-        for x, share in column.items():
-            leak[x] += share * leak[k]
-            for y, move in leaving[k].items():
-                if x != y:
-                    leaving[x][y] = leaving[x].get(y, ZERO) + share * move
-                    entering[y].add(x)
-        removed.append((k, column))
-    for k, column in reversed(removed):
-        source[k] += total([source[x] * share for x, share in column.items()])
-    return source

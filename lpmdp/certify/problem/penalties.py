@@ -46,6 +46,12 @@ class BallPenalty:
         self.allowed = self.held | (term.allowed & np.isinf(term.log_reference))
         self._defined = self.allowed if self.on_policy else self.held  # where the formulas apply
 
+    @property
+    def is_steep(self) -> bool:
+        """Whether the slope at zero mass is −∞, so that no finite dual point makes a mass zero."""
+        with np.errstate(all="ignore"):
+            return bool(self._formula("slope", np.zeros(1), np.ones(1))[0] == -np.inf)
+
     def _formula(self, name: str, x: Any, reference: Any) -> Any:
         """``f`` or ``slope`` at a mass x, or ``conjugate`` or ``maximiser`` at a slope x."""
         arguments = (x, reference) if self.on_policy else (x / reference if name in ("f", "slope") else x,)

@@ -18,6 +18,7 @@ from lpmdp.model import structure
 from lpmdp.numerics.arrays import Floats, Ints, Matrix
 
 MAX_CELLS = 60_000
+OPTIONAL_CELLS = 20_000  # up to here an exact LP is worth its seconds where it only narrows an interval
 QUICK_CELLS = 1_500  # up to here an exact LP takes no longer than the rest of a certificate
 _ONE: Any = fmpq(1)
 
