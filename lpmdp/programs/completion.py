@@ -27,6 +27,7 @@ from lpmdp.programs.size import temperature
 from lpmdp.programs.symbols import symbols_of
 
 _LINEAR, _CONIC = 1e-9, 1e-6  # the Bellman residual that is accepted, as a share of the rewards
+_POLICY = 1e-3  # the error that is accepted in a row of a penalised policy
 _RARE = 1e-6  # below this mass a state's row of the policy is taken from V, and not from the solver's masses
 
 
@@ -123,16 +124,24 @@ def _with_policy(problem: Problem, point: Point, rewards: Floats, pairs: Bools) 
         residuals, log_policy = flow.best_values(errors), np.full(flow.n_pairs, -np.inf)
         log_policy[flow.attaining_pairs(errors, slack)] = 0.0
     else:  # the policy is e^{αQ}, so a steep one needs V to more digits
-        slack = min(slack, 1e-3 * temperature(problem))
+        slack = min(slack, _POLICY * temperature(problem))
         residuals, log_policy = problem.penalties[0].soft_maximum(errors)  # type: ignore[attr-defined]
     # The multiplier of Σμ = 1 adds one constant to every residual.
     offset = residuals[nu.argmax()] if flow.is_distribution and point.gains is None else 0.0
     if not (np.abs(residuals[live] - offset) <= slack).all():
         return None
-    rare = nu < (_RARE if problem.is_linear else _RARE**0.5)
+    policy = np.exp(log_policy)
     if problem.is_linear:  # a budget may need the solver's own mixture of the best actions
         losing = (point.occupancy > 0) & (errors < offset - slack)
-        rare &= (flow.outflow(1.0 * losing) > 0) | (nu < _LINEAR)
-    mu = np.where(rare[flow.pair_state], nu[flow.pair_state] * np.exp(log_policy) * pairs, point.occupancy)
+        rare = (nu < _LINEAR) | ((nu < _RARE) & (flow.outflow(1.0 * losing) > 0))
+    else:
+        rare = nu < _POLICY
+        if (flow.outflow(np.abs(point.occupancy - nu[flow.pair_state] * policy)) > _POLICY * nu)[~rare].any():
+            return None
+        if not len(flow.masses):  # the residuals add up over a run, which may be long
+            drift = flow.evaluate(policy, np.abs(finite_or_zero(residuals))[flow.pair_state])
+            if not drift.max() <= _POLICY * temperature(problem):
+                return None
+    mu = np.where(rare[flow.pair_state], nu[flow.pair_state] * policy * pairs, point.occupancy)
     q = None if point.q is None else np.where(mu > _RARE, point.q, flow.backup(values, rewards) - offset)
     return point._replace(occupancy=mu, values=values, q=q, elsewhere=log_policy)
