@@ -23,6 +23,7 @@ SOLVERS = {
     "quantecon, policy iteration": (quantecon(), BOTH, {}),
     "quantecon, value iteration": (quantecon(method="value_iteration"), BOTH, {}),
     "quantecon, linear programming": (quantecon(method="linear_programming"), BOTH, {}),
+    "quantecon, backward induction": (adapters.quantecon_backward_induction, BOTH, {"criterion": "horizon"}),
     "pymdptoolbox, ValueIteration": (toolbox(), BOTH, POSITIVE),
     "pymdptoolbox, ValueIterationGS": (toolbox(method="ValueIterationGS"), {"policy"}, POSITIVE),
     "pymdptoolbox, RelativeValueIteration": (toolbox(method="RelativeValueIteration"), {"gain"}, UNICHAIN),
@@ -41,6 +42,7 @@ def described(failure: testing.Failure) -> str:
     what = lines[-1].strip() if failure.kind is testing.Fault.CRASH else lines[0]
     parts = [f"- **{failure.kind.capitalize()}** in `{failure.check}`. {what.removesuffix('.')}."]
     parts += [f"Likely cause: {failure.cause}."] if failure.cause else []
+    parts += [f"It fits {' and '.join(failure.fits)}."] if failure.fits else []
     if mdp.n_pairs <= 12:
         parts.append(
             f"P = {numbers(P)}, r = {numbers(r)}" + f", γ = {mdp.discount:g}" * (mdp.discount < 1) + "."
@@ -70,7 +72,7 @@ def grid(reports: dict[str, testing.Report]) -> Figure:
 
 
 def study(quick: bool) -> tuple[Figure, str]:
-    chosen = list(SOLVERS.items())[3:4] if quick else SOLVERS.items()
+    chosen = list(SOLVERS.items())[4:5] if quick else SOLVERS.items()
     only = "correct.plain" if quick else "*"
     reports = {
         name: testing.check_solver(solver, provides, only=only, **options)

@@ -90,6 +90,26 @@ SOUND = {
 }
 
 
+def textbook_value_iteration(mdp):
+    return iterate_values(*arrays(mdp), lambda change: np.abs(change).max() < 1e-8)
+
+
+def cvxpy_program(mdp):
+    import cvxpy as cp
+
+    (P, r, gamma), (x, a), V = arrays(mdp), np.nonzero(mdp.available), cp.Variable(mdp.n_states)
+    cp.Problem(cp.Minimize(cp.sum(V)), [V[x] >= r[x, a] + gamma * P[x, a] @ V]).solve()
+    return Answer(values=V.value, policy=(r + gamma * P @ V.value).argmax(axis=1))
+
+
+# As they are usually written. Each passes at once, or with the options that its first report suggests.
+TEXTBOOK = {
+    "value iteration to a change of 1e-8": textbook_value_iteration,
+    "SciPy's linprog": partial(linear_program, rescale=False),
+    "an LP in CVXPY": cvxpy_program,
+}
+
+
 def misreading(mdp, P=None, r=None, gamma=None):
     """Exact policy iteration, after a function of (P, r, γ) has spoilt one of the three."""
     given = arrays(mdp)
@@ -205,6 +225,8 @@ FAULTY = {
     "the mask ignored": zero_for_a_missing_action,
     "next-state rewards averaged without weights": unweighted_rewards,
     "float32": single_precision,
+    "transitions stored in float32": misreads(P=lambda P, r, gamma: P.astype(np.float32).astype(float)),
+    "250 improvement steps": partial(with_options, steps=250),
     "10 improvement steps": partial(with_options, steps=10),
     "100 improvement steps": partial(with_options, steps=100),
     "an absolute margin of 1e-9": lambda mdp: with_options(mdp, margin=1e-9 + 1e-14 * mdp.reward_scale),

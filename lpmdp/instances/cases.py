@@ -53,3 +53,10 @@ def subject_of(instance: Instance) -> MDP | Problem:
 def model_of(instance: Instance) -> MDP:
     subject = subject_of(instance)
     return subject if isinstance(subject, MDP) else subject.mdp
+
+
+def with_model(instance: Any, mdp: MDP) -> Any:
+    """The instance on another model of the same shape."""
+    if isinstance(instance, tuple):
+        return type(instance)(with_model(instance[0], mdp), *instance[1:])  # type: ignore[call-arg]
+    return mdp if isinstance(instance, MDP) else instance.replace(mdp=mdp)

@@ -59,7 +59,9 @@ def policies(*, positive: bool = False, others: Sequence[str] = (), **bounds: An
 
     def recipe(draws: Draws, within: Bounds, own: MDP | None) -> Case:
         mdp = models.model(draws, within, own).mdp
-        first, *rest = (models.policy(draws, mdp, 1e-4 * positive, f"{x} policy") for x in ("", *others))
+        first, *rest = (
+            models.policy(draws, mdp, 1e-4 * positive, f"{x} policy".strip()) for x in ("", *others)
+        )
         return Case(PolicyPoint(mdp, first), dict(zip(others, rest, strict=True)))
 
     return _family("models with a policy", recipe, **bounds)

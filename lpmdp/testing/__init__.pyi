@@ -6,10 +6,14 @@ from .api import parametrize_checks as parametrize_checks
 from .contract import Accepts as Accepts
 from .contract import InvalidDeclaration as InvalidDeclaration
 from .findings import Fault as Fault
+from .programs import program as program
 from .report import Failure as Failure
 from .report import Report as Report
+from .strategies import convex_problems as convex_problems
 from .strategies import factored_mdps as factored_mdps
 from .strategies import features as features
+from .strategies import from_draw as from_draw
+from .strategies import from_family as from_family
 from .strategies import lp_problems as lp_problems
 from .strategies import mdps as mdps
 from .strategies import policies as policies

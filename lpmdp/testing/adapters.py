@@ -11,7 +11,7 @@ from lpmdp.errors import require
 from lpmdp.formats.libraries import to_mdptoolbox, to_quantecon
 from lpmdp.model.mdp import MDP
 from lpmdp.testing.answer import Answer
-from lpmdp.testing.contract import horizon
+from lpmdp.testing.tolerance import horizon
 
 
 def quantecon(mdp: MDP, method: str = "policy_iteration", tolerance: float = 1e-6, **options: Any) -> Answer:
@@ -20,11 +20,18 @@ def quantecon(mdp: MDP, method: str = "policy_iteration", tolerance: float = 1e-
     return Answer(values=result.v, policy=result.sigma)
 
 
+def quantecon_backward_induction(mdp: MDP) -> Answer:
+    """``backward_induction``, for ``criterion="horizon"``."""
+    induction = require("quantecon.markov", "peers").backward_induction
+    values, policy = induction(to_quantecon(mdp, "product"), mdp.horizon, mdp.terminal)
+    return Answer(values=values, policy=policy)
+
+
 def mdptoolbox(mdp: MDP, method: str = "ValueIteration", tolerance: float = 1e-6, **options: Any) -> Answer:
     """A class of ``mdptoolbox.mdp``. They take no masks, and refuse γ = 0."""
     if not method.startswith("PolicyIteration") or method.endswith("Modified"):
         options["epsilon"] = _absolute(mdp, tolerance)
-    if mdp.criterion == "discounted":
+    if not mdp.flow.has_gain:
         options["discount"] = mdp.discount
     solver = getattr(require("mdptoolbox.mdp", "peers"), method)(*to_mdptoolbox(mdp), **options)
     solver.run()
@@ -36,7 +43,7 @@ def mdpsolver(mdp: MDP, tolerance: float = 1e-6, **options: Any) -> Answer:
     P, r = mdp.to_arrays()
     model = require("mdpsolver", "peers").model()
     model.mdp(
-        discount=mdp.discount if mdp.criterion == "discounted" else 0.5,  # unused under average reward
+        discount=0.5 if mdp.flow.has_gain else mdp.discount,  # unused under average reward
         rewards=r.tolist(),
         tranMatProbs=[[row[row > 0].tolist() for row in rows] for rows in P],
         tranMatColumns=[[np.flatnonzero(row).tolist() for row in rows] for rows in P],

@@ -14,14 +14,19 @@ Parts = dict[str, Floats | str | None]  # by quantity: its numbers, why they cou
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Answer:
-    """A solver's result. Fill in what ``provides`` declares; an ``lpmdp.Solution`` serves as well."""
+    """A solver's result. Fill in what ``provides`` declares; an ``lpmdp.Solution`` serves as well.
+
+    Under a horizon, values, policies and tables have a first axis of H steps.
+    """
 
     values: ArrayLike | None = None  # [S]; under average reward, a bias
     policy: ArrayLike | None = None  # [S] of actions, or [S, A] of probabilities
     q_values: ArrayLike | None = None  # [S, A]
-    occupancy: ArrayLike | None = None  # [S, A], summing to 1
+    occupancy: ArrayLike | None = None  # [S, A], summing to 1; or expected visits
     gain: ArrayLike | None = None  # [S], or one number: the gain from the start distribution
-    objective: ArrayLike | None = None  # (1−γ)⟨ν₀, V*⟩, less any penalty
+    objective: ArrayLike | None = None  # ⟨μ*, r⟩, less any penalty; with a discount, (1−γ)⟨ν₀, V*⟩
+    theta: ArrayLike | None = None  # the weights of a problem's features
+    shadow_prices: ArrayLike | None = None  # λ ≥ 0, one for each budget
     loss: ArrayLike | None = None  # G(θ)
     gradient: ArrayLike | None = None  # ∇G(θ), shaped like θ
     update: ArrayLike | None = None  # π_θ, [S, A]
@@ -32,13 +37,19 @@ class Answer:
 
 
 QUANTITIES = (*(field.name for field in fields(Answer)), "values_up_to_constant")
+OCCASIONAL = frozenset({"theta", "shadow_prices"})
 _FIELDS = {"values_up_to_constant": ("values",), "gain": ("gain", "gains")}
 
 
 def read(result: Any, provides: Set[str]) -> Parts:
-    """The provided quantities as plain arrays, which can leave the worker whatever library made them."""
-    bare = len(provides) == 1 and not isinstance(result, Mapping) and not hasattr(result, "policy")
-    return {name: _numbers(result if bare else _field(result, name), name) for name in provides}
+    """The provided quantities as plain arrays, which can leave the worker whatever library made them.
+
+    Those that only some problems have are read whenever they are there.
+    """
+    if len(provides) == 1 and not isinstance(result, Mapping) and not hasattr(result, "policy"):
+        return {name: _numbers(result, name) for name in provides}
+    present = {name for name in OCCASIONAL if _field(result, name) is not None}
+    return {name: _numbers(_field(result, name), name) for name in {*provides, *present}}
 
 
 def _field(result: Any, name: str) -> Any:

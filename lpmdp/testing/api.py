@@ -1,21 +1,23 @@
 """The two ways in: a plain call, and a pytest decorator. Both run the same named checks."""
 
+import sys
+import zlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from numbers import Integral
 from typing import Any
 
 from lpmdp.errors import require
-from lpmdp.instances.cases import model_of
+from lpmdp.instances.cases import PolicyPoint, model_of
 from lpmdp.model.mdp import MDP
-from lpmdp.model.problems import Problem
+from lpmdp.model.policies import pair_policy
 from lpmdp.testing.checks import Plan, plans
 from lpmdp.testing.contract import Accepts, Contract, Instance, InvalidDeclaration, require_positive
+from lpmdp.testing.process.session import Session
 from lpmdp.testing.report import Report, Result, Status
 from lpmdp.testing.runner import Runner
-from lpmdp.testing.session import Session
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,30 +26,38 @@ class Suite:
 
     runner: Runner
     plans: tuple[Plan, ...]
+    unselected: int
 
     def report(self, each: Callable[[Result], None] = lambda result: None) -> Report:
-        results = []
+        runner, results = self.runner, []
         try:
             for plan in self.plans:
-                results.append(self.runner.run(plan))
+                results.append(runner.run(plan))
                 each(results[-1])
         finally:
-            self.runner.session.close()
-        return Report(self.runner.solver_name, self.runner.seed, tuple(results))
+            runner.session.close()
+        false_alarm = runner.session.contract.false_alarm
+        return Report(
+            runner.solver_name, runner.seed, tuple(results), runner.advice(), self.unselected, false_alarm
+        )
 
 
 def suite(
     solver: Callable[..., Any],
     provides: Iterable[str] | None = None,
-    tolerance: float = 1e-6,
+    tolerance: float | None = None,
     seed: int = 0,
     *,
-    solves: type = MDP,
+    absolute: float = 0.0,
+    solves: Any = MDP,
     criterion: str = "discounted",
     accepts: Accepts | None = None,
+    sampling: bool = False,
+    false_alarm: float = 1e-3,
     timeout: float | None = 10.0,
     effort: float = 1.0,
     only: str = "*",
+    exclude: str | Iterable[str] = (),
     on: Iterable[Instance] | None = None,
     exit_first: bool = False,
 ) -> Suite:
@@ -59,57 +69,91 @@ def suite(
     require_positive("effort", effort)
     if timeout is not None:
         require_positive("timeout", timeout)
-    if provides is not None:
-        provides = frozenset([provides] if isinstance(provides, str) else provides)
-    contract = Contract(provides or frozenset(), tolerance, solves, criterion, accepts or Accepts())
-    if provides is not None and not provides:
+    names = frozenset(() if provides is None else [provides] if isinstance(provides, str) else provides)
+    if provides is not None and not names:
         raise InvalidDeclaration("provides is empty, so nothing could be checked. Name a quantity.")
+    contract = Contract(
+        names,
+        (0.05 if sampling else 1e-6) if tolerance is None else tolerance,
+        absolute,
+        PolicyPoint if solves == "evaluation" else solves,
+        criterion,
+        accepts or Accepts(),
+        false_alarm if sampling else None,
+    )
     given = None if on is None else [_checked(contract, instance) for instance in _listed(on)]
-    chosen = tuple(plan for plan in plans(contract, given is not None) if fnmatchcase(plan.name, only))
-    return Suite(Runner(Session(solver, contract, timeout), seed, effort, given, exit_first), chosen)
+    every = _excluded(plans(contract, effort, None if given is None else len(given)), exclude)
+    chosen = tuple(plan for plan in every if fnmatchcase(plan.name, only))
+    runner = Runner(Session(solver, contract, timeout, seed), seed, effort, given, exit_first)
+    return Suite(runner, chosen, len(every) - len(chosen))
+
+
+def _excluded(every: list[Plan], exclude: str | Iterable[str]) -> list[Plan]:
+    for pattern in [exclude] if isinstance(exclude, str) else exclude:
+        matches = [
+            fnmatchcase(plan.name, pattern) or fnmatchcase(plan.name, f"*.{pattern}") for plan in every
+        ]
+        if not any(matches):
+            raise InvalidDeclaration(
+                f"exclude has {pattern!r}, which matches no check. A verbose report lists them."
+            )
+        every = [
+            replace(plan, refusal="excluded") if hit else plan
+            for plan, hit in zip(every, matches, strict=True)
+        ]
+    return every
 
 
 def _listed(on: Any) -> Iterable[Any]:
-    return on if isinstance(on, Iterable) else [on]
+    return on if isinstance(on, Iterable) and not isinstance(on, PolicyPoint) else [on]
 
 
 def _checked(contract: Contract, instance: Any) -> Instance:
+    if (
+        contract.evaluates
+        and isinstance(instance, tuple)
+        and len(instance) == 2
+        and isinstance(instance[0], MDP)
+    ):
+        instance = PolicyPoint(instance[0], instance[0].flow.to_table(pair_policy(*instance)))
     if not isinstance(instance, contract.solves):
+        taken = "pair (mdp, policy)" if contract.evaluates else contract.solves.__name__
         raise InvalidDeclaration(
-            f"on holds a {type(instance).__name__}, and the solver takes a {contract.solves.__name__}. "
-            "Declare solves= to match."
+            f"on holds a {type(instance).__name__}, and the solver takes a {taken}. Declare solves= to match."
         )
-    assert isinstance(instance, MDP | Problem)
-    if (criterion := model_of(instance).criterion) != contract.criterion:
-        raise InvalidDeclaration(f"on holds {instance!r}. Declare criterion={criterion!r}.")
-    relaxed = getattr(instance, "features", None) is not None and not contract.regularised
-    if relaxed or (isinstance(instance, Problem) and instance.constraints):
-        raise InvalidDeclaration(f"on holds {instance!r}. The kit judges no constraints, and no relaxed LPs.")
-    return instance
+    checked: Any = instance
+    if (criterion := model_of(checked).criterion) != contract.criterion:
+        raise InvalidDeclaration(f"on holds {checked!r}. Declare criterion={criterion!r}.")
+    return checked
 
 
 def check_solver(
     solver: Callable[..., Any],
     provides: Iterable[str] | None = None,
-    tolerance: float = 1e-6,
+    tolerance: float | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Report:
     """Test a solver, which takes an ``lpmdp.MDP`` and returns an ``Answer``.
 
     Args:
-        provides: any of "policy", "values", "values_up_to_constant", "q_values", "occupancy", "objective"
-            and "gain"; by default, what the first answer holds. With "loss", "gradient" or "update" the
-            function takes ``(problem, theta)``.
-        tolerance: the error allowed in V and Q, as a share of max |r| / (1−γ); in a gain or an objective, as
-            a share of max |r|. A policy may lose twice that. Rounding error is allowed on top.
-        solves: ``lpmdp.LP``, ``QLP``, ``REPS`` or ``QREPS`` hands the solver such a problem.
-        criterion: "discounted" or "average".
+        provides: any of "policy", "values", "values_up_to_constant", "q_values", "occupancy", "objective",
+            "gain", "theta" and "shadow_prices"; by default, what the first answer holds. With "loss",
+            "gradient" or "update" the function takes ``(problem, theta)``.
+        tolerance: the error allowed in V and Q, as a share of max |r| times the horizon, 1e-6 by default. A
+            policy may lose twice that. Rounding error is allowed on top.
+        absolute: an error that is allowed besides, for a solver that stops at an absolute threshold.
+        solves: ``lpmdp.LP``, ``QLP``, ``REPS``, ``QREPS`` or ``Convex`` hands the solver such a problem. With
+            "evaluation" it takes ``(mdp, policy)``.
+        criterion: "discounted", "average", "horizon" or "total".
         accepts: an ``Accepts``, if the solver does not take every model.
+        sampling: the solver draws samples, and is within the tolerance, then 0.05 by default, on at least
+            three runs in four. It gets easy models, and a fresh ``seed`` if it has that parameter.
+        false_alarm: the largest chance that such a solver fails, 0.001 by default.
         timeout: the seconds after which a call has hung, 10 by default. ``None`` runs the solver in this
             process, unguarded.
         effort: multiplies the number of instances.
-        only: a glob of the checks to run.
+        only, exclude: a glob of the checks to run, and one or more of those to skip.
         on: your own instances, in place of the generated ones.
         exit_first: stop at the first failure.
     """
@@ -119,17 +163,27 @@ def check_solver(
 def parametrize_checks(
     solver: Callable[..., Any],
     provides: Iterable[str] | None = None,
-    tolerance: float = 1e-6,
-    seed: int = 0,
+    tolerance: float | None = None,
+    seed: int | None = None,
     **options: Any,
 ) -> Any:
-    """Make ``def test(check): check()`` one pytest test for each check of ``check_solver``."""
-    pytest, checks = require("pytest", "testing"), suite(solver, provides, tolerance, seed, **options)
+    """Make ``def test(check): check()`` one pytest test for each check of ``check_solver``.
+
+    The seed is by default that of ``pytest --hypothesis-seed``, or else 0.
+    """
+    pytest = require("pytest", "testing")
+    checks = suite(solver, provides, tolerance, _hypothesis_seed() if seed is None else seed, **options)
     ran: set[str] = set()
     parameters = [pytest.param(partial(_test, checks, plan, ran), id=plan.name) for plan in checks.plans]
-    if not checks.runner.has_instances or all(plan.kind.refusal for plan in checks.plans):
+    if not checks.runner.has_instances or all(plan.refusal for plan in checks.plans):
         parameters.append(pytest.param(partial(pytest.fail, "No check can run.", False), id="nothing-ran"))
     return pytest.mark.parametrize("check", parameters)
+
+
+def _hypothesis_seed() -> int:
+    """Hypothesis's pytest plugin has stored the option by the time that tests are collected."""
+    seed = getattr(sys.modules.get("hypothesis.core"), "global_force_seed", None) or 0
+    return seed if isinstance(seed, int) and seed >= 0 else zlib.crc32(str(seed).encode())
 
 
 def _test(checks: Suite, plan: Plan, ran: set[str]) -> None:
@@ -139,6 +193,10 @@ def _test(checks: Suite, plan: Plan, ran: set[str]) -> None:
     if len(ran) == len(checks.plans):
         checks.runner.session.close()
     if result.failures:
-        raise AssertionError("\n\n".join([result.note, *map(str, result.failures)]))
+        advice = checks.runner.advice()
+        so_far = [f"So far: {advice}"] if advice else []
+        raise AssertionError(
+            "\n\n".join([result.note, *(x.text(brief=True) for x in result.failures), *so_far])
+        )
     if result.status is Status.SKIPPED:
         require("pytest", "testing").skip(result.reason)

@@ -1,31 +1,36 @@
 """The named checks: which instances each one takes, and how it judges the answers."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from lpmdp.instances.cases import model_of
+from lpmdp.instances.cases import PolicyPoint, model_of
 from lpmdp.model.mdp import MDP
-from lpmdp.model.problems import QREPS, Regularised
+from lpmdp.model.problems import Problem, Regularised
 from lpmdp.numerics.arrays import Floats
-from lpmdp.testing import metamorphic
+from lpmdp.testing.cases.family import reward_options
+from lpmdp.testing.cases.kinds import Kind, kinds, small
 from lpmdp.testing.contract import Contract, Instance
-from lpmdp.testing.findings import Finding, Skip
-from lpmdp.testing.kinds import Kind, kinds, small
-from lpmdp.testing.optimality import judge_optimality
-from lpmdp.testing.regularised import judge_pieces, judge_solver
-from lpmdp.testing.session import Session
+from lpmdp.testing.findings import Fault, Finding, Skip
+from lpmdp.testing.judges import invariance
+from lpmdp.testing.judges.losses import judge_pieces
+from lpmdp.testing.judges.optimality import judge_evaluation, judge_optimality
+from lpmdp.testing.judges.problems import judge_problem
+from lpmdp.testing.process.session import Session
+from lpmdp.testing.tolerance import Tolerance
 
+MISS_CHANCE = 0.25  # that one run of a sound solver which samples is outside its tolerance
 _CHANGES = {
-    "reward-shift": metamorphic.shifted,
-    "reward-scale": metamorphic.scaled,
-    "potential-shaping": metamorphic.shaped,
-    "relabelling": metamorphic.relabelled,
-    "duplicated-action": metamorphic.with_action_twice,
-    "duplicated-state": metamorphic.with_state_twice,
-    "dense-against-sparse": metamorphic.made_sparse,
+    "reward-shift": invariance.shifted,
+    "reward-scale": invariance.scaled,
+    "potential-shaping": invariance.shaped,
+    "relabelling": invariance.relabelled,
+    "duplicated-action": invariance.with_action_twice,
+    "duplicated-state": invariance.with_state_twice,
+    "dense-against-sparse": invariance.made_sparse,
 }
 
 
@@ -36,39 +41,89 @@ class Plan:
     name: str
     kind: Kind
     judge: Callable[[Session, Instance], None]
+    refusal: str = ""  # why it is not run
+
+    def count(self, effort: float) -> int:
+        return max(round(self.kind.count * effort), 1)
 
 
-def plans(contract: Contract, given: bool) -> list[Plan]:
-    """With instances that the user has ``given``, the kinds fall away."""
-    chosen = [Kind("given", 0)] if given else kinds(contract)
-    found = [Plan(f"correct.{kind.name}", kind, _correct) for kind in chosen]
+def plans(contract: Contract, effort: float, given: int | None) -> list[Plan]:
+    """With a number of instances that the user has ``given``, the kinds fall away."""
+    chosen = kinds(contract) if given is None else [Kind("given", 0)]
+    found = [Plan(f"correct.{kind.name}", kind, partial(_correct, unjudged=kind.unjudged)) for kind in chosen]
+    if contract.false_alarm is not None:
+        instances = given or sum(plan.count(effort) for plan in found)
+        runs = math.ceil(math.log(contract.false_alarm / instances) / math.log(MISS_CHANCE))
+        found = [replace(plan, judge=partial(_correct_once_in, runs)) for plan in found]
     for name, change in () if contract.takes_theta else _CHANGES.items():
-        is_sparse = change is metamorphic.made_sparse
-        kind = small(contract, 3 if is_sparse else 8, _sparse_refusal(contract) if is_sparse else "")
+        is_sparse = change is invariance.made_sparse
+        refusal = _invariance_refusal(contract) or (_sparse_refusal(contract) if is_sparse else "")
+        kind = small(contract, 3 if is_sparse else 8, refusal)
         found.append(Plan(f"invariant.{name}", kind, partial(_invariant, change)))
-    return [*found, Plan("invariant.input-unchanged", small(contract, 12), _unchanged)]
+    found.append(
+        Plan("invariant.input-unchanged", small(contract, 3 if contract.samples else 12), _unchanged)
+    )
+    return [
+        replace(
+            plan,
+            refusal=plan.kind.refusal
+            or contract.refusal("rewards", bool(reward_options(contract, plan.kind))),
+        )
+        for plan in found
+    ]
+
+
+def _invariance_refusal(contract: Contract) -> str:
+    if contract.samples:
+        return "declared sampling=True"
+    is_served = contract.is_stationary and contract.solves.__name__ in invariance.SERVED
+    return (
+        ""
+        if is_served
+        else "invariances are stated for the four problems, under discounted or average reward"
+    )
 
 
 def _sparse_refusal(contract: Contract) -> str:
-    if contract.regularised and contract.average:
+    if contract.penalised and contract.flow.has_gain:
         return "copies of a model have no common recurrent class"
-    return contract.refusal("sparse", contract.accepts.sparse) or contract.size_refusal(101)
+    return contract.refusal("sparse") or contract.size_refusal(101)
 
 
-def _correct(session: Session, instance: Instance) -> None:
-    contract = session.contract
-    if not isinstance(instance, Regularised):
-        mdp = model_of(instance)
-        judge_optimality(mdp, session.ask(instance), contract.relative_error(mdp))
-    elif not contract.takes_theta:
-        judge_solver(instance, session.ask(instance), contract.relative_error(instance.mdp))
-    else:
+def _correct(session: Session, instance: Instance, unjudged: tuple[str, ...] = ()) -> None:
+    mdp = model_of(instance)
+    tolerance = Tolerance.of(session.contract, mdp)
+    if isinstance(instance, Regularised) and session.contract.takes_theta:
         for theta in _thetas(instance):
             try:
-                judge_pieces(instance, theta, session.ask(instance, theta), contract.tolerance)
+                judge_pieces(instance, theta, session.ask(instance, theta), session.contract)
             except Finding as finding:
                 finding.message += f"\ntheta = {theta.tolist()}"
                 raise
+        return
+    if not (answer := {name: x for name, x in session.ask(instance).items() if name not in unjudged}):
+        raise Skip(f"this check does not judge the {' or '.join(unjudged)}")
+    if isinstance(instance, PolicyPoint):
+        judge_evaluation(mdp, instance.policy, answer, tolerance)
+    elif isinstance(instance, Problem) and not instance.is_plain:
+        judge_problem(instance, answer, tolerance)
+    else:
+        judge_optimality(mdp, answer, tolerance)
+
+
+def _correct_once_in(runs: int, session: Session, instance: Instance) -> None:
+    """A solver that samples fails only if it misses on so many seeds in a row that chance is ruled out."""
+    misses = []
+    for _ in range(runs):
+        try:
+            return _correct(session, instance)
+        except Finding as finding:
+            if finding.kind is not Fault.WRONG:
+                raise
+            misses.append(finding)
+    nearest = min(misses, key=lambda finding: finding.error)
+    nearest.message += f"\nThat is the best of {runs} runs, each with its own seed."
+    raise nearest
 
 
 def _thetas(problem: Regularised) -> list[Floats]:
@@ -77,23 +132,25 @@ def _thetas(problem: Regularised) -> list[Floats]:
     tabular = mdp.available.shape if problem.q_form else (mdp.n_states,)
     shape = tabular if problem.basis is None else (problem.basis.shape[1],)
     quarters = ((5 * np.arange(np.prod(shape)) + 7) % 13 - 6).reshape(shape) / 4
-    rate = problem.alpha if isinstance(problem, QREPS) else problem.eta
+    rate = problem.alpha if problem.q_form else problem.eta
     return [quarters, quarters + np.ceil(1000 / rate)]  # the second overflows an exponential with no shift
 
 
-def _invariant(change: Callable[[MDP], metamorphic.Change], session: Session, instance: Instance) -> None:
+def _invariant(change: Callable[[MDP], invariance.Change], session: Session, instance: Instance) -> None:
     contract = session.contract
-    if contract.regularised and not contract.wanted & {"objective", "policy", "occupancy"}:
+    if contract.penalised and not contract.wanted & {"objective", "policy", "occupancy"}:
         raise Skip("it compares objectives, policies or occupancies")
-    if contract.average and contract.wanted <= {"values", "values_up_to_constant", "q_values"}:
+    if contract.flow.has_gain and contract.wanted <= {"values", "values_up_to_constant", "q_values"}:
         raise Skip("a bias is not unique, so two cannot be compared")
-    if getattr(instance, "features", None) is not None:
-        raise Skip("it needs a tabular problem")
-    metamorphic.judge_change(contract, session.ask, instance, change(model_of(instance)))
+    if isinstance(instance, Problem) and (instance.features is not None or instance.constraints):
+        raise Skip("it needs a problem with no features and no constraints")
+    invariance.judge_change(contract, session.ask, instance, change(model_of(instance)))
 
 
 def _unchanged(session: Session, instance: Instance) -> None:
-    theta = (
-        _thetas(instance)[:1] if isinstance(instance, Regularised) and session.contract.takes_theta else []
+    takes_theta = session.contract.takes_theta
+    session.ask(
+        instance,
+        *_thetas(instance)[:1] if isinstance(instance, Regularised) and takes_theta else (),
+        watch=True,
     )
-    session.ask(instance, *theta, watch=True)

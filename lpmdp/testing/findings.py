@@ -1,21 +1,14 @@
-"""One fault seen on one instance, and the checks on form that every answer passes first."""
+"""One fault seen on one instance, and the comparisons that raise it."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
-from lpmdp.errors import InvalidProblem
-from lpmdp.model.mdp import MDP
-from lpmdp.model.policies import pair_policy
-from lpmdp.numerics.arrays import Floats
-from lpmdp.testing.answer import Parts
-
 NO_FACTOR = "a missing factor 1−γ"
 WRONG_AXIS = "a softmax or log-sum-exp over the wrong axis: states, not actions"
-
-Reading = dict[str, Floats]  # a well-formed answer; its policy is [S, A]
 
 
 class Fault(StrEnum):
@@ -26,7 +19,10 @@ class Fault(StrEnum):
 
 
 class Finding(Exception):
-    """Raised by a judge. ``subject`` is the quantity that is wrong, or the exception or signal."""
+    """Raised by a judge. ``subject`` is the quantity that is wrong, or the exception or signal.
+
+    ``error`` is in units of reward, and is infinite where no number measures the fault.
+    """
 
     def __init__(
         self,
@@ -36,13 +32,17 @@ class Finding(Exception):
         actual: Any = None,
         cause: str | None = None,
         kind: Fault = Fault.WRONG,
+        error: float = math.inf,
+        place: str = "",
     ) -> None:
         super().__init__(message)
         self.subject, self.message, self.cause, self.kind = subject, message, cause, kind
-        self.expected, self.actual = expected, actual
+        self.expected, self.actual, self.error, self.place = expected, actual, float(error), place
 
-    def is_like(self, kind: Fault, subject: str) -> bool:
-        return (self.kind, self.subject) == (kind, subject)
+    @property
+    def group(self) -> tuple[Fault, str, str]:
+        """Findings with the same group are taken for one fault, unless they differ much in size."""
+        return self.kind, self.subject, self.place
 
 
 class Skip(Exception):
@@ -50,7 +50,19 @@ class Skip(Exception):
 
 
 class Undecided(Exception):
-    """Raised by a judge whose own reference is in doubt on this instance."""
+    """Raised by a judge that has no certified answer to compare with on this instance."""
+
+
+def judge_each(names: Iterable[str], judge: Callable[[str], None]) -> None:
+    """Judge every quantity, and raise the largest finding, so that a small one hides nothing."""
+    findings = []
+    for name in sorted(names):
+        try:
+            judge(name)
+        except Finding as finding:
+            findings.append(finding)
+    if findings:
+        raise max(findings, key=lambda finding: finding.error)
 
 
 def require_close(
@@ -61,64 +73,25 @@ def require_close(
     guesses: Iterable[tuple[str, Any]] = (),
     setting: str = "",
 ) -> None:
-    """Compare entry by entry. ``guesses`` are slips with what each gives, and are read on failure."""
-    error = np.abs(np.subtract(actual, expected))
+    """Compare entry by entry. ``guesses`` are mistakes with what each gives, and are read on failure."""
+    error = _distances(expected, actual)
     if error.max() <= allowed:
         return
     place = f" at {[int(i) for i in np.unravel_index(error.argmax(), error.shape)]}" if error.ndim else ""
     message = f"{setting}{subject} is off by {error.max():.3g}{place}; {allowed:.3g} is allowed."
-    raise Finding(subject, message, expected, actual, likely_cause(expected, actual, guesses))
+    cause = likely_cause(expected, actual, guesses)
+    raise Finding(subject, message, expected, actual, cause, error=error.max())
+
+
+def _distances(first: Any, second: Any) -> Any:
+    with np.errstate(invalid="ignore"):  # two values of −∞ agree
+        return np.where(np.equal(first, second), 0.0, np.abs(np.subtract(first, second)))
 
 
 def likely_cause(expected: Any, actual: Any, guesses: Iterable[tuple[str, Any]]) -> str | None:
-    """The first slip that gives the answer to a thousandth of its error, and of its size."""
-    near = min(np.abs(np.subtract(actual, expected)).max(), np.abs(actual).max()) / 1000
-    with np.errstate(all="ignore"):  # a slipped formula may overflow, and then it is no match
+    """The first mistake that gives the answer to a thousandth of its error, and of its size."""
+    near = min(_distances(expected, actual).max(), np.abs(actual).max()) / 1000
+    if not np.isfinite(expected).all() or not np.isfinite(actual).all():
+        return None
+    with np.errstate(all="ignore"):  # a mistaken formula may overflow, and then it is no match
         return next((cause for cause, guess in guesses if np.abs(actual - guess).max() <= near), None)
-
-
-def well_formed(mdp: MDP, parts: Parts, slack: float, theta: Floats | None = None) -> Reading:
-    """Check shapes, finiteness and masks. Probabilities may miss their bounds by ``slack``."""
-    S, A = mdp.available.shape
-    table = [(S, A)]
-    shapes: dict[str, list[tuple[int, ...]]] = {
-        "values": [(S,)],
-        "values_up_to_constant": [(S,)],
-        "policy": [(S,), (S, A)],
-        "gain": [(S,), ()],
-        "objective": [()],
-        "loss": [()],
-        "gradient": [] if theta is None else [theta.shape, (theta.size,)],
-    }
-    reading = {}
-    for name, numbers in sorted(parts.items()):
-        if numbers is None:
-            field = name.removesuffix("_up_to_constant")
-            raise Finding(name, f"The answer has no {field}. Return testing.Answer({field}=...).")
-        if isinstance(numbers, str):
-            raise Finding(name, numbers)
-        if numbers.shape not in (fitting := shapes.get(name, table)):
-            wanted = " or ".join(map(str, fitting))
-            raise Finding(name, f"{name} has shape {numbers.shape}. It must be {wanted}.", actual=numbers)
-        if name == "q_values":
-            numbers = np.where(mdp.available, numbers, 0.0)
-        if not np.isfinite(numbers).all():
-            raise Finding(name, f"{name} is not finite.", actual=numbers)
-        reading[name] = numbers
-    if "policy" in reading:
-        reading["policy"] = _policy(mdp, reading["policy"], slack)
-    return reading
-
-
-def _policy(mdp: MDP, given: Floats, slack: float) -> Floats:
-    policy = given
-    if given.ndim == 2:
-        cleaned = np.where(mdp.available, given.clip(0), 0.0)
-        totals = cleaned.sum(axis=1, keepdims=True)
-        if np.abs(cleaned - given).max() <= slack and np.abs(totals - 1).max() <= slack:
-            policy = cleaned / totals
-    try:
-        return mdp.to_table(pair_policy(mdp, policy))
-    except InvalidProblem as error:
-        across = given.ndim == 2 and np.allclose(given.sum(axis=0), 1)
-        raise Finding("policy", str(error), actual=given, cause=WRONG_AXIS if across else None) from None

@@ -1,33 +1,39 @@
 """Runs checks on one solver, and shrinks each distinct failure once."""
 
-import math
 import re
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from lpmdp.claims.storage.code import python_code
+from lpmdp.errors import LpmdpError
+from lpmdp.instances.cases import model_of
 from lpmdp.instances.family import Family
 from lpmdp.instances.record import Draws
 from lpmdp.instances.sources import Seeded
+from lpmdp.testing.cases.family import family, preset
 from lpmdp.testing.checks import Plan
 from lpmdp.testing.contract import Instance
 from lpmdp.testing.findings import Fault, Finding, Skip, Undecided
-from lpmdp.testing.kinds import family
+from lpmdp.testing.limitations import Advice, Limitation, explanation
+from lpmdp.testing.process.session import Session
 from lpmdp.testing.report import Failure, Result, Status
-from lpmdp.testing.session import Session
-from lpmdp.testing.shrinking import RESTARTS, Shrinker
+from lpmdp.testing.shrinking import Shrinker, relative_size
 
-_AFTER_FAILURE = 15.0  # seconds in the solver, shrinking included
+_LARGER = 100  # times as large an error counts as another fault
+_MAX_SHRUNK = 6  # failures in a run
+_MAX_NATIVE_CRASHES = 5  # checks that may end in one, since each costs a new process
 
 
 class Runner:
     def __init__(
         self, session: Session, seed: int, effort: float, given: Sequence[Instance] | None, exit_first: bool
     ) -> None:
-        self.session, self.seed, self._effort, self._given = session, seed, effort, given
-        self._failures: list[Failure] = []
-        self._deadline = -math.inf if exit_first else math.inf
+        self.session, self.seed = session, seed
+        self._effort, self._given, self._exit_first = effort, given, exit_first
+        self._failures: dict[Failure, tuple[object, ...]] = {}  # with what the same fault would share
+        self._evidence: dict[Limitation, list[tuple[Instance, Finding]]] = {}
+        self._native_crashes, self._stop = 0, ""
 
     @property
     def solver_name(self) -> str:
@@ -38,66 +44,88 @@ class Runner:
     def has_instances(self) -> bool:
         return self._given is None or bool(self._given)
 
+    def advice(self) -> Advice | None:
+        """Only a whole run can show that a solver has no other failures."""
+        if self._stop or not self._failures or not all(failure.fits for failure in self._failures):
+            return None
+        return Advice.of(self.session.contract, self._evidence)
+
     def run(self, plan: Plan) -> Result:
-        if reason := plan.kind.refusal or self._stopped():
+        if reason := plan.refusal or self._stop:
             return Result(plan.name, Status.SKIPPED, reason=reason)
-        passed, doubts, reason, source = 0, 0, "", family(self.session.contract, plan.kind)
+        passed, undecided, reason = 0, 0, ""
+        source = family(self.session.contract, plan.kind)
         failures: dict[Failure, None] = {}
         for instance, draws in self._instances(plan, source):
-            if self._stopped():
-                break
             try:
                 plan.judge(self.session, instance)
                 passed += 1
-            except Undecided as doubt:
-                doubts += 1
-                reason = f"{doubts} inconclusive: {doubt}"
+            except Undecided as cause:
+                undecided += 1
+                reason = f"{undecided} inconclusive: {cause}"
             except Skip as skip:
                 reason = str(skip)
                 break
             except Finding as finding:  # go on if possible, so that one fault does not hide another
-                failures[self._known(finding) or self._record(plan, finding, instance, draws, source)] = None
+                failures[self._failure(plan, finding, instance, draws, source)] = None
+                self._native_crashes += finding.kind is Fault.NATIVE_CRASH
+                if (
+                    self._exit_first
+                    or finding.kind is Fault.HANG
+                    or self._native_crashes >= _MAX_NATIVE_CRASHES
+                ):
+                    self._stop = f"not run after the {finding.kind} in {plan.name}"
+                if self._stop or finding.kind is Fault.NATIVE_CRASH:
+                    break
         status = Status.FAILED if failures else Status.PASSED if passed else Status.SKIPPED
         if status is Status.SKIPPED:
             reason = reason or "no instances"
         return Result(plan.name, status, passed, reason, tuple(failures))
 
-    def _stopped(self) -> str:
-        """Once a solver has failed, the search for further faults must stay cheap."""
-        for failure in self._failures:
-            if failure.kind in RESTARTS or self.session.seconds > self._deadline:
-                return f"not run after the {failure.kind} in {failure.check}"
-        return ""
-
     def _instances(self, plan: Plan, source: Family) -> Iterator[tuple[Instance, Draws | None]]:
         if self._given is not None:
             yield from ((instance, None) for instance in self._given)
             return
-        for index in range(max(round(plan.kind.count * self._effort), 1)):
+        for index in range(plan.count(self._effort)):
             choices = Seeded([self.seed, zlib.crc32(plan.name.encode()), index])
-            draws = Draws(choices, plan.kind.preset(choices, index, self.session.contract.tolerance))
+            draws = Draws(choices, preset(self.session.contract, plan.kind, choices, index))
             yield source.build(draws).instance, draws
 
-    def _known(self, finding: Finding) -> Failure | None:
-        alike = (f for f in self._failures if finding.is_like(f.kind, f.subject))
-        return next((f for f in alike if finding.cause in (None, f.cause)), None)
-
-    def _record(
+    def _failure(
         self, plan: Plan, finding: Finding, instance: Instance, draws: Draws | None, source: Family
     ) -> Failure:
-        self._deadline = min(self._deadline, self.session.seconds + _AFTER_FAILURE)
+        """One that is known already, or else a new one."""
+        fits = () if self._exit_first else explanation(instance, finding, partial(self._passes, plan))
+        for limitation in fits:
+            self._evidence.setdefault(limitation, []).append((instance, finding))
+        size, key = relative_size(finding, model_of(instance)), fits or finding.group
+        for failure, known in self._failures.items():
+            if known == key and (fits or size < _LARGER * failure.size):
+                return failure
         # A solver that has never answered may be slow to start, so each trial would take the full limit.
-        if draws is not None and (finding.kind is not Fault.HANG or self.session.has_answered):
-            shrinker = Shrinker(finding, instance, source, draws)
-            shrinker.run(self.session, plan.judge)
-            finding, instance = shrinker.finding, shrinker.instance
+        can_shrink = finding.kind is not Fault.HANG or self.session.has_answered
+        if draws and can_shrink and len(self._failures) < _MAX_SHRUNK and not self.session.contract.samples:
+            finding, instance = Shrinker(self.session, plan.judge, source).run(finding, instance, draws)
+        failure = Failure(
+            plan.name, finding.kind, finding.subject, finding.message, finding.cause, instance,
+            finding.expected, finding.actual, self._code(plan, instance), self.seed, size, finding.place,
+            tuple(limitation.words for limitation in fits),
+        )  # fmt: skip
+        self._failures[failure] = key
+        return failure
+
+    def _passes(self, plan: Plan, instance: Instance) -> bool:
+        try:
+            plan.judge(self.session, instance)
+        except (Finding, Skip, Undecided, LpmdpError):
+            return False
+        return True
+
+    def _code(self, plan: Plan, instance: Instance) -> str:
         name = getattr(self.session.solver, "__name__", "")  # a partial has none, since it binds more
         name = name if name.isidentifier() else "solver"
         only, arguments = re.sub(r"^correct\..*", "correct.*", plan.name), self.session.contract.arguments()
-        code = (
+        return (
             f"{python_code(instance, 'instance').rstrip()}\n"
             f"print(lpmdp.testing.check_solver({name}, {arguments}, on=[instance], only={only!r}))"
         )
-        told = (finding.kind, finding.subject, finding.message, finding.cause)
-        self._failures.append(Failure(plan.name, *told, instance, finding.expected, finding.actual, code))
-        return self._failures[-1]

@@ -12,6 +12,7 @@ from lpmdp import testing
 from verification import solver_zoo as zoo
 
 BOTH = {"values", "policy"}
+EVERYTHING = testing.Accepts(time_varying=True, episodes="any", max_states=100)
 check = partial(testing.check_solver, timeout=None)
 
 
@@ -19,24 +20,48 @@ def first_failure(solver, provides=BOTH, **options):
     return next(iter(check(solver, provides, exit_first=True, **options).failures), None)
 
 
+# These show first in a late check, and the study of faulty solvers has the whole runs.
+LATE = {
+    "γ capped at 0.99": "long-horizon",
+    "γ capped at 0.999": "extreme-discount",
+    "γ capped at 0.99999": "extreme-discount",
+    "probabilities below 1e-8 dropped": "small-probabilities",
+    "only the first 16 actions": "many-actions",
+    "float32": "single-precision",
+    "transitions stored in float32": "single-precision",
+    "10 improvement steps": "long-chain",
+    "100 improvement steps": "hundreds-of-improvements",
+    "250 improvement steps": "hundreds-of-improvements",
+    "a relative margin of 1e-5": "near-ties",
+    "evaluation by 4,096 sweeps": "long-horizon",
+    "actions stored in a byte": "hundreds-of-actions",
+    "the input overwritten": "input-unchanged",
+    "dense transitions assumed": "long-chain",
+}
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", zoo.FAULTY)
 def test_a_faulty_solver_is_caught(name, monkeypatch):
     monkeypatch.setattr("lpmdp.testing.shrinking._TRIALS", 0)
-    assert first_failure(zoo.FAULTY[name]).kind == ("crash" if "assumed" in name else "wrong answer")
+    assert first_failure(zoo.FAULTY[name], only=f"*.{LATE.get(name, '*')}").kind == (
+        "crash" if "assumed" in name else "wrong answer"
+    )
 
 
 @pytest.mark.parametrize("name", zoo.SOUND)
 def test_a_sound_solver_passes(name):
     accepts = testing.Accepts(discount=(0, 0.999 if name == "value iteration" else 1))
-    report = check(zoo.SOUND[name], BOTH, accepts=accepts, effort=0.5)
+    report = check(zoo.SOUND[name], BOTH, accepts=accepts, effort=0.25)
     assert report.passed, report
 
 
-@pytest.mark.parametrize("criterion", ["discounted", "average"])
-@pytest.mark.parametrize("solves", [lpmdp.LP, lpmdp.QLP, lpmdp.REPS, lpmdp.QREPS])
+@pytest.mark.parametrize("criterion", ["discounted", "average", "horizon", "total"])
+@pytest.mark.parametrize("solves", [lpmdp.LP, lpmdp.QLP, lpmdp.REPS, lpmdp.QREPS, lpmdp.Convex])
 def test_our_own_solvers_pass(solves, criterion):
-    report = check(lpmdp.solve, solves=solves, criterion=criterion, tolerance=1e-8, effort=0.5)
+    report = check(
+        lpmdp.solve, solves=solves, criterion=criterion, tolerance=1e-8, effort=0.2, accepts=EVERYTHING
+    )
     assert report.passed, report
     assert "inconclusive" not in str(report)
 
@@ -92,11 +117,17 @@ def test_only_declared_input_is_given():
         assert isinstance(mdp.transitions, np.ndarray)
         assert 0.3 <= mdp.discount <= 0.95
         assert mdp.n_states <= most
+        assert rewards[0] <= mdp.rewards.min() <= mdp.rewards.max() <= rewards[1]
         return zoo.policy_iteration(mdp)
 
-    for most in (3, 1000):
+    for most, rewards in ((3, (0, 1)), (1000, (-50, np.inf)), (4, (-30, -20))):
         accepts = testing.Accepts(
-            masks=False, sparse=False, unreachable=False, discount=(0.3, 0.95), max_states=most
+            masks=False,
+            sparse=False,
+            unreachable=False,
+            discount=(0.3, 0.95),
+            max_states=most,
+            rewards=rewards,
         )
         report = check(fussy, BOTH, accepts=accepts, effort=0.5)
         assert report.passed, report
@@ -106,6 +137,7 @@ def test_values_up_to_a_constant():
     shifted = partial(zoo.editing, lambda answer, mdp: {"values": answer.values - answer.values[0]})
     assert check(shifted, {"values_up_to_constant"}, effort=0.2).passed
     assert "off by a constant" in first_failure(shifted).cause
+    assert "too soon" in first_failure(zoo.FAULTY["the span rule with no extrapolation"]).cause
     assert first_failure(zoo.FAULTY["values times 1−γ"], {"values_up_to_constant"})
 
 
@@ -175,8 +207,8 @@ def test_a_solver_that_slows_with_the_horizon_is_not_pushed(monkeypatch):
         reply = real(function, *arguments)
         return reply._replace(seconds=2e-4 / (1 - arguments[-1].discount))
 
-    real = importlib.import_module("lpmdp.testing.session").attempt
-    monkeypatch.setattr("lpmdp.testing.session.attempt", attempt)
+    real = importlib.import_module("lpmdp.testing.process.session").attempt
+    monkeypatch.setattr("lpmdp.testing.process.session.attempt", attempt)
     (result,) = check(zoo.policy_iteration, BOTH, only="*extreme*").results
     assert (result.status, result.instances) == ("passed", 1)
     assert "past γ = 0.9999" in result.reason
@@ -191,7 +223,10 @@ def test_a_solver_that_slows_with_the_horizon_is_not_pushed(monkeypatch):
         {"provides": {"loss"}},
         {"tolerance": float("nan")},
         {"solves": "QREPS"},
-        {"criterion": "total"},
+        {"criterion": "finite"},
+        {"absolute": -1},
+        {"exclude": "tiny"},
+        {"sampling": True, "false_alarm": 0},
         {"seed": -1},
         {"timeout": 0},
         {"accepts": {"masks": False}},

@@ -17,7 +17,7 @@ UNICHAIN = {"criterion": "average", "accepts": Accepts(masks=False, chains="unic
     [
         ("quantecon", "value_iteration", "values", "long-horizon", {}, "values is off"),
         ("quantecon", "linear_programming", "policy", "tiny-rewards", {}, "policy loses"),
-        ("mdptoolbox", "ValueIteration", "values", "plain", POSITIVE, "off by a constant"),
+        ("mdptoolbox", "ValueIteration", "values", "plain", POSITIVE, "stopped too soon"),
         ("mdptoolbox", "ValueIteration", "values", "constant-rewards", POSITIVE, "crash"),
         ("mdptoolbox", "ValueIterationGS", "policy", "fast-mixing", POSITIVE, "policy loses"),
         ("mdptoolbox", "RelativeValueIteration", "gain", "periodic", UNICHAIN, "gain is off"),
@@ -30,9 +30,21 @@ def test_a_known_fault_is_found(library, method, provides, kind, options, words)
     assert any(words in str(failure) for failure in report.failures)
 
 
-def test_quantecon_policy_iteration_passes():
+def test_quantecon_policy_iteration_fails_only_past_its_250_iterations(monkeypatch):
     pytest.importorskip("quantecon")
-    assert testing.check_solver(adapters.quantecon, {"values", "policy"}, timeout=None).passed
+    monkeypatch.setattr("lpmdp.testing.shrinking._TRIALS", 0)
+    report = testing.check_solver(adapters.quantecon, {"values", "policy"}, timeout=None)
+    assert [result.name for result in report.results if result.failures] == [
+        "correct.hundreds-of-improvements"
+    ]
+
+
+def test_quantecon_backward_induction_passes():
+    pytest.importorskip("quantecon")
+    report = testing.check_solver(
+        adapters.quantecon_backward_induction, criterion="horizon", timeout=None, effort=0.3
+    )
+    assert report.passed, report
 
 
 @pytest.mark.parametrize(("update", "passes"), [("standard", True), ("gs", False)])
@@ -40,5 +52,11 @@ def test_mdpsolver_under_average_reward(update, passes):
     pytest.importorskip("mdpsolver")
     solver = partial(adapters.mdpsolver, update=update, parallel=False)
     accepts = Accepts(masks=False, chains="aperiodic")
-    options = {"criterion": "average", "accepts": accepts, "only": "correct.plain", "timeout": 0.2}
+    options = {
+        "criterion": "average",
+        "accepts": accepts,
+        "only": "correct.plain",
+        "timeout": 0.2,
+        "exit_first": True,
+    }
     assert testing.check_solver(solver, {"policy"}, **options).passed == passes

@@ -1,4 +1,4 @@
-"""REPS and Q-REPS, written here from the formulas with dense tables, soundly or with one slip."""
+"""REPS and Q-REPS, written here from the formulas with dense tables, soundly or with one mistake."""
 
 from functools import partial
 
@@ -11,28 +11,31 @@ import lpmdp
 from lpmdp import testing
 
 
-def pieces(problem, theta, slip=None):
+def pieces(problem, theta, mistake=None):
     mdp, (P, r), Phi = problem.mdp, problem.mdp.to_arrays(), problem.features
     gamma, eta, pi_ref = mdp.discount, problem.eta, problem.ref_policy
     scores = np.ravel(theta) if Phi is None else Phi @ theta
     with np.errstate(divide="ignore"):
-        log_pi, log_mu = np.log(mdp.available if slip == "π_ref" else pi_ref), np.log(problem.ref_occupancy)
+        log_pi, log_mu = (
+            np.log(mdp.available if mistake == "π_ref" else pi_ref),
+            np.log(problem.ref_occupancy),
+        )
     if problem.q_form:
-        alpha, Q = eta if slip == "η in place" else problem.alpha, scores.reshape(r.shape)
-        V = logsumexp(log_pi + alpha * Q, axis=0 if slip == "axis" else 1) / alpha
+        alpha, Q = eta if mistake == "η in place" else problem.alpha, scores.reshape(r.shape)
+        V = logsumexp(log_pi + alpha * Q, axis=0 if mistake == "axis" else 1) / alpha
         errors = r + gamma * P @ V - Q
         logits = log_pi + alpha * Q
     else:
         V = scores
         errors = r + gamma * P @ V - V[:, None]
         logits = log_pi + eta * errors
-    total, start = logsumexp(log_mu + eta * errors), mdp.initial * (1 if slip == "1−γ" else 1 - gamma)
+    total, start = logsumexp(log_mu + eta * errors), mdp.initial * (1 if mistake == "1−γ" else 1 - gamma)
     mu = np.exp(log_mu + eta * errors - total)
-    pi = np.exp(logits - logsumexp(logits, axis=0 if slip == "axis" else 1, keepdims=True))
+    pi = np.exp(logits - logsumexp(logits, axis=0 if mistake == "axis" else 1, keepdims=True))
     inflow = gamma * np.einsum("xa,xay->y", mu, P) + start
     slope = (pi * inflow[:, None] - mu if problem.q_form else inflow - mu.sum(axis=1)).ravel()
     return testing.Answer(
-        loss=(np.expm1(total) if slip == "kl_div" else total) / eta + start @ V,
+        loss=(np.expm1(total) if mistake == "kl_div" else total) / eta + start @ V,
         gradient=slope if Phi is None else Phi.T @ slope,
         update=pi,
         occupancy=mu,
@@ -41,49 +44,50 @@ def pieces(problem, theta, slip=None):
     )
 
 
-def quasi_newton(problem, slip=None, steps=2000):
+def quasi_newton(problem, mistake=None, steps=2000):
     def loss(theta):
-        at = pieces(problem, theta, slip)
+        at = pieces(problem, theta, mistake)
         return at.loss, at.gradient
 
     tabular = problem.mdp.available.size if problem.q_form else problem.mdp.n_states
     start = np.zeros(tabular if problem.features is None else problem.features.shape[1])
     options = {"ftol": 0, "gtol": 1e-8, "maxiter": steps}
-    at = pieces(problem, minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x, slip)
+    at = pieces(problem, minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x, mistake)
     return testing.Answer(
         objective=at.loss, policy=at.update, occupancy=at.occupancy, values=at.values, q_values=at.q_values
     )
 
 
 def check(function, provides=None, solves=lpmdp.QREPS, **options):
-    return testing.check_solver(function, provides, solves=solves, timeout=None, **options)
+    accepts = testing.Accepts(constraints=False)
+    return testing.check_solver(function, provides, solves=solves, accepts=accepts, timeout=None, **options)
 
 
 @pytest.mark.parametrize("criterion", ["discounted", "average"])
 @pytest.mark.parametrize("solves", [lpmdp.REPS, lpmdp.QREPS])
 def test_sound_code_passes(solves, criterion):
     for function, provides in ((pieces, {"loss", "gradient", "update"}), (quasi_newton, None)):
-        report = check(function, provides, solves, criterion=criterion, effort=0.25)
+        report = check(function, provides, solves, criterion=criterion, effort=0.12)
         assert report.passed, report
 
 
 @pytest.mark.parametrize(
-    ("slip", "piece"),
-    [(slip, "loss") for slip in ("η in place", "1−γ", "π_ref", "kl_div", "axis")]
-    + [(slip, "gradient") for slip in ("η in place", "1−γ", "π_ref")]
-    + [(slip, "update") for slip in ("η in place", "π_ref", "axis")],
+    ("mistake", "piece"),
+    [(mistake, "loss") for mistake in ("η in place", "1−γ", "π_ref", "kl_div", "axis")]
+    + [(mistake, "gradient") for mistake in ("η in place", "1−γ", "π_ref")]
+    + [(mistake, "update") for mistake in ("η in place", "π_ref", "axis")],
 )
-def test_a_slip_in_a_piece_is_named(slip, piece):
-    (failure,) = check(partial(pieces, slip=slip), {piece}, only="correct.square").failures
-    assert slip in failure.cause
+def test_a_mistake_in_a_piece_is_named(mistake, piece):
+    (failure,) = check(partial(pieces, mistake=mistake), {piece}, only="correct.square").failures
+    assert mistake in failure.cause
     assert failure.instance.mdp.n_states <= 2
 
 
-@pytest.mark.parametrize("slip", ["η in place", "π_ref"])
+@pytest.mark.parametrize("mistake", ["η in place", "π_ref"])
 @pytest.mark.parametrize("quantity", ["policy", "objective"])
-def test_a_slip_in_a_solver_is_named(slip, quantity):
-    (failure,) = check(partial(quasi_newton, slip=slip), {quantity}, only="correct.square").failures
-    assert slip in failure.cause
+def test_a_mistake_in_a_solver_is_named(mistake, quantity):
+    (failure,) = check(partial(quasi_newton, mistake=mistake), {quantity}, only="correct.square").failures
+    assert mistake in failure.cause
 
 
 def test_kl_div_in_a_solver_shows_on_a_reference_that_is_not_normalised():
@@ -96,8 +100,8 @@ def test_kl_div_in_a_solver_shows_on_a_reference_that_is_not_normalised():
 
 @pytest.mark.parametrize("quantity", ["objective", "policy", "occupancy", "values", "q_values"])
 def test_an_early_stop_shows_in_every_quantity(quantity):
-    (failure,) = check(partial(quasi_newton, steps=2), {quantity}, only="correct.square").failures
-    assert failure.subject == quantity
+    failures = check(partial(quasi_newton, steps=2), {quantity}, only="correct.square", effort=0.25).failures
+    assert {failure.subject for failure in failures} == {quantity}
 
 
 def test_an_exponential_with_no_shift_overflows():

@@ -12,7 +12,7 @@ import pytest
 
 from lpmdp import testing
 from lpmdp.testing import shrinking
-from lpmdp.testing.worker import Worker
+from lpmdp.testing.process.worker import Worker
 from verification.solver_zoo import policy_iteration
 
 OFFSET = 5
@@ -68,7 +68,7 @@ def test_importing_is_not_hanging(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("what", "kind"), [("segfault", "native crash"), ("spin", "hang")])
-def test_a_fatal_fault_is_reported_and_ends_the_run(what, kind, monkeypatch):
+def test_only_a_hang_ends_the_run(what, kind, monkeypatch):
     monkeypatch.setitem(shrinking.RESTARTS, testing.Fault(kind), 1)
 
     def solver(mdp):
@@ -76,10 +76,17 @@ def test_a_fatal_fault_is_reported_and_ends_the_run(what, kind, monkeypatch):
             pass
         return act(what) if mdp.n_states == 1 else policy_iteration(mdp)
 
-    report = testing.check_solver(solver, {"values", "policy"}, timeout=0.5, effort=0.2)
+    report = testing.check_solver(
+        solver, {"values", "policy"}, timeout=1.2, effort=0.2, only="correct.[ps][liq]*"
+    )
     (failure,) = report.failures
     assert (failure.kind, failure.instance.n_states) == (kind, 1)
-    assert report.skipped["correct.ties"] == f"not run after the {kind} in correct.single-state"
+    assert "test_worker.py" in failure.message
+    if kind == "hang":
+        assert "No answer in 1.2 s" in failure.message
+        assert report.skipped["correct.square"] == "not run after the hang in correct.single-state"
+    else:
+        assert report.results[-1].status == "passed"
 
 
 def test_a_script_needs_no_main_guard(tmp_path):

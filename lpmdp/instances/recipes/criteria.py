@@ -32,6 +32,8 @@ def _horizon(draws: Draws, bounds: Bounds, tables: Tables) -> Completed:
         r = dynamics.rewards(draws, bounds, "rewards by step", ("step", *PAIR))
         P = np.array([tables.P, *later])
         tables = tables._replace(P=P, r=np.broadcast_to(r[..., None], P.shape))
+    elif tables.r.shape == (H, H, H):  # which could be read as rewards by step
+        tables = tables._replace(r=(tables.P * tables.r).sum(axis=2))
     return tables, keywords
 
 

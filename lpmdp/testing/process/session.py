@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.instances.cases import model_of
-from lpmdp.model.problems import Regularised
+from lpmdp.instances.cases import PolicyPoint, model_of, with_model
 from lpmdp.numerics.arrays import Floats, dense
-from lpmdp.testing.answer import Parts, read
-from lpmdp.testing.contract import Contract, Instance, horizon
-from lpmdp.testing.findings import Fault, Finding, Reading, Skip, well_formed
-from lpmdp.testing.serving import Reply, attempt
-from lpmdp.testing.worker import Worker
+from lpmdp.testing.answer import OCCASIONAL, Parts, read
+from lpmdp.testing.contract import Contract, Instance
+from lpmdp.testing.findings import Fault, Finding, Skip
+from lpmdp.testing.judges.form import Reading, well_formed
+from lpmdp.testing.process.serving import Reply, attempt
+from lpmdp.testing.process.worker import Worker
+from lpmdp.testing.tolerance import Tolerance, horizon
 
 _FIRST_CALL = 3  # times the timeout, for a solver that sets itself up on first use
 _SLOWER = 50  # times its slowest call so far: a slow solver earns a longer limit, up to _LONGEST timeouts
@@ -27,31 +29,45 @@ _ROUTINE_HORIZON = 1000.0
 def _snapshot(instance: Instance, *theta: Floats) -> dict[str, Any]:
     mdp = model_of(instance)
     seen = {f"mdp.{name}": getattr(mdp, name) for name in ("rewards", "initial", "available", "discount")}
+    seen |= {f"mdp.{name}": dense(getattr(mdp, name)) for name in ("transitions", "sparse_transitions")}
+    names = ("features", "costs", "budgets", "ref_policy", "ref_occupancy", "eta", "alpha", "policy")
     seen |= {
-        "mdp.transitions": dense(mdp.transitions),
-        "mdp.sparse_transitions": dense(mdp.sparse_transitions),
+        name: getattr(instance, name) for name in names if instance is not mdp and hasattr(instance, name)
     }
-    if isinstance(instance, Regularised):
-        names = ("features", "ref_policy", "ref_occupancy", "eta", "alpha")
-        seen |= {f"problem.{name}": getattr(instance, name, None) for name in names}
     return copy.deepcopy(seen | {"theta": theta})
 
 
 def _solve(
-    solver: Callable[..., Any], provides: frozenset[str], watch: bool, *arguments: Any
+    solver: Callable[..., Any],
+    provides: frozenset[str],
+    keywords: dict[str, int],
+    watch: bool,
+    *arguments: Any,
 ) -> tuple[Parts, list[str]]:
     """Runs beside the solver. Returns its answer, and which parts of its input it changed."""
     before = _snapshot(*arguments) if watch else {}
-    parts = read(solver(*arguments), provides)
+    parts = read(
+        solver(*arguments[0] if isinstance(arguments[0], PolicyPoint) else arguments, **keywords), provides
+    )
     after = _snapshot(*arguments) if watch else {}
     return parts, [name for name in before if not np.array_equal(before[name], after[name])]
+
+
+def _takes_seed(solver: Callable[..., Any]) -> bool:
+    try:
+        return "seed" in inspect.signature(solver).parameters
+    except ValueError:  # a compiled function may have no signature
+        return False
 
 
 class Session:
     """With ``timeout=None`` the solver runs in this process, where a debugger can follow it."""
 
-    def __init__(self, solver: Callable[..., Any], contract: Contract, timeout: float | None) -> None:
+    def __init__(
+        self, solver: Callable[..., Any], contract: Contract, timeout: float | None, seed: int
+    ) -> None:
         self.solver, self.contract, self.timeout = solver, contract, timeout
+        self._seeds = np.random.default_rng(seed) if contract.samples and _takes_seed(solver) else None
         self._hurried = False
         self._function = partial(_solve, solver)
         self._worker: Worker | None = None
@@ -61,16 +77,14 @@ class Session:
 
     def ask(self, instance: Instance, *theta: Floats, watch: bool = False) -> Reading:
         mdp = model_of(instance)
-        extreme = not self.contract.regularised and horizon(mdp) > 1.5 * _ROUTINE_HORIZON
+        extreme = mdp.flow.is_distribution and horizon(mdp) > 1.5 * _ROUTINE_HORIZON
         if extreme:
             self._require_pace(instance)
         reply = self._timed(watch, instance, *theta)
         if extreme and reply[:2] == ("raised", "NotConverged"):
             raise Skip(f"the solver says that it does not converge at γ = {mdp.discount:g}")
         if reply.event == "raised":
-            read_only = "read-only" in reply.detail or reply.value == "FrozenInstanceError"
-            cause = "writing to the input; work on a copy" if read_only else None
-            raise Finding(reply.value, reply.detail, cause=cause, kind=Fault.CRASH)
+            raise Finding(reply.value, reply.detail, kind=Fault.CRASH, place=reply.place)
         if reply.event == "died":
             message = f"The process ended: {reply.value}.\n{reply.detail}".strip()
             raise Finding(reply.value, message, kind=Fault.NATIVE_CRASH)
@@ -82,10 +96,10 @@ class Session:
             raise Finding("input", f"The solver changed its input: {', '.join(altered)}.")
         if not self.contract.provides:
             parts = {name: part for name, part in parts.items() if part is not None}
-            if not parts:
+            if not parts.keys() - OCCASIONAL:
                 raise Finding("answer", "The answer is empty. Return testing.Answer(values=..., policy=...).")
-            self.contract = dataclasses.replace(self.contract, provides=frozenset(parts))
-        return well_formed(mdp, parts, self.contract.relative_error(mdp), *theta)
+            self.contract = dataclasses.replace(self.contract, provides=frozenset(parts) - OCCASIONAL)
+        return well_formed(instance, parts, Tolerance.of(self.contract, mdp).mass, *theta)
 
     def _require_pace(self, instance: Instance) -> None:
         """Value iteration slows tenfold with each 9 in γ, and is no hang for that. So add one 9 at a time."""
@@ -93,7 +107,7 @@ class Session:
         while 1.5 * steps < horizon(mdp) <= 1.5 * self._longest_horizon:
             if 1 - 1 / steps >= self.contract.accepts.discount[0]:
                 easier = mdp.replace(discount=1 - 1 / steps)
-                reply = self._timed(False, easier if instance is mdp else instance.replace(mdp=easier))
+                reply = self._timed(False, with_model(instance, easier))
                 if 12 * reply.seconds > (self.timeout or 10.0) / 2:
                     self._longest_horizon = steps
             steps *= 10
@@ -101,7 +115,8 @@ class Session:
             raise Skip(f"the solver's time grows too fast to go past γ = {1 - 1 / self._longest_horizon:g}")
 
     def _timed(self, *arguments: Any) -> Reply:
-        reply = self._call(self.contract.wanted, *arguments)
+        keywords = {} if self._seeds is None else {"seed": int(self._seeds.integers(2**31))}
+        reply = self._call(self.contract.wanted, keywords, *arguments)
         if reply.event in ("returned", "raised"):
             self.seconds += reply.seconds
         return reply

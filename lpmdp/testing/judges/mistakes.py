@@ -1,4 +1,4 @@
-"""The usual slips in REPS and Q-REPS, each with what it would give, so that a wrong answer can be named."""
+"""The common mistakes in REPS, Q-REPS and soft planning, each with the answer that it would give."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +12,7 @@ from lpmdp.errors import LpmdpError
 from lpmdp.losses.logistic import Loss
 from lpmdp.model.loss_terms import Terms
 from lpmdp.model.policies import log_conditional
-from lpmdp.model.problems import QREPS, Regularised
+from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import Floats
 from lpmdp.routes.solve import solve
@@ -34,7 +34,7 @@ def _rates(eta: float, alpha: float) -> Iterator[tuple[str, dict[str, Any]]]:
     yield SWAPPED, {"eta": alpha, "alpha": eta}
 
 
-def _slipped_terms(problem: Regularised, terms: Terms) -> Iterator[tuple[str, Terms]]:
+def _mistaken_terms(problem: Regularised, terms: Terms) -> Iterator[tuple[str, Terms]]:
     if problem.q_form:
         for cause, rates in _rates(terms.eta, terms.alpha):
             yield cause, replace(terms, **rates)
@@ -48,9 +48,9 @@ def _slipped_terms(problem: Regularised, terms: Terms) -> Iterator[tuple[str, Te
         yield NO_OCCUPANCY, replace(terms, log_weights=np.full(n, -np.log(n)), log_mass=log_mass)
 
 
-def _slipped_values(problem: Regularised, loss: Loss) -> Iterator[tuple[str, Floats]]:
+def _mistaken_values(problem: Regularised, loss: Loss) -> Iterator[tuple[str, Floats]]:
     """Ways to get V_θ wrong that no change of the data mimics."""
-    if isinstance(problem, QREPS):
+    if problem.q_form:
         scores = problem.mdp.to_table(problem.alpha * loss.q, -np.inf)
         yield NO_POLICY, logsumexp(scores, axis=1) / problem.alpha
         yield "a hard maximum in place of the soft one", scores.max(axis=1) / problem.alpha
@@ -60,7 +60,7 @@ def _slipped_values(problem: Regularised, loss: Loss) -> Iterator[tuple[str, Flo
         yield "a log-sum-exp over the wrong axis: the whole table", np.full(len(scores), everything)
 
 
-def _values_of_slips(problem: Regularised, loss: Loss) -> list[tuple[str, float]]:
+def _values_of_mistakes(problem: Regularised, loss: Loss) -> list[tuple[str, float]]:
     terms, mdp = loss.terms, problem.mdp
 
     def parts(values: Floats) -> tuple[Floats, float]:
@@ -68,8 +68,8 @@ def _values_of_slips(problem: Regularised, loss: Loss) -> list[tuple[str, float]
         start = (1 - terms.discount) * float(terms.initial @ values)
         return terms.log_weights + terms.log_mass + terms.eta * errors, start
 
-    found = [(cause, Loss(wrong, loss.theta).value) for cause, wrong in _slipped_terms(problem, terms)]
-    for cause, values in _slipped_values(problem, loss):
+    found = [(cause, Loss(wrong, loss.theta).value) for cause, wrong in _mistaken_terms(problem, terms)]
+    for cause, values in _mistaken_values(problem, loss):
         exponents, start = parts(values)
         found.append((cause, logsumexp(exponents) / terms.eta + start))
     exponents, start = parts(loss.values)
@@ -83,32 +83,34 @@ def _values_of_slips(problem: Regularised, loss: Loss) -> list[tuple[str, float]
     return found
 
 
-def loss_slips(problem: Regularised, loss: Loss) -> Guesses:
+def loss_mistakes(problem: Regularised, loss: Loss) -> Guesses:
     """A generator, so that a right answer pays nothing for it."""
-    yield from _values_of_slips(problem, loss)
+    yield from _values_of_mistakes(problem, loss)
 
 
-def gradient_slips(problem: Regularised, loss: Loss) -> Guesses:
-    """The slipped losses' own gradients, by a five-point difference, and slips in the gradient alone."""
+def gradient_mistakes(problem: Regularised, loss: Loss) -> Guesses:
+    """The mistaken losses' own gradients, by a five-point difference, and mistakes in the gradient alone."""
     yield "the sign: this is −∇G", -loss.gradient
     step = 1e-3 / max(loss.terms.eta, loss.terms.alpha)
 
     def at(shift: Floats) -> Floats:
         return np.array(
-            [value for _, value in _values_of_slips(problem, Loss(loss.terms, loss.theta + shift))]
+            [value for _, value in _values_of_mistakes(problem, Loss(loss.terms, loss.theta + shift))]
         )
 
     slopes = [
         (8 * (at(h) - at(-h)) - at(2 * h) + at(-2 * h)) / (12 * step) for h in step * np.eye(len(loss.theta))
     ]
-    yield from zip((cause for cause, _ in _values_of_slips(problem, loss)), np.transpose(slopes), strict=True)
+    yield from zip(
+        (cause for cause, _ in _values_of_mistakes(problem, loss)), np.transpose(slopes), strict=True
+    )
 
 
-def update_slips(problem: Regularised, scores: Floats) -> Guesses:
+def update_mistakes(problem: Regularised, scores: Floats) -> Guesses:
     """``scores`` is Q by pair for Q-REPS, and δ for REPS."""
     mdp, reference = problem.mdp, problem.log_ref_policy
     rate = problem.eta
-    if isinstance(problem, QREPS):
+    if problem.q_form:
         rate = problem.alpha
         yield ETA_FOR_ALPHA, mdp.to_table(np.exp(log_conditional(mdp, reference + problem.eta * scores)))
     yield NO_POLICY, mdp.to_table(np.exp(log_conditional(mdp, rate * scores)))
@@ -119,31 +121,53 @@ def update_slips(problem: Regularised, scores: Floats) -> Guesses:
     yield WRONG_AXIS, across / across.sum(axis=1, keepdims=True).clip(1e-300)
 
 
-def solver_slips(best: Solution, name: str) -> Guesses:
-    """What a solver with each slip would return as ``name``, a field of ``Solution``."""
-    problem = best.problem
-    assert isinstance(problem, Regularised)
-    mdp = problem.mdp
-    if name == "objective":
-        yield KL_DIV, best.objective - np.expm1(problem.log_ref_mass) / problem.eta
-        yield "the return alone, without the penalties", mdp.to_pairs(best.occupancy) @ mdp.rewards
-    if name in ("objective", "occupancy") and mdp.discount < 1:
+def solver_mistakes(best: Solution, name: str) -> Guesses:
+    """What a solver with each mistake would return as ``name``, a field of ``Solution``."""
+    problem, mdp = best.problem, best.problem.mdp
+    if name == "objective" and not problem.is_linear:
+        yield (
+            KL_DIV,
+            best.objective - np.expm1(getattr(problem, "log_ref_mass", 0)) / getattr(problem, "eta", 1),
+        )
+        yield "the return alone, without the penalties", np.exp(best.log_occupancy) @ mdp.flow.rewards
+    if name in ("objective", "occupancy") and mdp.flow.is_distribution and mdp.discount < 1:
         yield NO_FACTOR, getattr(best, name) / (1 - mdp.discount)
-    changes = list(_rates(problem.eta, problem.alpha)) if isinstance(problem, QREPS) else []
-    changes += [
-        (NO_POLICY, {"ref_policy": None, "ref_occupancy": problem.ref_occupancy}),
-        (NO_POLICY, {"ref_policy": None, "ref_occupancy": None}),
-        (NO_OCCUPANCY, {"ref_occupancy": None}),
-        (NO_OCCUPANCY, {"ref_occupancy": mdp.available / mdp.n_pairs}),
-        ("the features are ignored", {"features": None}),
-        ("the start distribution is ignored", {"mdp": mdp.replace(initial=None)}),
-    ]
-    for cause, change in changes:
+    for cause, change in _mistaken_arguments(problem):
         with suppress(LpmdpError):
-            yield cause, getattr(solve(problem.replace(**change)), name)
-    if name == "objective" and isinstance(problem, QREPS):  # a sum over actions, in place of a mean
-        with suppress(LpmdpError):
-            uniform = solve(problem.replace(ref_policy=None, ref_occupancy=problem.ref_occupancy))
-            yield NO_POLICY, uniform.objective + np.log(mdp.n_actions) / problem.alpha
-    if name == "policy":
-        yield from update_slips(problem, best.pair_q)
+            wrong = getattr(solve(problem.replace(**change)), name)
+            if np.shape(wrong) == np.shape(getattr(best, name)):
+                yield cause, wrong
+    if isinstance(problem, Regularised) and mdp.flow.is_distribution:
+        if name == "objective" and problem.q_form:  # a sum over actions, in place of a mean
+            with suppress(LpmdpError):
+                uniform = solve(problem.replace(ref_policy=None, ref_occupancy=problem.ref_occupancy))
+                yield NO_POLICY, uniform.objective + np.log(mdp.n_actions) / problem.alpha
+        if name == "policy":
+            yield from update_mistakes(problem, best.pair_q)
+
+
+def _mistaken_arguments(problem: Problem) -> Iterator[tuple[str, dict[str, Any]]]:
+    mdp = problem.mdp
+    if isinstance(problem, Regularised):
+        yield from _rates(problem.eta, problem.alpha) if problem.q_form else ()
+        yield NO_POLICY, {"ref_policy": None, "ref_occupancy": problem.ref_occupancy}
+        yield NO_POLICY, {"ref_policy": None, "ref_occupancy": None}
+        yield NO_OCCUPANCY, {"ref_occupancy": None}
+        yield NO_OCCUPANCY, {"ref_occupancy": mdp.available / mdp.n_pairs}
+    elif len(problem.penalties) == 1:
+        (term,) = problem.penalties
+        rate, reference = term.arguments().values()
+        kind: Any = type(term)
+        yield "a temperature in place of its inverse, the rate", {"penalty": kind(1 / rate, reference)}
+        yield NO_POLICY if term.acts_on_policy else NO_OCCUPANCY, {"penalty": kind(rate)}
+        if term.acts_on_policy and not mdp.varies:  # the entropy itself, in place of that relative to π_ref
+            bonus = np.log(mdp.available.sum(axis=1, keepdims=True)) / np.reshape(rate, (-1, 1))
+            yield (
+                NO_POLICY,
+                {"penalty": kind(rate), "mdp": mdp.replace(rewards=mdp.to_table(mdp.rewards) + bonus)},
+            )
+    if problem.constraints:
+        yield "the constraints are ignored", {"constraints": None}
+    if problem.features is not None:
+        yield "the features are ignored", {"features": None}
+    yield "the start distribution is ignored", {"mdp": mdp.replace(initial=None)}

@@ -3,17 +3,22 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lpmdp.instances.cases import model_of
 from lpmdp.model.mdp import MDP
 from lpmdp.model.policies import expected_return, occupancy
-from lpmdp.model.problems import QREPS, Regularised
+from lpmdp.model.problems import Regularised
 from lpmdp.numerics.arrays import Floats, Ints
-from lpmdp.testing.contract import Contract, Instance, horizon
-from lpmdp.testing.findings import Finding, Reading, require_close
-from lpmdp.testing.regularised import distance, distance_allowance, objective_allowance
+from lpmdp.testing.contract import Contract, Instance
+from lpmdp.testing.findings import Finding, Skip, require_close
+from lpmdp.testing.judges.form import Reading
+from lpmdp.testing.judges.problems import distance, distance_allowance, objective_allowance
+from lpmdp.testing.tolerance import Tolerance, horizon
+
+SERVED = ("MDP", "LP", "QLP", "REPS", "QREPS")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +73,7 @@ def made_sparse(mdp: MDP) -> Change:
     """Enough copies that ``transitions`` is sparse. Under average reward they all lead into the first."""
     S = mdp.n_states
     copies = max(math.isqrt(10_000 // (S * mdp.n_pairs)) + 1, 3)
-    between = np.eye(copies) if mdp.criterion == "discounted" else np.eye(copies)[[0] * copies]
+    between = np.eye(copies)[[0] * copies] if mdp.flow.has_gain else np.eye(copies)
     words = f"laying {copies} copies side by side, which makes mdp.transitions sparse"
     return _change(mdp, words, states=np.tile(np.arange(S), copies), links=np.kron(between, np.ones((S, S))))
 
@@ -77,7 +82,7 @@ def _shares(origins: Ints) -> Floats:
     return 1 / np.bincount(origins)[origins]
 
 
-def changed(instance: Instance, change: Change) -> Instance:
+def changed(instance: Any, change: Change) -> Instance:
     mdp, pairs = model_of(instance), np.ix_(change.states, change.actions)
     (P, r), share = mdp.to_arrays(), _shares(change.states)
     r = change.scale * r + change.shift + mdp.discount * P @ change.potential - change.potential[:, None]
@@ -85,7 +90,7 @@ def changed(instance: Instance, change: Change) -> Instance:
     new = MDP(
         P[pairs][:, :, change.states] * links,
         r[pairs],
-        None if mdp.criterion == "average" else mdp.discount,
+        mdp.flow.options.get("discount"),
         mdp.initial[change.states] * share,
         mdp.available[pairs],
         criterion=mdp.criterion,
@@ -94,7 +99,7 @@ def changed(instance: Instance, change: Change) -> Instance:
         return new
     if not isinstance(instance, Regularised):
         return type(instance)(new)
-    rates = {"alpha": instance.alpha / change.scale} if isinstance(instance, QREPS) else {}
+    rates = {"alpha": instance.alpha / change.scale} if instance.q_form else {}
     return instance.replace(
         mdp=new,
         eta=instance.eta / change.scale,
@@ -110,29 +115,35 @@ def judge_change(
     """Solve both, and compare. Each answer may use its own allowance in full."""
     other = changed(instance, change)
     old, new, setting = model_of(instance), model_of(other), f"After {change.words}, "
+    if new.rewards.min() < contract.accepts.rewards[0] or new.rewards.max() > contract.accepts.rewards[1]:
+        raise Skip(contract.refusal("rewards", False))
     before = ask(instance)
     try:
         after = ask(other)
     except Finding as finding:
         finding.message = f"After {change.words}: {finding.message}"
         raise
-    relative = contract.relative_error(new)
+    first, second = Tolerance.of(contract, old), Tolerance.of(contract, new)
     offset = change.shift - (1 - old.discount) * float(old.initial @ change.potential)
     if isinstance(instance, Regularised) and isinstance(other, Regularised):
-        _compare_regularised(instance, other, before, after, change, relative, offset)
+        _compare_regularised(instance, other, before, after, change, (first, second), offset)
         return
-    per_step = relative * (change.scale * old.reward_scale + new.reward_scale)
+    per_step, allowed = (
+        change.scale * getattr(first, x) + getattr(second, x) for x in ("objective", "value")
+    )
     for name in sorted(before):
         if name in ("policy", "occupancy", "objective", "gain"):
             was, now = _return(old, name, before[name]), _return(new, name, after[name])
             words = setting + "the return of " * (name in ("policy", "occupancy"))
             require_close(name, change.scale * was + offset, now, 2 * per_step, setting=words)
-        elif not contract.average:  # a bias is not unique
-            first, second = _by_state(old, before[name]), _by_state(new, after[name])
-            expected = (change.scale * first + change.shift * horizon(old) - change.potential)[change.states]
+        elif not old.flow.has_gain:  # a bias is not unique
+            earlier, later = _by_state(old, before[name]), _by_state(new, after[name])
+            expected = (change.scale * earlier + change.shift * horizon(old) - change.potential)[
+                change.states
+            ]
             if name == "values_up_to_constant":
-                expected += ((second - expected).max() + (second - expected).min()) / 2
-            require_close(name, expected, second, per_step * horizon(old), setting=setting)
+                expected += ((later - expected).max() + (later - expected).min()) / 2
+            require_close(name, expected, later, allowed, setting=setting)
 
 
 def _return(mdp: MDP, name: str, numbers: Floats) -> float:
@@ -153,15 +164,17 @@ def _compare_regularised(
     before: Reading,
     after: Reading,
     change: Change,
-    relative: float,
+    tolerances: tuple[Tolerance, Tolerance],
     offset: float,
 ) -> None:
     if "objective" in before:
-        allowed = change.scale * objective_allowance(old, relative) + objective_allowance(new, relative)
+        allowed = change.scale * objective_allowance(old, tolerances[0]) + objective_allowance(
+            new, tolerances[1]
+        )
         expected = change.scale * before["objective"] + offset
         require_close("objective", expected, after["objective"], allowed, setting=f"After {change.words}, ")
     # Squared distances obey the triangle inequality with a factor 2; the weights are an answer's, hence 4.
-    allowed = 4 * (distance_allowance(old, relative) + distance_allowance(new, relative))
+    allowed = 4 * (distance_allowance(old, tolerances[0]) + distance_allowance(new, tolerances[1]))
     share = _shares(change.states)
     for name in sorted(before.keys() & {"policy", "occupancy"}):
         expected = before[name].clip(0)[np.ix_(change.states, change.actions)] * _shares(change.actions)
@@ -173,4 +186,4 @@ def _compare_regularised(
             miss = distance(expected, after[name])
         if miss > allowed:
             message = f"{name} moves by a squared Hellinger distance of {miss:.3g}; {allowed:.3g} is allowed."
-            raise Finding(name, f"After {change.words}, {message}", expected, after[name])
+            raise Finding(name, f"After {change.words}, {message}", expected, after[name], error=miss)

@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import sys
+import sysconfig
 import threading
 import time
 import traceback
@@ -15,6 +16,10 @@ from typing import Any, NamedTuple, NoReturn
 
 INSIDE = "LPMDP_WORKER"  # set while the function loads, so that an unguarded script cannot recurse
 _PREPARING = ("importlib._bootstrap", "numba.core.", "llvmlite.", "jax._src.compiler", "torch._dynamo.")
+_LIBRARIES = (
+    *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parents[2]) + os.sep,
+)
 
 
 class Reply(NamedTuple):
@@ -24,6 +29,7 @@ class Reply(NamedTuple):
     value: Any = None  # what was returned, or the name of the exception or signal
     detail: str = ""  # a traceback, the last output, or the line being run
     seconds: float = 0.0
+    place: str = ""  # the line of the user's own code that raised
 
 
 def attempt(function: Callable[..., Any], *arguments: Any) -> Reply:
@@ -34,10 +40,26 @@ def attempt(function: Callable[..., Any], *arguments: Any) -> Reply:
         raise
     except BaseException as error:  # libraries call sys.exit on input that they dislike
         told = traceback.TracebackException.from_exception(error)
-        frames = [frame for frame in told.stack if Path(frame.filename).parent != Path(__file__).parent]
-        lines = [*traceback.format_list(frames[-3:]), *told.format_exception_only()]
-        reply = Reply("raised", type(error).__name__, "".join(lines).rstrip()[-4000:])
+        frames = _telling(told.stack)
+        lines = [*traceback.format_list(frames), *told.format_exception_only()]
+        reply = Reply("raised", type(error).__name__, "".join(lines).rstrip()[-4000:], place=_place(frames))
     return reply._replace(seconds=min(time.perf_counter() - wall, time.process_time() - cpu))
+
+
+def _is_users(frame: traceback.FrameSummary) -> bool:
+    return not frame.filename.startswith((*_LIBRARIES, "<frozen"))
+
+
+def _telling(stack: list[traceback.FrameSummary]) -> list[traceback.FrameSummary]:
+    """The last frames of the user's own code, and the one where it ended up. The kit's own are left out."""
+    frames = [frame for frame in stack if not frame.filename.startswith(str(Path(__file__).parents[1]))]
+    own = [frame for frame in frames if _is_users(frame)][-3:]
+    return own + frames[-1:] * (own[-1] is not frames[-1]) if own else frames[-3:]
+
+
+def _place(frames: list[traceback.FrameSummary]) -> str:
+    frame = next((frame for frame in reversed(frames) if _is_users(frame)), frames[-1] if frames else None)
+    return "" if frame is None else f"{frame.filename}:{frame.lineno}"
 
 
 def serve(function: Callable[..., Any] | None = None) -> NoReturn:
@@ -83,7 +105,7 @@ def _watch(thread: int, busy: threading.Event, send: Callable[[Reply], None]) ->
             # A fork's stack goes on into its parent's, which may be in the middle of an import.
             frames = frames[: next(i for i, f in enumerate(frames) if f.f_code is serve.__code__) + 1]
             preparing = any(str(f.f_globals.get("__name__")).startswith(_PREPARING) for f in frames)
-            code, line = frames[0].f_code, frames[0].f_lineno
-            place = f'File "{code.co_filename}", line {line}, in {code.co_name}'
+            stack = traceback.StackSummary.extract((f, f.f_lineno or 0) for f in reversed(frames))
+            place = "".join(traceback.format_list(_telling(stack))).rstrip()
             send(Reply("preparing" if preparing else "running", detail=place))
     os._exit(0)

@@ -2,6 +2,8 @@
 
 import contextlib
 import inspect
+import io
+import marshal
 import os
 import pickle
 import queue
@@ -15,15 +17,17 @@ import warnings
 import weakref
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from types import CodeType
 from typing import IO, Any
 
 import cloudpickle
 import psutil
 
 from lpmdp.errors import LpmdpError
-from lpmdp.testing.serving import INSIDE, Reply, serve
+from lpmdp.testing.process.serving import INSIDE, Reply, serve
 
-_START = "import sys; sys.path[:] = sys.argv[1:]; from lpmdp.testing.serving import serve; serve()"
+_START = "import sys; sys.path[:] = sys.argv[1:]; from lpmdp.testing.process.serving import serve; serve()"
 _PREPARATION = 300.0  # seconds of importing and compiling that a call is not charged for
 _BUSIEST = 10  # however busy the processor is, a call ends within this many time limits
 
@@ -136,10 +140,19 @@ class Worker:
     def _post_mortem(self) -> Reply:
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - 20_000, 0))
         lines = self._log.read().decode(errors="replace").splitlines()
-        ours = (i for i, line in enumerate(lines) if os.path.dirname(__file__) in line)  # noqa: PTH120
+        ours = (i for i, line in enumerate(lines) if str(Path(__file__).parents[1]) in line)
         output = "\n".join(line for line in lines[: next(ours, None)][-8:] if line)
         status = int(self.close() or 0)
         return Reply("died", signal.strsignal(-status) if status < 0 else f"exit status {status}", output)
+
+
+class _Pickler(cloudpickle.Pickler):
+    """Sends code whole. cloudpickle alone drops its file name, which a traceback needs."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
 
 
 def _pickled(function: Callable[..., Any], author: Any) -> bytes:
@@ -152,7 +165,8 @@ def _pickled(function: Callable[..., Any], author: Any) -> bytes:
         if module and not installed and module.__name__.partition(".")[0] != "lpmdp":
             cloudpickle.register_pickle_by_value(module)
             stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        return cloudpickle.dumps(function)
+        _Pickler(payload := io.BytesIO()).dump(function)
+        return payload.getvalue()
 
 
 def _relay(descriptor: int, replies: "queue.SimpleQueue[Reply]") -> None:

@@ -1,0 +1,1 @@
+"""The instances that a solver meets, by kind."""

@@ -1,0 +1,1 @@
+"""Decide whether an answer is right, and name the common mistakes that would give a wrong one."""

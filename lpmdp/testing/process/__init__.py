@@ -1,0 +1,1 @@
+"""Calls the solver, in another process unless it is being debugged."""
