@@ -6,7 +6,7 @@ The solvers' own are in ``solvers/thresholds.py``. Both sides of each must give 
 # Interpreting a kernel or compiling it
 
 SECONDS_PER_STEP = 1e-6  # of an inner loop, in the interpreter
-SECONDS_BEFORE_NUMBA = 0.05  # spent in the interpreter. A few small solves take less, and so never load numba
+SECONDS_BEFORE_NUMBA = 0.2  # spent in the interpreter. Loading numba and its cache takes about twice this
 SECONDS_PER_BYTE = 2.5e-4  # of bytecode. Compiling takes about twice this, but serves every later run too
 
 # Linear systems

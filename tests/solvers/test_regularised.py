@@ -10,6 +10,7 @@ from lpmdp.numerics.logspace import segment_log_sum
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.regularised import solve
 from lpmdp.solvers.regularised.log_space import continuation, featured
+from lpmdp.solvers.regularised.log_space.solve import solve_in_log_space
 from lpmdp.solvers.regularised.solve import solve_regularised
 from tests import cases
 
@@ -195,7 +196,7 @@ def test_smooth_features_are_not_lost_among_neighbouring_pairs(kind, size, mdp):
 def test_a_lost_feature_is_noticed(monkeypatch):
     monkeypatch.setattr(featured, "resolved_columns", lambda matrix: [2, 3])
     with pytest.raises(lpmdp.NotConverged, match="too nearly dependent"):
-        solve.solve_in_log_space(
+        solve_in_log_space(
             lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)), 1e-13, None
         )
 
@@ -209,7 +210,7 @@ def test_weights_that_do_not_give_the_masses_are_noticed(monkeypatch):
 
     monkeypatch.setattr(featured, "echelon", with_wrong_weights)
     with pytest.raises(lpmdp.NotConverged, match="Where the mass lies"):
-        solve.solve_in_log_space(
+        solve_in_log_space(
             lpmdp.QREPS(models.garnet(5, 2), features=lpmdp.features.random(10, 4)), 1e-13, None
         )
 

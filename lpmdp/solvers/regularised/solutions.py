@@ -1,4 +1,4 @@
-"""Makes a solution of the last point of a REPS or Q-REPS solver."""
+"""When a REPS or Q-REPS solver stops, and the solution that its last point makes."""
 
 from typing import Any
 
@@ -8,7 +8,12 @@ from lpmdp.losses.logistic import Loss
 from lpmdp.model import policies
 from lpmdp.model.problems import Regularised
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import Floats
+from lpmdp.numerics.arrays import EPS, Floats
+
+
+def finest_tolerance(discount: float) -> float:
+    """The residual to reach. One of ε can misplace a share ε/(1−γ) of the mass."""
+    return min(max(1e-11 * (1 - discount), 8 * EPS), 1e-13)
 
 
 def tabular_solution(

@@ -11,9 +11,7 @@ from lpmdp.errors import InvalidProblem, NotConverged
 from lpmdp.model.problems import Regularised
 from lpmdp.model.solution import Bounder, Solution
 from lpmdp.solvers.regularised.descent.solve import solve_by_descent
-from lpmdp.solvers.regularised.log_space.continuation import finest_tolerance
-from lpmdp.solvers.regularised.log_space.solve import solve_in_log_space
-from lpmdp.solvers.regularised.smooth_features import solve_by_barrier, suits_barrier
+from lpmdp.solvers.regularised.solutions import finest_tolerance
 
 
 def solve_regularised(
@@ -25,12 +23,16 @@ def solve_regularised(
         raise InvalidProblem(f"This solver needs a discount or average reward, not {flow.description}.")
     finest = finest_tolerance(flow.discount)
     tolerance = finest if problem.constraints else max(tolerance or 0.0, finest)
+    if (solution := solve_by_descent(problem, tolerance, bounder)) is not None:
+        return solution
+    # Most problems never get here, and a first solve is mostly imports.
+    from lpmdp.solvers.regularised.log_space.solve import solve_in_log_space
+    from lpmdp.solvers.regularised.smooth_features import solve_by_barrier, suits_barrier
+
     try:
-        return solve_by_descent(problem, tolerance, bounder) or solve_in_log_space(
-            problem, tolerance, bounder
-        )
-    except NotConverged as failure:
+        return solve_in_log_space(problem, tolerance, bounder)
+    except NotConverged:
         if suits_barrier(problem):
             with suppress(NotConverged):
                 return replace(solve_by_barrier(problem), bounder=bounder)
-        raise failure
+        raise

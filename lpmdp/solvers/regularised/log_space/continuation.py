@@ -41,11 +41,6 @@ class Move(NamedTuple):
         return Move(by * self.errors, by * self.advantages, by * self.theta, by * self.objective)
 
 
-def finest_tolerance(discount: float) -> float:
-    """The residual to reach. One of ε can misplace a share ε/(1−γ) of the mass."""
-    return min(max(1e-11 * (1 - discount), 8 * EPS), 1e-13)
-
-
 def ridge(eta: float, log_masses: Floats) -> Floats:
     """For the Jacobian's diagonal: a very large logarithm leaves its equation mostly rounding error."""
     return (0.01 * EPS * eta) * (1 + np.abs(log_masses))

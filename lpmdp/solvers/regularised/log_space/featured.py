@@ -20,7 +20,8 @@ from lpmdp.numerics.linear import solve_dense
 from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, tilt
 from lpmdp.numerics.rank import resolved_columns
 from lpmdp.numerics.thresholds import DENSE_CELLS, WEAK_COUPLING
-from lpmdp.solvers.regularised.log_space.continuation import Move, Point, finest_tolerance, ridge
+from lpmdp.solvers.regularised.log_space.continuation import Move, Point, ridge
+from lpmdp.solvers.regularised.solutions import finest_tolerance
 
 _MAX_CELLS = 50_000_000
 
