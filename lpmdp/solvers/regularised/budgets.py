@@ -41,23 +41,26 @@ def fit_prices(
 
     Gives up once a price passes ``largest``, as one does if the budgets cannot be met.
     """
-    best, active = np.inf, prices > 0
+    best, active, slopes = np.inf, prices > 0, np.zeros((0, 0))
     for _ in range(200):
-        mu = np.exp(point.log_mu)
+        log_mu = np.maximum(point.log_mu, -1e300)
+        mu = np.exp(log_mu)
         slack = -excess @ mu
         miss = np.where(prices > 0, np.abs(slack), -slack).max()
         if prices.max() > largest:
             break
         if miss <= tolerance or best / 2 < miss <= _ACCEPTED:
             return point, prices
-        best, step = min(best, miss), np.zeros(len(prices))
         active |= slack < 0  # a budget that has never been exceeded needs no derivative
-        slopes = np.array([point.sensitivity(row) for row in excess[active]])
-        hessian = (excess[active] * mu) @ slopes.T
+        if len(slopes) < active.sum() or miss > best / 4:  # otherwise the secant updates are doing well
+            slopes = np.array([point.sensitivity(row) for row in excess[active]])
+        best, step, hessian = min(best, miss), np.zeros(len(prices)), (excess[active] * mu) @ slopes.T
         step[active] = _newton_step(hessian, slack[active], prices[active], np.abs(slopes).max())
-        size = (np.abs(step[active] @ slopes) / (1 - np.maximum(point.log_mu, -1e300))).max()
+        size = (np.abs(step[active] @ slopes) / (1 - log_mu)).max()
         point, length = _line_search(point, -step @ excess, slack.dot(step), _LONGEST / max(size, _LONGEST))
-        prices = np.maximum(prices + length * step, 0.0)
+        prices, taken = np.maximum(prices + length * step, 0.0), length * step[active]
+        surprise = log_mu - np.maximum(point.log_mu, -1e300) - taken @ slopes
+        slopes += np.outer(taken, surprise) / max(taken.dot(taken), 1e-300)  # Broyden's update
     raise NotConverged(
         f"The constraints' prices did not settle: a budget is missed by {miss:.2g} of its cost.", point
     )
