@@ -109,7 +109,8 @@ class BallProblem:
         if self.pair_features:
             self.d_support = d & flow.entered(self.mu_support)[flow.pair_state]
         lost = nonzero(flow.source) & ~flow.states_of(usable)
-        if lost.any():
+        self.flow_support = self.flow_support & ~lost.any()
+        if lost.any() and (self.pair_features or self.given.basis is None):  # state features may relax that
             raise Infeasible(f"From state {mdp.state_name(int(lost.argmax()))} every policy is worth −∞.")
         if not self.mu_support.any() and (flow.has_gain or nonzero(flow.source).any()):
             raise Infeasible(
