@@ -23,6 +23,7 @@ from lpmdp.theorems.examples import case, deterministic
 
 known = partial(claim, source="literature", instances=60)
 SECOND_MODEL = {"other": draws.model(same_rewards=True), "policy": draws.policy()}
+DETERMINISTIC_POLICY = families.mdps(rewards=(0, 1), parameters={"policy": draws.policy(deterministic=True)})
 
 
 @known(
@@ -73,14 +74,37 @@ def shaping_shifts_the_values(mdp: MDP, W: Floats, policy: Floats) -> Relation:
     return equal(policy_values(shaped, policy), policy_values(mdp, policy) - W)
 
 
+def summed_deviations(mdp: MDP, policy: Floats) -> float:
+    """‖(I − γP^π)⁻¹ √Var V^π(x′)‖."""
+    deviations = np.sqrt(next_variance(mdp, policy_values(mdp, policy)))
+    return norm(policy_values(mdp.replace(rewards=deviations), policy))
+
+
 @known(
     "model.variance",
-    over=families.mdps(rewards=(0, 1), parameters={"policy": draws.policy(deterministic=True)}),
+    over=DETERMINISTIC_POLICY,
     after="Azar, Munos, Kappen",
     latex=r"\gamma \|(I - \gamma P^\pi)^{-1} \sqrt{\mathrm{Var}\, V^\pi(x')}\| \le (2(1-\gamma)^3)^{-1/2}",
 )
 def deviations_add_up_slowly(mdp: MDP, policy: Floats) -> Relation:
     """For r in [0, 1] and a deterministic π, γ‖(I − γP^π)⁻¹ √Var V^π(x′)‖ ≤ (2(1−γ)³)^(−1/2)."""
-    deviations = np.sqrt(next_variance(mdp, policy_values(mdp, policy)))
-    total = policy_values(mdp.replace(rewards=deviations), policy)
-    return at_most(mdp.discount * norm(total), 1 / np.sqrt(2 * (1 - mdp.discount) ** 3))
+    return at_most(mdp.discount * summed_deviations(mdp, policy), 1 / np.sqrt(2 * (1 - mdp.discount) ** 3))
+
+
+@known(
+    "model.variance-sharp",
+    over=DETERMINISTIC_POLICY,
+    source="derived",
+    latex=r"\|(I - \gamma P^\pi)^{-1} \sqrt{\mathrm{Var}\, V^\pi(x')}\| \le (4(1-\gamma)^3)^{-1/2}",
+    tight=True,
+    examples=lambda: [case(MDP(np.full((2, 1, 2), 0.5), [[0], [1]], 1 / 16), policy=[[1], [1]])],
+)
+def deviations_add_up_more_slowly(mdp: MDP, policy: Floats) -> Relation:
+    """For r in [0, 1] and a deterministic π, ‖(I − γP^π)⁻¹ √Var V^π(x′)‖ ≤ (4(1−γ)³)^(−1/2), which is
+    γ/√2 times what model.variance allows.
+
+    Let u = V − 1/(2(1−γ)) and ρ = r − 1/2, so that γ² Var V(x′) = γ² E u(x′)² − (u − ρ)². Summed along the
+    chain with weights γ^t, each step after the first adds γu² − (u − ρ)² ≤ γρ²/(1−γ). The discounted sum of
+    the variances is therefore at most 1/(4(1−γ)²), and the Cauchy-Schwarz inequality finishes the proof.
+    """
+    return at_most(summed_deviations(mdp, policy), 1 / np.sqrt(4 * (1 - mdp.discount) ** 3))

@@ -30,7 +30,7 @@ NOTICED_BY = {
     "lookahead too far, with no discount": "total.contraction",
     "lookahead squared": "factored.dual-realisability",
     "next states in reverse order": "divergence.sampling-bias total.stopping",
-    "evaluation squared": "policy.line model.variance",
+    "evaluation squared": "policy.line model.variance model.variance-sharp",
     "evaluation with the wrong sign": "greedy.value-error greedy.residual policy.improvement policy.gradient "
     "policy.trust-region model.difference pi.rate avi.propagation td.on-policy",
     "evaluation too large": "greedy.q-error model.simulation model.shaping api.propagation",
