@@ -1,8 +1,14 @@
 """Our own route for a problem with penalties."""
 
-from lpmdp.model.problems import Problem, Regularised
+from dataclasses import replace
+
+import numpy as np
+
+from lpmdp.model import policies
+from lpmdp.model.problems import QREPS, REPS, Problem, Regularised
 from lpmdp.model.solution import Bounder, Solution
-from lpmdp.solvers.conjugate.solve import solve_conjugate
+from lpmdp.model.terms import entropy, kl
+from lpmdp.numerics.logspace import log_sum
 from lpmdp.solvers.regularised.solve import solve_regularised
 
 
@@ -15,7 +21,27 @@ def is_served(problem: Problem) -> bool:
 def solve_penalised(
     problem: Problem, tolerance: float | None = None, bounder: Bounder = Solution.bounder
 ) -> Solution:
-    """The optimum of a problem that ``is_served``."""
-    if isinstance(problem, Regularised) and problem.mdp.flow.is_distribution:
-        return solve_regularised(problem, tolerance, bounder)
+    """The optimum of a problem that ``is_served``. REPS and Q-REPS on one distribution have closed forms."""
+    if problem.flow.is_distribution:
+        if isinstance(problem, Regularised):
+            return solve_regularised(problem, tolerance, bounder)
+        if (same := _as_regularised(problem)) is not None:
+            return replace(solve_regularised(same, tolerance, bounder), problem=problem)
+    from lpmdp.solvers.conjugate.solve import solve_conjugate  # a REPS step never needs these modules
+
     return solve_conjugate(problem, tolerance, bounder)
+
+
+def _as_regularised(problem: Problem) -> Regularised | None:
+    """The REPS or Q-REPS problem that a ``Convex`` one is, if there is any."""
+    divergence, *others = sorted(problem.penalties, key=lambda term: term.acts_on_policy)
+    is_kl = type(divergence) is kl and abs(log_sum(divergence.log_reference)) < 1e-14
+    is_entropy = all(type(term) is entropy and np.ndim(term.rate) == 0 for term in others)
+    if not is_kl or not is_entropy or (problem.basis is not None and problem.q_form != bool(others)):
+        return None
+    rates = [term.rate for term in (divergence, *others)]
+    options = {"features": problem.features, "constraints": problem.constraints}
+    same = (QREPS if others else REPS)(problem.mdp, *rates, **options)  # type: ignore[arg-type]
+    log_policy = others[0].log_reference if others else policies.log_uniform_policy(problem.mdp)
+    on_policy = all(term.is_default for term in problem.penalties)
+    return same.with_reference(log_policy, divergence.log_reference, on_policy=on_policy)

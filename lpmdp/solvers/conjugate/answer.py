@@ -7,7 +7,13 @@ import numpy as np
 from lpmdp.errors import NotConverged
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import EPS, Floats
-from lpmdp.solvers.conjugate.completion import completed, level_shifts, marginal_rewards, merged
+from lpmdp.solvers.conjugate.completion import (
+    completed,
+    level_shifts,
+    marginal_rewards,
+    merged,
+    own_occupancy,
+)
 from lpmdp.solvers.conjugate.conditions import Conditions
 from lpmdp.solvers.conjugate.equations import Equations
 from lpmdp.solvers.conjugate.path import Outcome
@@ -34,7 +40,7 @@ def path_solution(conditions: Conditions, outcome: Outcome) -> Solution:
         values, q, log_policy = completed(problem, rewards, values, log_mu)
     # The Lagrangian is reported, so that an equation which is missed by rounding costs only the square.
     if theta is None:
-        found, log_mu = log_mu, flow.log_occupancy(log_policy)
+        found, log_mu = log_mu, own_occupancy(problem, log_mu, log_policy)
         misplaced = np.abs(np.exp(found) - np.exp(log_mu)).sum() / max(np.exp(found).sum(), 1e-300)
         objective = objective_at(problem, log_mu, log_mu) + prices @ (
             problem.budgets - problem.costs @ np.exp(log_mu)

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from lpmdp.errors import NotConverged, Unbounded
-from lpmdp.model import policies
+from lpmdp.model import graphs, policies
 from lpmdp.model.criteria import Flow
 from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import Bools, Floats
@@ -24,6 +24,24 @@ def level_shifts(flow: Flow, totals: Floats) -> Floats:
     for step in reversed(range(len(shifts) - 1)):
         shifts[step] += flow.discount * shifts[step + 1]
     return shifts
+
+
+def own_occupancy(problem: Problem, log_mu: Floats, log_policy: Floats | None = None) -> Floats:
+    """The occupancy of μ's policy, from a start that gives each closed class the mass that it has in μ.
+
+    Without a discount, an optimum may keep mass in a class that no policy both enters and stays in. Policies
+    that enter it ever more rarely come as close as one likes.
+    """
+    mdp, flow = problem.mdp, problem.flow
+    log_policy = policies.log_conditional(mdp, log_mu) if log_policy is None else log_policy
+    if flow.has_gain:
+        masses = flow.outflow(np.exp(log_mu - log_mu.max()))
+        return mdp.replace(initial=masses / masses.sum()).flow.log_occupancy(log_policy)
+    found = flow.log_occupancy(log_policy)
+    if len(flow.masses):
+        return found
+    circling = graphs.closed_classes(flow.model, np.isfinite(log_mu)) >= 0
+    return np.where(circling[flow.pair_state] & (found == -np.inf), log_mu, found)
 
 
 def marginal_rewards(problem: Problem, prices: Floats, known: Bools, slopes: Floats) -> Floats:

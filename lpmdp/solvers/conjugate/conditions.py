@@ -30,6 +30,7 @@ class Start(NamedTuple):
     # Features or a budget may force a mass to zero, which no finite multiplier does. So their equations stop
     # moving at this log τ, and the objective is corrected for what is left.
     least_log_shift: float = -60.0
+    careful: bool = False  # as in ``newton_steps``
 
 
 class Balance(NamedTuple):
@@ -138,8 +139,10 @@ class Conditions:
         rounding = np.abs(errors) + np.abs(slope) + np.abs(push) + (curvature + stiffness) * depth
         rounding[self.n_entropic :] += stiffness[self.n_entropic :]
         rounding *= _ROUNDING
-        # Where two pairs tie to rounding error, the last term keeps the step between them small.
-        residual, curvature = errors - slope + push, curvature + stiffness + 4 * rounding
+        # Where two pairs tie to rounding error, a least curvature keeps the step between them small.
+        least = 4 * rounding + 4 * _ROUNDING * self.equations.scale * (curvature == 0)
+        least[first] = 4 * rounding[first]
+        residual, curvature = errors - slope + push, curvature + stiffness + least
         means = policy = policy_curvature = np.zeros(0)
         if self.n_groups:
             d, groups = self.equations.d, self.groups

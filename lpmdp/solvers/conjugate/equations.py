@@ -85,6 +85,7 @@ class Equations:
             return used, chosen & (flow.inflow(1.0 * used) > 0)[flow.pair_state]
         # Pairs that no flow uses stay in if some finite V leaves them empty, so that V attains the dual.
         attained = divergence is not None and divergence.limit == math.inf > -self.slope_at_zero
+        attained &= len(flow.masses) > 0  # otherwise mass could circle where the start never leads
         used = used & chosen if attained or problem.basis is not None else support_of(problem).mu
         return used, used
 

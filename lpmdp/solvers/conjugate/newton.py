@@ -6,22 +6,31 @@ A penalty on the policy adds two unknowns at each state: the change u of its log
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import linalg
 
-from lpmdp.numerics.arrays import Floats, Ints, Matrix
+from lpmdp.numerics.arrays import Floats, Ints, Matrix, dense
 from lpmdp.numerics.linear import solve_dense, solve_factored
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.conjugate.conditions import Balance, Conditions, Optimality
 
 Entries = tuple[Ints, Ints, Floats]
 
+# Heavy pairs may cancel in a sum of the features' equations, which then holds only rounding error. This much
+# on the diagonal keeps the multipliers from following that.
+_RIDGE = 1e-14
+
 
 def newton_steps(
-    conditions: Conditions, balance: Balance, optimality: Optimality
+    conditions: Conditions, balance: Balance, optimality: Optimality, careful: bool = False
 ) -> tuple[Floats, Floats, Floats]:
-    """Newton's step in log x, its step in y, and the path's derivative of log x in log τ."""
+    """Newton's step in log x, its step in y, and the path's derivative of log x in log τ.
+
+    A ``careful`` solve pivots on the equations and not on the curvatures. It is slower, and resolves more.
+    """
     equations, m, G = conditions.equations, conditions.n_rows, conditions.n_groups
     rows, columns, h = conditions.rows, conditions.columns, optimality.curvature
     unit = max(np.median(h), min(equations.scale, h.max()))  # so that pivoting compares like with like
+    unit *= 1e8 if careful else 1.0
     diagonal, implied = h / unit, equations.implied_rows(balance.log_sizes)
     live = np.ones(m)
     live[implied] = 0.0
@@ -30,7 +39,8 @@ def newton_steps(
     bottom[:m] = -np.column_stack([balance.residual, balance.drift]) * live[:, None]
     upper: list[Entries] = [(columns, rows, conditions.coefficients * live[rows])]
     lower: list[Entries] = [(rows, columns, balance.shares * live[rows])]
-    corner: list[Entries] = [(implied, implied, np.ones(len(implied)))]
+    ridge = 0.0 if equations.features is None else _RIDGE
+    corner: list[Entries] = [(np.arange(m), np.arange(m), np.where(live, -ridge, 1.0))]
     if G:
         d, policy, k = (
             np.arange(equations.size)[equations.d],
@@ -85,7 +95,17 @@ def _solve(
         system = np.block([[np.diag(diagonal[kept]), B[kept]], [C[:, kept], system]])
     elif kept_count:
         system = sparse.block_array([[sparse.diags_array(diagonal[kept]), B[kept]], [C[:, kept], system]])
-    solved = (solve_dense if is_dense else solve_factored)(system, right)
+    solved = solve_dense(system, right) if is_dense else _solve_sparse(system, right)
     z = inverse[:, None] * (top - B @ solved[kept_count:])
     z[kept] = solved[:kept_count]
     return z, solved[kept_count:]
+
+
+def _solve_sparse(system: Matrix, right: Floats) -> Floats:
+    """A weak diagonal calls for partial pivoting, and for an ordering that allows for it."""
+    if (np.abs(system.diagonal()) >= 0.01 * dense(abs(system).max(axis=0)).ravel()).mean() > 0.99:
+        return solve_factored(system, right)
+    try:
+        return linalg.splu(sparse.csc_array(system)).solve(right)
+    except RuntimeError:  # exactly singular
+        return np.full(right.shape, np.nan)

@@ -7,6 +7,7 @@ import numpy as np
 
 from lpmdp.numerics.arrays import Bools, Floats
 from lpmdp.numerics.logspace import finite_or_zero
+from lpmdp.solvers.conjugate.completion import own_occupancy
 from lpmdp.solvers.conjugate.conditions import Conditions
 from lpmdp.solvers.conjugate.newton import newton_steps
 
@@ -53,14 +54,15 @@ def follow_path(conditions: Conditions, tolerance: float) -> Outcome:
     for iteration in range(1, conditions.start.steps + 1):
         balance = conditions.balance(point.log_ratio, point.log_tau)
         optimality = conditions.optimality(point.log_ratio, point.errors, point.log_tau)
-        step, change, tangent = newton_steps(conditions, balance, optimality)
+        step, change, tangent = newton_steps(conditions, balance, optimality, conditions.start.careful)
         size, step = _size(conditions, point, step), _damped(conditions, point, step)
+        size = max(size, 1e4 * min(np.abs(balance.residual).max(initial=0), 1e-10))  # the ridge may hide it
         first = first if corrections else size
         if size <= closeness and np.isfinite(tangent).all():
             point = _moved(conditions, point, step, change)
             vanishing, settled = _settled(conditions, point, tangent, optimality.drift, tolerance)
             gap = _gap(conditions, point)
-            if size <= _CONVERGED and gap < max(best.gap, tolerance):
+            if size <= _CONVERGED and gap < max(best.gap, tolerance) and _is_stationary(conditions, point):
                 best = Outcome(point, vanishing, gap, settled and gap <= tolerance, iteration)
             if size <= _CONVERGED and settled and (gap <= tolerance or point.log_tau < -100):
                 return best
@@ -73,7 +75,7 @@ def follow_path(conditions: Conditions, tolerance: float) -> Outcome:
             if passed:
                 stride *= min(max((1.5 / max(first, 1e-9)) ** 0.5, 1.0 if corrections <= 3 else 0.6), 4.0)
             if min(gap, best.gap) > ACCEPTED_GAP:
-                stride = min(stride, math.log(100 * gap / ACCEPTED_GAP))
+                stride = min(stride, math.log(200 * gap / ACCEPTED_GAP))
             passed, corrections, failures = [*passed[-3:], (point, tangent)], 0, 0
             best = best if best.gap < math.inf else best._replace(point=point)
             point = _predicted(conditions, point, tangent, stride)
@@ -92,6 +94,39 @@ def follow_path(conditions: Conditions, tolerance: float) -> Outcome:
             point = _predicted(conditions, *passed[-1], stride)
         last = size
     return best._replace(iterations=iteration)
+
+
+def rebalanced(conditions: Conditions, outcome: Outcome) -> Outcome:
+    """Make a tabular problem's masses the occupancy of their own policy.
+
+    Weakly coupled regions balance to the last digit whatever share of the mass they hold, but an occupancy is
+    computed without cancellation. So move to it, take Newton's step along the flows, and repeat.
+    """
+    equations, point, flows = (
+        conditions.equations,
+        outcome.point,
+        slice(conditions.equations.budget_rows.start),
+    )
+    lost = (
+        100 * _NEGLIGIBLE * outcome.vanishing[equations.mu].any()
+    )  # the mass that vanishing pairs take along
+    for _ in range(15):
+        log_x = conditions.log_start + point.log_ratio
+        log_mu = equations.by_pair(np.where(outcome.vanishing, -np.inf, log_x))[0]
+        shift = np.zeros(equations.size)
+        shift[equations.mu] = own_occupancy(equations.problem, log_mu)[equations.pairs] - log_x[equations.mu]
+        shift[outcome.vanishing | ~np.isfinite(shift)] = 0.0
+        if (np.abs(shift) <= 1e-10 * (1 + np.abs(log_x)) + lost * np.exp(-log_x.clip(-700))).all():
+            return outcome._replace(point=point)
+        point = point._replace(log_ratio=point.log_ratio + shift)
+        balance = conditions.balance(point.log_ratio, point.log_tau)
+        balance.residual[flows] = 0.0
+        optimality = conditions.optimality(point.log_ratio, point.errors, point.log_tau)
+        step, change, _ = newton_steps(conditions, balance, optimality, careful=True)
+        if not np.isfinite(step).all():
+            break
+        point = _moved(conditions, point, _damped(conditions, point, step), change)
+    return outcome
 
 
 def _reach(conditions: Conditions, point: PathPoint) -> Floats:
@@ -147,6 +182,15 @@ def _settled(
     negligible = log_x - np.where(referenced, conditions.log_reference, 0.0) < math.log(_NEGLIGIBLE)
     vanishing = ~still & negligible & (~referenced | (equations.slope_at_zero > -math.inf))
     return vanishing, bool((still | vanishing).all())
+
+
+def _is_stationary(conditions: Conditions, point: PathPoint) -> bool:
+    """A short step shows this only if its linear system was solved well, so it is checked directly."""
+    found = conditions.optimality(point.log_ratio, point.errors, point.log_tau)
+    sizes = conditions.equations.scale + np.abs(point.errors) + found.curvature
+    if conditions.n_groups:
+        sizes[conditions.equations.d] += found.policy_curvature
+    return bool((np.abs(found.residual) <= 1e-6 * sizes).all())
 
 
 def _gap(conditions: Conditions, point: PathPoint) -> float:

@@ -19,7 +19,7 @@ from lpmdp.solvers.conjugate.conditions import Conditions, Start
 from lpmdp.solvers.conjugate.confinement import confined
 from lpmdp.solvers.conjugate.direct import solve_by_descent, solve_softly
 from lpmdp.solvers.conjugate.equations import Equations
-from lpmdp.solvers.conjugate.path import ACCEPTED_GAP, follow_path
+from lpmdp.solvers.conjugate.path import ACCEPTED_GAP, follow_path, rebalanced
 from lpmdp.solvers.conjugate.reading import terms_of
 from lpmdp.solvers.conjugate.soft import soft_values
 from lpmdp.solvers.linear.feasibility import require_feasible
@@ -57,6 +57,8 @@ def _by_paths(equations: Equations, tolerance: float) -> Solution:
     for start in _starts(equations, log_flow):
         conditions = Conditions(equations, start)
         outcome = follow_path(conditions, tolerance)
+        if outcome.finished and problem.basis is None and equations.size:
+            outcome = rebalanced(conditions, outcome)
         if outcome.finished or (problem.basis is not None and outcome.gap <= ACCEPTED_GAP):
             return path_solution(conditions, outcome)
         outcomes.append((conditions, outcome))
@@ -105,6 +107,8 @@ def _starts(equations: Equations, log_flow: Floats | None) -> Iterator[Start]:
     yield Start(ample, 3000 if equations.features is None else 300)
     if equations.features is not None:  # heavy pairs may cancel in an equation that forces others to be empty
         yield Start(ample, 300, least_log_shift=-23.0)
+    else:
+        yield Start(ample, 300, careful=True)
 
 
 def _start(equations: Equations, log_mu: Floats) -> Floats:
