@@ -14,7 +14,7 @@ from lpmdp.model.terms.penalty import Penalty, private_copy
 from lpmdp.numerics.arrays import Bools, Floats
 from lpmdp.numerics.logspace import finite_or_zero, log
 
-_LARGEST_LOG_RATIO = 300.0  # past this, f(w)/w has reached a finite limit to every digit
+LARGEST_LOG_RATIO = 300.0  # past this, f(w)/w has reached a finite limit to every digit
 
 
 class Divergence(Penalty):
@@ -86,7 +86,7 @@ class Divergence(Penalty):
         log_ref = self.log_reference
         log_ratio = log_mu - finite_or_zero(log_ref)
         if self.limit < math.inf:
-            log_ratio = log_ratio.clip(None, _LARGEST_LOG_RATIO)
+            log_ratio = log_ratio.clip(None, LARGEST_LOG_RATIO)
         with np.errstate(all="ignore"):  # a ratio past the range of floats has an infinite penalty
             w = np.exp(log_ratio)
             rate = np.where(np.isfinite(log_ref), self.f(w) / np.maximum(w, 1), self.limit)
@@ -96,7 +96,7 @@ class Divergence(Penalty):
 
     def log_slopes(self, log_w: Floats) -> tuple[Floats, Floats]:
         """f′(w)/η and its derivative in log w, also where w is too large, small or near 1 for a float."""
-        within = log_w.clip(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)
+        within = log_w.clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO)
         w = np.exp(within)
         slope, rate = self.slope(w), w * self.curvature(w)
         # What the rounding of w dropped, and what lies past the clipping, is added along the tangent.

@@ -6,6 +6,7 @@ import numpy as np
 
 from lpmdp.errors import NotConverged
 from lpmdp.model.solution import Solution
+from lpmdp.model.terms.divergence import LARGEST_LOG_RATIO
 from lpmdp.numerics.arrays import EPS, Floats
 from lpmdp.solvers.conjugate.completion import (
     completed,
@@ -64,6 +65,17 @@ def path_solution(conditions: Conditions, outcome: Outcome) -> Solution:
         iterations=outcome.iterations,
         residual=outcome.gap,
     )
+    divergence, log_w = equations.divergence, (log_x - conditions.log_reference).min(initial=0)
+    if (
+        divergence is not None
+        and divergence.limit < math.inf == -equations.slope_at_zero
+        and log_w < -LARGEST_LOG_RATIO
+    ):
+        raise NotConverged(
+            f"The reference has e^{-log_w:.0f} times the mass that a pair can be given, so the values "
+            "are past the range of floats. Use the occupancy of a policy as the reference.",
+            solution,
+        )
     if outcome.finished and not misplaced < 1e-7:
         raise NotConverged(
             "The optimal policy's chain nearly falls into separate parts, or takes very long to end. Floats "

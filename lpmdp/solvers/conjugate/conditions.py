@@ -48,6 +48,7 @@ class Optimality(NamedTuple):
     residual: Floats
     curvature: Floats  # in that mass's logarithm, from the divergence and the barrier
     drift: Floats  # in log τ
+    heaviest: int  # which mass is the largest
     # With a penalty on the policy, the residual's mean at each state is kept apart, since α does not blur it.
     means: Floats
     policy: Floats
@@ -140,7 +141,7 @@ class Conditions:
         rounding[self.n_entropic :] += stiffness[self.n_entropic :]
         rounding *= _ROUNDING
         # Where two pairs tie to rounding error, a least curvature keeps the step between them small.
-        least = 4 * rounding + 4 * _ROUNDING * self.equations.scale * (curvature == 0)
+        least = 4 * rounding + 1e-19 * self.equations.scale * (curvature == 0)
         least[first] = 4 * rounding[first]
         residual, curvature = errors - slope + push, curvature + stiffness + least
         means = policy = policy_curvature = np.zeros(0)
@@ -157,7 +158,8 @@ class Conditions:
             rounding[d] += blurred + (rounded + np.bincount(groups, policy * blurred))[groups]
             means[np.abs(means) <= rounded] = 0.0
         residual[np.abs(residual) <= rounding] = 0.0
-        return Optimality(residual, curvature, push, means, policy, policy_curvature)
+        heaviest = int((self.log_start + log_ratio)[self.equations.mu].argmax()) if len(errors) else 0
+        return Optimality(residual, curvature, push, heaviest, means, policy, policy_curvature)
 
     def _policy_terms(self, log_d: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """The policy, its penalty for one visit to each state, and that penalty's ``log_slopes``."""

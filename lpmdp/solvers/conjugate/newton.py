@@ -29,7 +29,7 @@ def newton_steps(
     """
     equations, m, G = conditions.equations, conditions.n_rows, conditions.n_groups
     rows, columns, h = conditions.rows, conditions.columns, optimality.curvature
-    unit = max(np.median(h), min(equations.scale, h.max()))  # so that pivoting compares like with like
+    unit = max(equations.scale, h[optimality.heaviest])  # so that pivoting compares like with like
     unit *= 1e8 if careful else 1.0
     diagonal, implied = h / unit, equations.implied_rows(balance.log_sizes)
     live = np.ones(m)
@@ -95,7 +95,9 @@ def _solve(
         system = np.block([[np.diag(diagonal[kept]), B[kept]], [C[:, kept], system]])
     elif kept_count:
         system = sparse.block_array([[sparse.diags_array(diagonal[kept]), B[kept]], [C[:, kept], system]])
-    solved = solve_dense(system, right) if is_dense else _solve_sparse(system, right)
+    scales = 1 / dense(abs(system).max(axis=1)).reshape(-1, 1).clip(1e-300)
+    scales[:kept_count] = 1.0
+    solved = (solve_dense if is_dense else _solve_sparse)(system * scales, right * scales)
     z = inverse[:, None] * (top - B @ solved[kept_count:])
     z[kept] = solved[:kept_count]
     return z, solved[kept_count:]
@@ -103,9 +105,10 @@ def _solve(
 
 def _solve_sparse(system: Matrix, right: Floats) -> Floats:
     """A weak diagonal calls for partial pivoting, and for an ordering that allows for it."""
+    system = sparse.csc_array(system)
     if (np.abs(system.diagonal()) >= 0.01 * dense(abs(system).max(axis=0)).ravel()).mean() > 0.99:
         return solve_factored(system, right)
     try:
-        return linalg.splu(sparse.csc_array(system)).solve(right)
+        return linalg.splu(system).solve(right)
     except RuntimeError:  # exactly singular
         return np.full(right.shape, np.nan)

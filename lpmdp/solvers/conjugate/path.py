@@ -56,20 +56,22 @@ def follow_path(conditions: Conditions, tolerance: float) -> Outcome:
         optimality = conditions.optimality(point.log_ratio, point.errors, point.log_tau)
         step, change, tangent = newton_steps(conditions, balance, optimality, conditions.start.careful)
         size, step = _size(conditions, point, step), _damped(conditions, point, step)
-        size = max(size, 1e4 * min(np.abs(balance.residual).max(initial=0), 1e-10))  # the ridge may hide it
         first = first if corrections else size
         if size <= closeness and np.isfinite(tangent).all():
             point = _moved(conditions, point, step, change)
             vanishing, settled = _settled(conditions, point, tangent, optimality.drift, tolerance)
             gap = _gap(conditions, point)
-            if size <= _CONVERGED and gap < max(best.gap, tolerance) and _is_stationary(conditions, point):
+            converged = (
+                size <= _CONVERGED and gap <= max(tolerance, ACCEPTED_GAP) and _holds(conditions, point)
+            )
+            if converged and gap < max(best.gap, tolerance):
                 best = Outcome(point, vanishing, gap, settled and gap <= tolerance, iteration)
-            if size <= _CONVERGED and settled and (gap <= tolerance or point.log_tau < -100):
+            if best.finished or (settled and gap > tolerance and point.log_tau < -100):
                 return best
             if point.log_tau < deepest:
                 break
             wanted = (settled and gap <= tolerance) or gap <= ACCEPTED_GAP < best.gap
-            if wanted and size > _CONVERGED and corrections < 2 * _CORRECTIONS:
+            if wanted and not converged and corrections < 2 * _CORRECTIONS:
                 corrections += 1
                 continue
             if passed:
@@ -110,7 +112,7 @@ def rebalanced(conditions: Conditions, outcome: Outcome) -> Outcome:
     lost = (
         100 * _NEGLIGIBLE * outcome.vanishing[equations.mu].any()
     )  # the mass that vanishing pairs take along
-    for _ in range(15):
+    for _ in range(30):
         log_x = conditions.log_start + point.log_ratio
         log_mu = equations.by_pair(np.where(outcome.vanishing, -np.inf, log_x))[0]
         shift = np.zeros(equations.size)
@@ -184,13 +186,15 @@ def _settled(
     return vanishing, bool((still | vanishing).all())
 
 
-def _is_stationary(conditions: Conditions, point: PathPoint) -> bool:
-    """A short step shows this only if its linear system was solved well, so it is checked directly."""
+def _holds(conditions: Conditions, point: PathPoint) -> bool:
+    """Whether the conditions hold. A short step shows that only if its linear system was solved well."""
     found = conditions.optimality(point.log_ratio, point.errors, point.log_tau)
     sizes = conditions.equations.scale + np.abs(point.errors) + found.curvature
     if conditions.n_groups:
         sizes[conditions.equations.d] += found.policy_curvature
-    return bool((np.abs(found.residual) <= 1e-6 * sizes).all())
+    depth = 1 + np.abs(conditions.log_start + point.log_ratio).max() / 100
+    imbalance = np.abs(conditions.balance(point.log_ratio, point.log_tau).residual).max(initial=0)
+    return bool(imbalance <= 2e-13 * depth and (np.abs(found.residual) <= 1e-6 * sizes).all())
 
 
 def _gap(conditions: Conditions, point: PathPoint) -> float:

@@ -17,6 +17,7 @@ from lpmdp.numerics.visits import identity_minus
 # A policy on the way may never end, or may have several recurrent classes. This chance of stopping keeps its
 # linear system regular. It changes only the steps, not the equation that they solve.
 _DAMPING = 1e-14
+_CIRCLE_DAMPING = 1e-8  # while a policy never ends, so that rounding does not hide what its cycle gains
 
 
 def best_actions(
@@ -80,9 +81,10 @@ def _policy_iteration(
         rounding = 32 * EPS * (scale + abs(gain) + flow.outflow(policy * np.abs(finite_or_zero(errors))))
         if (np.abs(residual) <= rounding).all():
             return values, log_policy, gain, iteration
-        if not len(flow.masses):
-            _require_bounded(flow, policy, free & (residual > 1e3 * rounding))
-        system = identity_minus(moves * policy[model.entry_pair], origins, targets, S)
+        circles = not len(flow.masses) and _circles(flow, policy, free, residual > 1e3 * rounding)
+        system = identity_minus(
+            (1 - _CIRCLE_DAMPING * circles) * moves * policy[model.entry_pair], origins, targets, S
+        )
         step = solve_linear(_with_gain(system) if finds_gain else system, residual)
         if not np.isfinite(step).all():
             break
@@ -105,11 +107,12 @@ def _with_gain(system: Any) -> Any:
     return system + (ones.toarray() if isinstance(system, np.ndarray) else ones)
 
 
-def _require_bounded(flow: Any, policy: Floats, gaining: Bools) -> None:
-    """A policy that never leaves states with a positive Bellman residual gains for ever."""
-    taken = policy > EPS
+def _circles(flow: Any, policy: Floats, free: Bools, gaining: Bools) -> bool:
+    """Whether a policy may never end. Raises ``Unbounded`` if it stays among ``gaining`` states."""
+    taken = (policy > EPS) & free[flow.pair_state]
     component = graphs.closed_classes(flow.model, taken)
     endless = (component >= 0) & ~np.isin(component, component[~gaining])
     if endless.any():
         cycle = taken & (component == component[endless.argmax()])[flow.pair_state]
         raise flow.unbounded(np.flatnonzero(cycle), gains=True)
+    return bool(component.max() >= 0)

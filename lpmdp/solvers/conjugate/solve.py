@@ -65,11 +65,14 @@ def _by_paths(equations: Equations, tolerance: float) -> Solution:
     if outcome.gap == math.inf and outcome.point.log_tau > -20:
         _require_bounded(equations, conditions.log_start + outcome.point.log_ratio)
     conditions, outcome = min(outcomes, key=lambda pair: pair[1].gap)
-    raise NotConverged(
-        f"Newton's method stalled at log τ = {outcome.point.log_tau:.3g} on its way to the optimum: it "
-        "is too ill-conditioned for floats. Try a smaller eta or alpha, or a discount further from 1.",
-        path_solution(conditions, outcome),
+    visits = (conditions.log_start + outcome.point.log_ratio).max() / math.log(10)
+    cause = (
+        f"the run takes 1e{visits:.0f} steps or more, too many for floats. Use a discount or a horizon"
+        if visits > 8
+        else "it is too ill-conditioned for floats. Try a smaller eta or alpha, or fewer features"
     )
+    partial = path_solution(conditions, outcome) if outcome.gap < math.inf else None
+    raise NotConverged(f"Newton's method stalled on its way to the optimum: {cause}.", partial)
 
 
 def _reference_flow(equations: Equations) -> Floats | None:
