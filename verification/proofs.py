@@ -11,12 +11,11 @@ import time
 from pathlib import Path
 
 import lpmdp
-from lpmdp.claims.proof.prove import prove
 
 
 def outcome(claim, states, seconds):
     began = time.monotonic()
-    proof = prove(claim, states=states, actions=2, seconds=seconds)
+    proof = lpmdp.prove(claim, states=states, actions=2, seconds=seconds)
     return proof, f"{proof.verdict} ({time.monotonic() - began:.1f} s)"
 
 

@@ -18,7 +18,7 @@ def _to_flint(*matrices: Any) -> list[Any] | None:
     if not all(type(x) is Real and x.special is None for x in entries):
         return None
     spend(len(entries))
-    kind = fmpq_mat if all(x.is_rational for x in entries) else arb_mat
+    kind: Any = fmpq_mat if all(x.is_rational for x in entries) else arb_mat
     return [kind(*matrix.shape, [x.value for x in matrix.flat]) for matrix in matrices]
 
 

@@ -22,7 +22,7 @@ def column_basis(features: Any, weights: Floats) -> Floats:
     _, singular, directions = np.linalg.svd(matrix[weights > 0], full_matrices=False)
     matrix = matrix @ directions[singular > len(matrix) * EPS * singular.max(initial=0)].T
     # Orthonormal columns keep the normal equations from squaring the condition number.
-    triangle = np.linalg.qr(np.sqrt(weights)[:, None] * matrix, mode="r")
+    triangle: Any = np.linalg.qr(np.sqrt(weights)[:, None] * matrix, mode="r")
     return np.linalg.solve(triangle.T, matrix.T).T
 
 

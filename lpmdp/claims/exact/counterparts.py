@@ -119,7 +119,6 @@ COUNTERPARTS: dict[Any, Any] = {
     Regularised: GenericRegularised,
     **PROBLEMS,
     policies.pair_policy: models.pair_policy,
-    policies.policy_values: models.policy_values,
     evaluation.policy_values: models.policy_values,
     policies.occupancy: models.occupancy,
     policies.expected_return: models.expected_return,

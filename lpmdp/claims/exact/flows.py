@@ -192,7 +192,12 @@ class _Total(_Undiscounted):
         return self.objective(self.evaluate(pi))
 
 
-_FLOWS = {Discounted: GenericFlow, Horizon: _Horizon, Average: _Average, Total: _Total}
+_FLOWS: dict[type, type[GenericFlow]] = {
+    Discounted: GenericFlow,
+    Horizon: _Horizon,
+    Average: _Average,
+    Total: _Total,
+}
 
 
 def flow_of(mdp: Any) -> GenericFlow:

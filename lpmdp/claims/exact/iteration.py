@@ -81,7 +81,7 @@ class GenericStep(Generic):
 
     @cached_property
     def _optimum(self) -> Any:
-        return Optimal(GenericLP(self.problem.mdp))
+        return solve(GenericLP(self.problem.mdp, constraints=self.problem.constraints))
 
     @cached_property
     def d(self) -> Any:

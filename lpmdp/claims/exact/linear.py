@@ -53,7 +53,7 @@ class Optimal(GenericSolution):
         return newton_root(mdp, lambda V: operator(V) - V, step, np.zeros(flow.n_states))
 
     @cached_property
-    def gains(self) -> Any:  # type: ignore[override]
+    def gains(self) -> Any:
         return exact(self._certified.gains) if self.flow.has_gain else None
 
     @cached_property
@@ -81,8 +81,8 @@ def greedy(flow: Any, scores: Any) -> Any:
 
 def newton_root(mdp: GenericMDP, residual: Callable[[Any], Any], step: Callable[[Any], Any], V: Any) -> Any:
     """Balls around the V at which a Bellman residual is 0. Any V is within ‖residual‖/(1−γ) of it."""
-    if not mdp.flow.contracts:
-        stop(NotRunnable(f"this fixed point has no exact form under the {mdp.criterion} criterion"))
+    if not mdp.flow.contracts or first_symbol(residual(V)) is not None:
+        stop(NotRunnable("this fixed point is enclosed only for real numbers, and a discount or a horizon"))
     for _ in range(_NEWTON_STEPS):
         V = each(midpoint, V + step(V))
         errors = residual(V)

@@ -32,6 +32,7 @@ class GenericTerms:
     eta: Any
     alpha: Any
     in_floats: Callable[[], Any]  # the same terms for a float solver
+    slacks: Any = None  # by term and weight: budget − cost where the weight is a price, which Δ then gains
 
     @cached_property
     def starts(self) -> Any:
@@ -43,6 +44,16 @@ class GenericTerms:
         """The choices where d has mass."""
         entered = nonzero(self.moves[nonzero(self.weights)]).any(axis=0) | nonzero(self.source)
         return entered[self.owners] & nonzero(self.policy)
+
+    def slopes(self, by_state: Any) -> Any:
+        """∂Δ/∂θ, given ∂V/∂θ."""
+        slopes = self.moves @ by_state - self.features[self.taken]
+        return slopes if self.slacks is None else slopes + self.slacks
+
+    def combined(self, matrix: Any) -> "GenericTerms":
+        """The same loss as a function of z, where θ = matrix·z."""
+        slacks = None if self.slacks is None else self.slacks @ matrix
+        return replace(self, features=self.features @ matrix, slacks=slacks)
 
     def soft_maximum(self, q: Any) -> tuple[Any, Any]:
         """V, and the policy by choice."""
@@ -91,6 +102,8 @@ class GenericLoss(Generic):
         self.terms, self.theta, self.q = terms, theta, terms.features @ theta
         self.values, self.pi = terms.soft_maximum(self.q)
         self.errors = terms.rewards + terms.moves @ self.values - self.q[terms.taken]
+        if terms.slacks is not None:
+            self.errors = self.errors + terms.slacks @ theta
         weights = terms.weights * np.exp(terms.eta * self.errors)
         total = weights.sum()
         self.mu, self.value = weights / total, np.log(total) / terms.eta + terms.source @ self.values
@@ -109,13 +122,15 @@ class GenericLoss(Generic):
 
     @cached_property
     def gradient(self) -> Any:
-        return self.terms.features.T @ (self.d - np.bincount(self.terms.taken, self.mu, len(self.q)))
+        terms = self.terms
+        gradient = terms.features.T @ (self.d - np.bincount(terms.taken, self.mu, len(self.q)))
+        return gradient if terms.slacks is None else gradient + terms.slacks.T @ self.mu
 
     def hessian(self) -> Any:
         """η Cov_μ(γPΦ̄ − Φ) + α Σ d (φ − φ̄)(φ − φ̄)ᵀ."""
         terms, Phi = self.terms, self.terms.features
         mean = np.add.reduceat(self.pi[:, None] * Phi, terms.starts)
-        slopes = terms.moves @ mean - Phi[terms.taken]
+        slopes = terms.slopes(mean)
         rows = np.vstack([slopes - slopes.T @ self.mu, Phi - mean[terms.owners]])
         return (rows.T * np.append(terms.eta * self.mu, terms.alpha * self.d)) @ rows
 

@@ -70,7 +70,7 @@ class GenericRegularised(GenericProblem):
         self.eta, self.alpha = map(array, rates)
         if not mdp.flow.is_distribution or first_symbol(mdp.flow.M, mdp.rewards, rates) is not None:
             stop(NotRunnable("a regularised problem needs real numbers, and a discount or average reward"))
-        self._reference = reference
+        self._reference: tuple[Any, ...] = reference
         GenericProblem.__init__(self, mdp, *rest)
 
     def _own_floats(self) -> dict[str, Any]:
@@ -155,4 +155,4 @@ class GenericQREPS(GenericRegularised):
         self._set_up(mdp, (eta, alpha), (ref_policy, ref_occupancy), features, constraints)
 
 
-PROBLEMS = {one.kind: one for one in (GenericLP, GenericQLP, GenericREPS, GenericQREPS)}
+PROBLEMS: dict[type, Any] = {one.kind: one for one in (GenericLP, GenericQLP, GenericREPS, GenericQREPS)}

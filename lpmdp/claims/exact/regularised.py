@@ -38,9 +38,7 @@ class GenericMinimum(Generic):
         moving, self.flat = _directions(terms, GenericLoss(terms, start))
         # The other weights stay as they were guessed, and are folded into one more feature of weight 1.
         fixed = np.where(np.isin(range(len(start)), moving), 0, start)
-        reduced = replace(
-            terms, features=np.column_stack([terms.features[:, moving], terms.features @ fixed])
-        )
+        reduced = terms.combined(np.column_stack([np.eye(len(start))[:, moving], fixed]))
         theta = start.copy()
         theta[moving] = _minimiser(reduced, start[moving]) if moving else []
         self.point = GenericLoss(terms, theta)
@@ -80,7 +78,7 @@ def _directions(terms: GenericTerms, near: GenericLoss) -> tuple[list[int], Any]
             for x, start in enumerate(terms.starts)
         ]
     ]
-    slopes = (terms.moves @ first - Phi[terms.taken])[used]
+    slopes = terms.slopes(first)[used]
     rows = np.vstack([slopes - slopes[0], (Phi - first[terms.owners])[terms.offered]])
     # The weights that carry most mass come last, and so are the ones that stay fixed.
     order = np.argsort(floats(near.d) @ np.abs(floats(Phi)), kind="stable")
@@ -118,17 +116,30 @@ def _minimiser(terms: GenericTerms, theta: Any) -> Any:
 class Regularised(GenericSolution):
     def __init__(self, problem: GenericRegularised) -> None:
         super().__init__(problem)
-        if problem.constraints:
-            stop(NotRunnable("a regularised problem with budgets has no exact form"))
         terms, flow = exact_terms(problem), self.flow
         if problem.basis is None:
             terms = _on_flows(problem, terms)
         self._near = solve(problem.shadow)
-        self._minimum = GenericMinimum(terms, self._near.weights)
+        binding = np.flatnonzero(self._near.shadow_prices > 0)
+        self._terms, size = terms, terms.features.shape[1]
+        if len(binding):  # their prices are further weights, which no Q depends on
+            slacks = np.hstack(
+                [np.zeros((flow.n_pairs, size)), (problem.budgets - problem.costs.T)[:, binding]]
+            )
+            terms = replace(terms.combined(np.eye(size, size + len(binding))), slacks=slacks)
+        self._minimum = GenericMinimum(
+            terms, np.append(self._near.weights, self._near.shadow_prices[binding])
+        )
         point = self._minimum.point
+        self.shadow_prices = exact(np.zeros(len(problem.budgets)))
+        self.shadow_prices[binding] = point.theta[size:]
+        unspent = np.delete(problem.budgets - problem.costs @ point.mu, binding)
+        if not ((self.shadow_prices >= 0).all() and (unspent >= 0).all()):
+            stop(Undecided("it is not clear which budgets bind"))
+        self._earned = point.value - self.shadow_prices @ problem.budgets
         self.objective, self.mu = point.value, point.mu
         self.d = point.d if problem.q_form and problem.basis is not None else point.mu
-        self.gains = exact([self.objective] * flow.n_states) if flow.has_gain else None
+        self.gains = exact([self._earned] * flow.n_states) if flow.has_gain else None
 
     @cached_property
     def pi(self) -> Any:
@@ -146,10 +157,11 @@ class Regularised(GenericSolution):
     def _dual(self) -> tuple[Any, Any]:
         """θ and Φθ. If the features hold the constant, it is chosen so that the objective is ⟨source, V⟩."""
         found, flow = self._minimum, self.flow
-        terms, theta, flat = found.terms, found.point.theta, found.flat
+        terms, size = self._terms, self._terms.features.shape[1]
+        theta, flat = found.point.theta[:size], found.flat[:size]
         one = exact(np.ones(len(theta))) if self.problem.basis is None else constant_weights(terms.features)
         if one is not None and not flow.has_gain:
-            theta = theta + one * (self.objective - flow.source @ found.point.values) / (1 - flow.discount)
+            theta = theta + one * (self._earned - flow.source @ found.point.values) / (1 - flow.discount)
             # At the start every choice moves alike along a flat direction, so any policy gives V's move.
             moves = np.add.reduceat(
                 (terms.policy * terms.offered)[:, None] * (terms.features @ flat), terms.starts
@@ -158,12 +170,12 @@ class Regularised(GenericSolution):
         return theta + flat @ found.leeway, terms.features @ theta + (terms.features @ flat) @ found.leeway
 
     @cached_property
-    def theta(self) -> Any:  # type: ignore[override]
+    def theta(self) -> Any:
         return None if self.problem.basis is None else self._dual[0]
 
     @cached_property
     def state_values(self) -> Any:
-        return self._minimum.terms.soft_maximum(self._dual[1])[0]
+        return self._terms.soft_maximum(self._dual[1])[0]
 
     @cached_property
     def pair_q(self) -> Any:

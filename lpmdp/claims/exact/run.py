@@ -106,9 +106,10 @@ def stopped(error: Exception) -> ExactRun:
 
 def _compared(found: list[GenericRelation], unit: float) -> tuple[ExactRun, bool]:
     """The gravest outcome among all the entries, and whether more precision might change it."""
-    entries = []
+    entries: list[Any] = []
     for position, relation in enumerate(found):
-        left, right = np.broadcast_arrays(objects(relation.left), objects(relation.right))
+        sides: Any = np.broadcast_arrays(objects(relation.left), objects(relation.right))
+        left, right = sides
         allowances = np.broadcast_to(objects(relation.allowance(unit)), left.shape)
         for entry in np.ndindex(left.shape):
             verdict = _entry(left[entry], right[entry], relation.equality, allowances[entry])
@@ -120,8 +121,8 @@ def _compared(found: list[GenericRelation], unit: float) -> tuple[ExactRun, bool
         entries, key=lambda one: (gravity(one[0]), one[1])
     )
     relation, enclosures = found[position], (left.enclosure(), right.enclosure())
-    sides = approximate(left), approximate(right)
-    run = ExactRun(outcome, enclosures, *sides, relation.equality, relation.label, position, entry, reason)
+    near = approximate(left), approximate(right)
+    run = ExactRun(outcome, enclosures, *near, relation.equality, relation.label, position, entry, reason)
     return run, outcome == Outcome.UNDECIDED and score > _AGREEMENT
 
 

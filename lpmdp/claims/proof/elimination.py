@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from flint import fmpq_mpoly_ctx
+
 from lpmdp.claims.proof.system import System
 
-_MAX_WORK = 3e7  # products of terms in one step, which takes about a second and cannot be interrupted
+_MAX_WORK = 1e7  # products of terms in one step, which takes about a second and cannot be interrupted
 
 
 def vanish(system: System, polynomials: Sequence[Any]) -> bool:
@@ -14,29 +16,39 @@ def vanish(system: System, polynomials: Sequence[Any]) -> bool:
     None of its systems is singular. So by Cramer's rule it is enough that they vanish as rational functions.
     """
     simplices = sorted({one.simplex for one in system.unknowns} - {()})
-    ring = polynomials[0].context()
-    generators = list(ring.gens())
+    ring = fmpq_mpoly_ctx.get(("x", len(system.unknowns)), "lex")  # the system's own has room to spare
+    zeros = [atom.polynomial for atom, *others in system.conditions if not others and atom.sense == "="]
+    generators = [
+        ring.gen(index) if index < ring.nvars() and one not in zeros else ring.constant(0)
+        for index, one in enumerate(polynomials[0].context().gens())
+    ]
     for *others, last in simplices:
-        generators[last] = 1 - sum(generators[index] for index in others)
-    targets = [polynomial.compose(*generators) for polynomial in polynomials]
+        generators[last] = ring.constant(1) - sum(generators[index] for index in others)
+    targets = [polynomial.compose(*generators, ctx=ring) for polynomial in polynomials]
     for unknowns, given in reversed(system.linear_systems):
-        equations = [equation.compose(*generators) for equation in given]
+        equations = [equation.compose(*generators, ctx=ring) for equation in given]
+        spare = ring.constant(
+            1
+        )  # the last pivot, which divides the next step's results, as in Bareiss's method
         for unknown in unknowns:
             pivot = min((one for one in equations if one.degrees()[unknown] > 0), key=len, default=None)
-            if pivot is None:
-                return False
-            equations = [one for one in equations if one is not pivot]
-            if any(
-                len(one) * len(pivot) ** int(one.degrees()[unknown]) > _MAX_WORK
-                for one in (*equations, *targets)
-                if one
-            ):
+            others = [one for one in equations if one is not pivot]
+            if pivot is None or any(_work(unknown, pivot, one) > _MAX_WORK for one in (*others, *targets)):
                 return False
             equations, targets = (
-                [_without(unknown, pivot, one) for one in part] for part in (equations, targets)
+                [_without(unknown, pivot, one, spare) for one in part] for part in (others, targets)
             )
+            spare = pivot.derivative(unknown)
     return not any(targets)
 
 
-def _without(unknown: int, pivot: Any, polynomial: Any) -> Any:
-    return pivot.resultant(polynomial, unknown) if polynomial.degrees()[unknown] > 0 else polynomial
+def _work(unknown: int, pivot: Any, polynomial: Any) -> float:
+    return len(polynomial) * len(pivot) ** int(polynomial.degrees()[unknown]) if polynomial else 0
+
+
+def _without(unknown: int, pivot: Any, polynomial: Any, spare: Any) -> Any:
+    if polynomial.degrees()[unknown] <= 0:
+        return polynomial
+    eliminated = pivot.resultant(polynomial, unknown)
+    quotient, remainder = divmod(eliminated, spare)
+    return eliminated if remainder else quotient

@@ -48,11 +48,11 @@ class Symbolic:
             )
         if self.family.model is not None or set(self.bounds.criteria) - {Discounted.name, Horizon.name}:
             stop(NotRunnable("proofs cover whole families, under a discount or a finite horizon"))
-        self.mdp = self._model()
+        self.mdp = mdp = self._model()
         if isinstance(instance, PolicyPoint):
-            kind = parameters.Policy(positive=sample.made[" policy"].low > 0)
-            first, *rest = (self._parameter(kind, f"{name} policy") for name in ("", *others))
-            instance, others = PolicyPoint(self.mdp, first), dict(zip(others, rest, strict=True))
+            kind = parameters.Policy(positive=sample.made["policy"].low > 0)
+            first, *rest = (self._parameter(kind, f"{name} policy".strip()) for name in ("", *others))
+            instance, others = PolicyPoint._make((mdp, first)), dict(zip(others, rest, strict=True))
         else:
             instance = PROBLEMS[type(instance)](self.mdp) if plain else self.mdp
         drawn = {
@@ -109,7 +109,7 @@ class Symbolic:
             if deterministic or len(columns) == 1:
                 rows[(*place, self._choose(name, columns))] = exact(1)
             else:
-                label = name.removeprefix("parameter ").strip() + "".join(f"_{i}" for i in place)
+                label = name.removeprefix("parameter ") + "".join(f"_{i}" for i in place)
                 rows[(*place, columns)] = self.system.new(
                     label, (len(columns),), ">" if positive else ">=", True
                 )
@@ -135,9 +135,8 @@ class Symbolic:
             if bounds.terminal_rewards:
                 options["terminal"] = self._rewards("terminal rewards", (S,))
         if criterion == Discounted.name or bounds.discount:
-            options["discount"] = self._draw(
-                "discount", self._share("discount", *bounds.discount or (0, 1), True)
-            )
+            low, high = bounds.discount or (0, 1)
+            options["discount"] = self._draw("discount", self._share("discount", low, high, below_one=True))
         options["initial"] = self._rows("initial", np.ones(S, bool))
         mdp = GenericMDP(self._transitions("transitions"), self._stage_rewards(), **options)
         if bounds.reachable:
@@ -245,7 +244,7 @@ class Symbolic:
 
     def found(self, values: Mapping[str, float]) -> tuple[Family, dict[str, Any]]:
         """A solver's solution as draws of the family, which is widened to hold them if it must be."""
-        numbers = [values.get(one.name, 1.0 * bool(one.simplex or one.sense)) for one in self.system.unknowns]
+        numbers = [values.get(one.name, 0.5 * bool(one.sense)) for one in self.system.unknowns]
 
         def value(x: Any) -> float:
             if type(x) is not Symbol:
@@ -254,7 +253,7 @@ class Symbolic:
                 float(c) * math.prod(numbers[i] for i in m) for m, c in self.system.atom(x, "=").terms.items()
             )
 
-        given = {
+        given: dict[str, Any] = {
             name: draw
             if isinstance(draw, int | float)
             else np.array(np.frompyfunc(value, 1, 1)(objects(draw)), float)[()]
@@ -264,7 +263,7 @@ class Symbolic:
         scale = size if self.bounds.rewards is None else max(map(abs, self.bounds.rewards)) or 1.0
         for name in self.unbounded:
             given[name], given[f"size of {name}"] = given[name] / size, size / scale
-        discount = max(self.bounds.max_discount, given.get("discount", 0))
+        discount = min(max(self.bounds.max_discount, given.get("discount", 0)), math.nextafter(1, 0))
         return replace(
             self.family, bounds=replace(self.bounds, reward_scales=(size,), max_discount=discount)
         ), given

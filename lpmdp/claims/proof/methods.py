@@ -4,10 +4,10 @@ import functools
 import itertools
 import time
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lpmdp.claims.proof import elimination, smt
-from lpmdp.claims.proof.formulas import Clause, Formula
+from lpmdp.claims.proof.formulas import Atom, Clause, Formula
 from lpmdp.claims.proof.obligations import Obligation
 from lpmdp.claims.proof.products import Relaxation, TooMany
 
@@ -41,12 +41,12 @@ def expanded(obligation: Obligation, seconds: float) -> Attempt:
     )
 
 
-def _relaxed(formula: Formula, seconds: float, rounds: int, discounted: bool = False) -> Attempt:
+def _relaxed(formula: Formula, seconds: float, rounds: int, **options: Any) -> Attempt:
     deadline = time.monotonic() + seconds
     try:
-        text = Relaxation(formula, rounds, discounted).text()
-    except TooMany:
-        return Attempt()
+        text = Relaxation(formula, rounds, deadline=deadline, **options).text()
+    except (TooMany, TimeoutError) as error:
+        return Attempt(needs_time=isinstance(error, TimeoutError))
     status = smt.check(text, deadline - time.monotonic()).status
     if status != "unsat":
         return Attempt(needs_time=status == "unknown")
@@ -65,10 +65,27 @@ def extremes(obligation: Obligation, seconds: float, discounted: bool) -> Attemp
     definitions = [
         clause for top in tops for index in top.unknowns for clause in system.definitions.get(index, ())
     ]
-    return _relaxed(system.formula([*obligation.formula.clauses, *definitions]), seconds, 1, discounted)
+    return _relaxed(
+        system.formula([*obligation.formula.clauses, *definitions]), seconds, 1, discounted=discounted
+    )
 
 
-def orderings(obligation: Obligation, seconds: float, rounds: int) -> Attempt:
+def pairs(obligation: Obligation, seconds: float) -> Attempt:
+    """Hölder's inequality multiplies a bound on probabilities by one on values, as in simulation lemmas."""
+    formula = obligation.formula
+    units = [atom for atom, *others in formula.clauses if not others and atom.sense != "="]
+    linear = [atom for atom in units if max(map(len, atom.terms), default=0) == 1]
+    probable = {index for index, one in formula.unknowns.items() if one.simplex}
+    for _ in linear:
+        probable |= {index for atom in linear if atom.unknowns & probable for index in atom.unknowns}
+    weights, bounds = (
+        [atom for atom in linear if (atom.unknowns <= probable) == kind] for kind in (True, False)
+    )
+    found = tuple(Atom(weight.polynomial * bound.polynomial, ">=") for weight in weights for bound in bounds)
+    return _relaxed(formula, seconds, 1, implied=found) if found else Attempt()
+
+
+def orderings(obligation: Obligation, seconds: float) -> Attempt:
     """First proves which value functions lie below which, as V^π does below V*."""
     system, deadline = obligation.system, time.monotonic() + seconds
     lemmas: list[Clause] = []
@@ -79,21 +96,22 @@ def orderings(obligation: Obligation, seconds: float, rounds: int) -> Attempt:
         if proof.queries:
             lemmas += [(system.atom(-entry, ">="),) for entry in difference]
             queries += proof.queries
-    attempt = _relaxed(
-        system.formula([*obligation.formula.clauses, *lemmas]), deadline - time.monotonic(), rounds
-    )
+    formula = system.formula([*obligation.formula.clauses, *lemmas])
+    attempt = _relaxed(formula, deadline - time.monotonic(), 1)
+    if not attempt.queries and not attempt.needs_time:
+        attempt = _relaxed(formula, deadline - time.monotonic(), 2)
     return attempt._replace(queries=attempt.queries and queries + attempt.queries)
 
 
 METHODS: tuple[Method, ...] = (
     functools.partial(products, rounds=1),
     nonlinear,
+    expanded,
     functools.partial(extremes, discounted=False),
     functools.partial(products, rounds=2),
-    expanded,
+    orderings,
+    pairs,
     functools.partial(extremes, discounted=True),
-    functools.partial(orderings, rounds=1),
-    functools.partial(orderings, rounds=2),
 )
 
 

@@ -7,8 +7,10 @@ with cases and linear programs, which it settles in rationals far sooner than po
 """
 
 import itertools
+import math
+import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from lpmdp.claims.proof.formulas import Atom, Formula, Monomial, Sense, Terms, call, comparison, script
@@ -24,10 +26,19 @@ class Relaxation:
     """Each of the ``rounds`` multiplies the constraints so that they meet the monomials found so far.
 
     Each round after the first may raise the degree by one. With ``discounted``, every product is also
-    multiplied by γ and by 1 − γ, as a proof in two stages needs.
+    multiplied by γ and by 1 − γ, as a proof in two stages needs. The inequalities that are ``implied`` by
+    the formula are added to it, and share their multipliers.
     """
 
-    def __init__(self, formula: Formula, rounds: int, discounted: bool = False) -> None:
+    def __init__(
+        self,
+        formula: Formula,
+        rounds: int,
+        discounted: bool = False,
+        implied: Sequence[Atom] = (),
+        deadline: float = math.inf,
+    ) -> None:
+        formula = Formula(formula.unknowns, (*formula.clauses, *((atom,) for atom in implied)))
         self.formula, self.senses = formula, {index: one.sense for index, one in formula.unknowns.items()}
         self.multipliers: dict[Atom, set[Monomial]] = {
             atom: {()} for clause in formula.clauses for atom in clause
@@ -41,7 +52,7 @@ class Relaxation:
         self.sums: set[tuple[Monomial, tuple[int, ...]]] = set()  # a monomial times a simplex's sum is itself
         self._targets: set[Monomial] = set()
         self._fresh: list[Monomial] = []
-        self._terms = 0
+        self._terms, self._deadline = 0, deadline
         for monomial in [
             *((index,) for index in formula.unknowns),
             *(m for atom in self.multipliers for m in atom.terms),
@@ -50,6 +61,9 @@ class Relaxation:
         degree = max(map(len, self.monomials), default=0) + rounds - 1
         for _ in range(rounds):
             self._multiply(degree)
+        shared = {multiplier for atom in implied for multiplier in self.multipliers[atom]}
+        for atom, multiplier in itertools.product(implied, shared):
+            self._add(atom, multiplier)
         # Whatever is multiplied by γ is multiplied by 1 − γ too, and so is every strict inequality.
         for gamma, rest in sorted({one.simplex for one in formula.unknowns.values() if one.is_complement}):
             for atom, multipliers in self.multipliers.items():
@@ -101,6 +115,8 @@ class Relaxation:
                 self._include(_times(monomial, multiplier))
         if self._terms > _MAX_TERMS:
             raise TooMany
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
 
     def text(self) -> str:
         """The relaxation in linear real arithmetic. An unknown is named after its monomial."""

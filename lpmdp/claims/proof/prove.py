@@ -104,7 +104,8 @@ class _Prover:
 
     def at_size(self, size: Size) -> tuple[list[str], bool]:
         """The queries that prove the claim at one size, and whether some model meets its assumptions."""
-        queries, premises, branches = [], [], obligations(self.claim, *size)
+        queries: list[str] = []
+        premises, branches = [], obligations(self.claim, *size)
         while True:
             with supervised(self.left):
                 branch = next(branches, None)

@@ -23,11 +23,11 @@ def check(text: str, seconds: float, with_values: bool = False) -> Answer:
             solver = z3.Solver(ctx=context)
             solver.set(ctrl_c=False, timeout=max(1, int(1000 * min(seconds, 1e6))))
             solver.from_string(text)
-            status = str(solver.check())
+            status: Any = str(solver.check())
             model = solver.model() if with_values and status == "sat" else ()
             answers.append(
                 Answer(status, {name.name(): _float(z3, model[name]) for name in model if not name.arity()})
-            )  # type: ignore[arg-type]
+            )
         except z3.Z3Exception as error:
             errors.append(error)
 

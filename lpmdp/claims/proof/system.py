@@ -1,13 +1,14 @@
 """The unknowns of one symbolic run, what defines them, and what its branch assumes."""
 
 import functools
+import math
 import sys
 import traceback
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from flint import fmpq_mpoly_ctx
+from flint import fmpq_mpoly, fmpq_mpoly_ctx
 
 from lpmdp.arithmetic import matrices
 from lpmdp.arithmetic.arrays import exact, objects
@@ -41,6 +42,7 @@ class System:
         self.linear_systems: list[tuple[list[int], list[Any]]] = []  # unknowns, and equations for them
         self.division_by_zero: str | None = None  # where this branch has one
         self._totals: list[Any] = []  # the sums that are 1
+        self._rewritten = _RING.gens()  # each unknown, or for a mass its share times the total
         self._named: dict[Any, Any] = {}  # so that one maximum or solution is not named twice
         self._candidates: dict[str, list[Any]] = {}  # of each maximum
 
@@ -132,8 +134,14 @@ class System:
 
         answer, is_assumed = self.branch.choose(f"{polynomial} {signs}", options)
         if is_assumed:
-            self.conditions.append(cases[answer])
+            self.conditions += self._split(cases[answer])
         return answer
+
+    def _split(self, clause: Clause) -> list[Clause]:
+        """A sum of masses is at most 0 only if each of them is 0, which is easier to use."""
+        if len(clause) > 1 or clause[0].sense == ">" or not self._is_nonnegative(-clause[0].polynomial):
+            return [clause]
+        return [(Atom(_RING.term(exp_vec=powers), "="),) for powers in clause[0].polynomial.monoms()]
 
     def _rules_out(self, clause: Clause) -> bool:
         """A quick test, from the facts about the clause's own unknowns alone."""
@@ -146,7 +154,7 @@ class System:
         near = [fact for fact in facts if all(atom.unknowns <= own for atom in fact)]
         try:
             return _is_impossible(
-                Relaxation(Formula({i: self.unknowns[i] for i in sorted(own)}, (*near, clause)), 1, 0).text()
+                Relaxation(Formula({i: self.unknowns[i] for i in sorted(own)}, (*near, clause)), 1).text()
             )
         except TooMany:
             return False
@@ -161,6 +169,11 @@ class System:
 
     def largest(self, polynomials: Sequence[Any]) -> Any:
         """An unknown that is at least each of them, and equal to one."""
+        if self._rewritten != _RING.gens():
+            polynomials = [self.simplified(p.compose(*self._rewritten)) for p in polynomials]
+        weight = functools.reduce(fmpq_mpoly.gcd, polynomials).term_content()
+        if not weight.is_constant() and self._is_nonnegative(weight):  # |πx| = π|x| has fewer cases
+            return weight * self.largest([p / weight for p in polynomials])
         named = {str(q): q for p in polynomials for q in self._candidates.get(str(p), [p])}
         kept = [
             p
@@ -219,6 +232,11 @@ class System:
             self._named[key] = shares = self.new("share", row.shape, ">=", simplex=True)
             self.determine(shares[:-1], (shares - row)[:-1])
             self.define(shares, [(self.atom(shares[-1] - row[-1], "="),)])
+            for share, x in zip(shares, row, strict=True):
+                if type(x) is Symbol and x.numerator in self._rewritten:
+                    total = math.prod(self.divisors[index] for index in x.denominator.elements())
+                    mass = share.numerator * total
+                    self._rewritten = tuple(mass if one == x.numerator else one for one in self._rewritten)
         return self._named[key]
 
     def optimal_values(self, flow: Any) -> Any:

@@ -61,6 +61,7 @@ def linear(problem):
 def regularised(problem):
     found = solve(problem)
     yield from (found.objective, found.occupancy, found.mirror, found.policy, problem.ref_occupancy)
+    yield found.shadow_prices
     # With features the float solver leaves a constant open.
     shift = 0 if problem.features is None else problem.mdp.initial @ found.values
     yield found.values - shift
@@ -102,6 +103,7 @@ CASES = [
     (regularised, families.qreps_problems("any", criterion="both", **RATES), 16),
     (regularised, families.reps_problems("any", **RATES), 8),
     (regularised, families.qreps_problems(reference="any", **RATES), 8),
+    (regularised, families.qreps_problems("any", constraints=(1, 2), **(RATES | {"rates": (3, 30)})), 16),
     (at_theta, families.loss_points("any", transition_rewards=True, **RATES), 6),
     (steps, families.runs("any", max_steps=3, errors=(0.01, 1), **RATES), 5),
 ]
