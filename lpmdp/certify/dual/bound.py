@@ -44,8 +44,7 @@ def upper_bound(
         if unpaid.any():  # with V constant on a component, its unpaid pairs have an error of exactly 0
             scores = group_maximum(scores, np.ones(len(groups), bool), groups, groups.max() + 1)[0][groups]
         found = evaluate(problem, scores, is_q, balls(prices), near)
-        assert found.excess is not None
-        if (found.excess[used] <= 0).all() and found.value.is_finite():
+        if found.excess is None or ((found.excess[used] <= 0).all() and found.value.is_finite()):
             break
         with np.errstate(all="ignore"):
             step = _correction(problem, scores, found, used, groups, margin)

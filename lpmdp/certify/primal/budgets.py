@@ -61,7 +61,7 @@ def _with_room(problem: BallProblem, point: Masses) -> Masses | None:
     units = np.abs(problem.float_costs).max(axis=1).clip(1e-300)
     points, spent = [point], [overspent(problem, point[0]).astype(float) / units]
     needed = 1.0 * nonzero(overspent(problem, point[0]))
-    pricings: list[Pricing] = [_cheapest_flow] * int(problem.flow_support.any())
+    pricings: list[Pricing] = [_cheapest_flow] * int(problem.flow_support.any() or not problem.features)
     for pricing in pricings + [_cheapest_point] * bool(problem.features):
         for _ in range(_COLUMNS):
             # The mixture of the points so far that has most room, and the prices of the budgets there.

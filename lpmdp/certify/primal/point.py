@@ -35,9 +35,7 @@ def feasible_point(problem: BallProblem, mu: Balls | None, policy: Balls | None)
         shares = problem.policy(mu if policy is None else policy, problem.d_support)
         start = mu, shares * problem.flow.inflow(mu)[problem.flow.pair_state]
     exact = nearest(polytope, *start)
+    if found is None or not problem.penalties:
+        return exact
     # A mass that the exact program rounds to zero may have an infinite penalty.
-    return (
-        found[0]
-        if found and not problem.objective(*exact) > problem.objective(*found[0]) and problem.penalties
-        else exact
-    )
+    return exact if problem.objective(*exact) > problem.objective(*found[0]) else found[0]

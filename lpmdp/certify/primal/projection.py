@@ -36,11 +36,8 @@ _NEAR = 1e-11  # a point that has moved less than this is not worth another try
 def projected(problem: BallProblem, mu: Balls, policy: Balls) -> tuple[Balls, Balls] | None:
     """Balls around one (μ, d) near the guess that meets every constraint but the budgets, if one is found."""
     flow = problem.flow
-    mu, d, inflow = (
-        positive_midpoints(np.where(problem.mu_support, mu, ZERO)),
-        zeros(len(mu)),
-        flow.source.copy(),
-    )
+    mu = positive_midpoints(np.where(problem.mu_support, mu, ZERO))
+    d, inflow = zeros(len(mu)), flow.source.copy()
     for step, (segment, features) in enumerate(zip(flow.segments, problem.features, strict=True)):
         mass = flow.masses[step] if features.fixed_mass else None
         found = _Step(problem, segment, features, inflow[segment.states], mass).nearest(
@@ -50,7 +47,7 @@ def projected(problem: BallProblem, mu: Balls, policy: Balls) -> tuple[Balls, Ba
             return None
         mu[segment.pairs], d[segment.pairs] = found
         flow.add_arrivals(inflow, mu, segment.entries)
-    return mu, d
+    return None if (nonzero(d) & ~problem.d_support).any() else (mu, d)
 
 
 class _Step:
@@ -60,20 +57,11 @@ class _Step:
         self, problem: BallProblem, segment: Segment, features: Features, source: Balls, mass: Balls
     ) -> None:
         flow, (pairs, states, entries) = problem.flow, segment
-        self.problem, self.features, self.source, self.mass, self.pairs = (
-            problem,
-            features,
-            source,
-            mass,
-            pairs,
-        )
-        self.state = flow.pair_state[pairs] - states.start
-        inside = flow.entry_state[entries] < states.stop
-        self.origin = flow.entry_pair[entries][inside] - pairs.start
-        self.target, self.weights = (
-            flow.entry_state[entries][inside] - states.start,
-            flow.weights[entries][inside],
-        )
+        self.problem, self.features, self.pairs = problem, features, pairs
+        self.source, self.mass, self.state = source, mass, flow.pair_state[pairs] - states.start
+        inside = entries.start + np.flatnonzero(flow.entry_state[entries] < states.stop)
+        self.origin = flow.entry_pair[inside] - pairs.start
+        self.target, self.weights = flow.entry_state[inside] - states.start, flow.weights[inside]
 
     def _inflow(self, mu: Balls) -> Balls:
         inflow = self.source.copy()
@@ -89,13 +77,9 @@ class _Step:
         flows = allowed & (problem.flow_support[self.pairs] | nonzero(self._inflow(mu))[self.state])
         lift = (1e-25 if problem.penalties else 1e-14) / len(mu)
         for lifted in (allowed & False, flows, allowed)[: 3 - (flows == allowed).all()]:
-            start = (
-                midpoints(mu + lift * lifted),
-                conditional(policy + lift * (choices & lifted.any()), self.state),
-            )
-            if (found := self._converged(*start)) is not None and (
-                moved := float(distance(found[0], mu))
-            ) < least:
+            shares = conditional(policy + lift * (choices & lifted.any()), self.state)
+            found = self._converged(midpoints(mu + lift * lifted), shares)
+            if found is not None and (moved := float(distance(found[0], mu))) < least:
                 best, least = found, moved
             if least < _NEAR:
                 break
@@ -116,12 +100,9 @@ class _Step:
                     with working_precision(bits):
                         if (factors := self._newton(mu, policy, columns)) is None:
                             return None
-                moved = mu * factors[0]
-                d = (
-                    policy * (self._inflow(moved)[self.state] + factors[2])
-                    if self.problem.pair_features
-                    else moved
-                )
+                moved = d = mu * factors[0]
+                if self.problem.pair_features:
+                    d = policy * (self._inflow(moved)[self.state] + factors[2])
             if all(x > 0 or x.is_zero() for x in np.append(moved, d)):
                 return moved, d
             shares = np.array(factors[:2]).astype(float).clip(-1e100, 1e100) - 1

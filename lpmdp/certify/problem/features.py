@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from flint import arb_mat, fmpq_mat
 
-from lpmdp.certify.balls import Balls, balls, largest, midpoints, rationals
+from lpmdp.certify.balls import Balls, balls, largest, midpoints, rationals, zeros
 from lpmdp.errors import TooLarge
 from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix, dense
 from lpmdp.numerics.rank import column_rank
@@ -98,8 +98,9 @@ class Features:
         shares = balls(1 / (np.abs(vector[self._rows].astype(float)) / large).clip(1))
         basis = ball_matrix(self._basis[self._rows] * shares[:, None])
         right = basis.transpose() * ball_matrix((shares * vector[self._rows])[:, None])
-        weights = (basis.transpose() * basis).solve(right, algorithm="approx")
-        nearest = vector_of(ball_matrix(self._basis) * ball_matrix(midpoints(vector_of(weights))[:, None]))
+        weights = vector_of((basis.transpose() * basis).solve(right, nonstop=True, algorithm="approx"))
+        weights = midpoints(weights) if all(x.mid().is_finite() for x in weights) else zeros(len(weights))
+        nearest = vector_of(ball_matrix(self._basis) * ball_matrix(weights[:, None]))
         return nearest, 2 * float(largest(shares * np.abs(nearest - vector)[self._rows]).upper())
 
     def scores(self, theta: Floats) -> Balls:

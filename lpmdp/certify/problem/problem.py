@@ -100,8 +100,12 @@ class BallProblem:
         for penalty in self.penalties:
             mu, d = (mu, d & penalty.allowed) if penalty.on_policy else (mu & penalty.allowed, d)
         flows = mu & d
-        if self.given.is_linear and not mdp.flow.steps:  # the run may end anywhere, but starts at ν₀
-            flows &= graphs.reached_from(mdp, mdp.initial > 0, flows[real])[flow.pair_state]
+        if flow.has_gain or flow.stops.any():  # the flow alone would let mass circle where no run leads
+            reached = graphs.reached_from(
+                mdp, mdp.initial > 0, usable[real] if flow.has_gain else flows[real]
+            )
+            held = [penalty.held for penalty in self.penalties if not penalty.on_policy]
+            flows &= np.any([reached[flow.pair_state], *held], axis=0)
         self.flow_support = flows if flow.stops.any() else mdp.flow.support(flows)
         if self.given.basis is None:
             mu = d = self.flow_support
