@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lpmdp.errors import InvalidModel
-from lpmdp.formats import limits, numbers
+from lpmdp.formats import numbers
 from lpmdp.formats.listing import Listing, some
 from lpmdp.model import checks
 from lpmdp.model.entries import Entries
@@ -35,23 +35,24 @@ def read(arrays: Mapping[str, Any], layout: str | None = None) -> Listing:
     tolerance, costs = checks.sum_tolerance(arrays[found["P"]]), "C" in found
     given = {role: checks.as_numbers(arrays[name], role)[0] for role, name in found.items()}
     layout, P, R = _only_reading(given["P"], given["C" if costs else "R"], layout, tolerance)
-    offered = ~((np.inf if costs else -np.inf) == R).all(axis=2)
+    offered: Any = np.any(np.not_equal(R, np.inf if costs else -np.inf), axis=2)
     x, a, y = np.nonzero(offered[..., None] & ((P != 0) | ~P.any(axis=2, keepdims=True)))
-    limits.check_shape(*offered.shape, len(x))
     p, r = without_negative_rounding(P[x, a, y]), R[x, a, y]
 
     def place(what: str, i: int) -> str:
         return f'With the layout "{layout}", the {what} of state {x[i]}, action {a[i]}'
 
     checks.check_finite(r, lambda i: place("reward", i))
-    numbers.check_rows(x * offered.shape[1] + a, p, np.zeros_like, place, tolerance)
+    numbers.check_rows(x * P.shape[1] + a, p, np.zeros_like, place, tolerance)
     notes = [f'The arrays have the layout "{layout}": s is the state, a the action and n the next state.']
     if ignored := [checks.quoted(name) for name in arrays if name not in found.values()]:
         notes.append(f"These arrays are not read: {some(ignored)}.")
     own = (
         {"discount": checks.as_number(given["discount"].squeeze(), "discount")} if "discount" in given else {}
     )
-    return Listing(Entries(x, a, y, p, r), offered.shape, None, None, given.get("initial"), costs, notes, own)
+    return Listing(
+        Entries(x, a, y, p, r), (len(P), P.shape[1]), None, None, given.get("initial"), costs, notes, own
+    )
 
 
 def _by_role(arrays: Mapping[str, Any]) -> dict[str, str]:

@@ -79,7 +79,8 @@ def joined_entries(first: Entries, second: Entries) -> Entries:
     exact: Any = (
         None if a is None or b is None else _Joined(a, b) for a, b in zip(first[5:], second[5:], strict=True)
     )
-    return Entries(*map(np.append, first[:5], second[:5]), *exact)
+    columns: Any = map(np.append, first[:5], second[:5])
+    return Entries(*columns, *exact)
 
 
 def negated(entries: Entries) -> Entries:

@@ -58,5 +58,5 @@ def model_of(instance: Instance) -> MDP:
 def with_model(instance: Any, mdp: MDP) -> Any:
     """The instance on another model of the same shape."""
     if isinstance(instance, tuple):
-        return type(instance)(with_model(instance[0], mdp), *instance[1:])  # type: ignore[call-arg]
+        return type(instance)(with_model(instance[0], mdp), *instance[1:])
     return mdp if isinstance(instance, MDP) else instance.replace(mdp=mdp)

@@ -25,7 +25,8 @@ def is_ergodic(P: Matrix, pair_offsets: Ints) -> bool:
             if (wider == leading).all():
                 return False
             leading = wider
-    leading, seen = np.arange(n_states) == 0, set()
+    leading = np.arange(n_states) == 0
+    seen: set[bytes] = set()
     while not leading.all() and leading.tobytes() not in seen and len(seen) <= n_states**2:
         seen.add(leading.tobytes())
         leading = may_enter(leading)

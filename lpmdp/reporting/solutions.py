@@ -129,7 +129,7 @@ def to_json(solution: Solution, certificate: "Certificate | None" = None) -> dic
     Under a horizon each has a first axis of H steps.
     """
     problem, mdp = solution.problem, solution.problem.mdp
-    fields = {
+    fields: dict[str, Any] = {
         "format": FORMAT,
         "problem": type(problem).__name__,
         **{name: rate for name in ("eta", "alpha") if (rate := getattr(problem, name, np.inf)) < np.inf},

@@ -170,7 +170,8 @@ class Advice:
 
     @classmethod
     def of(cls, contract: Contract, evidence: Mapping[Limitation, Evidence]) -> "Advice":
-        accepts, options = contract.accepts, {}
+        accepts = contract.accepts
+        options: dict[str, Any] = {}
         for limitation, seen in evidence.items():
             if "absolute" in (fields := limitation.declaration(accepts, seen)):
                 options |= fields

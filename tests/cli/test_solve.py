@@ -113,3 +113,35 @@ def test_bad_input_exits_with_2_and_loses_nothing(arguments, message):
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
     assert Path("puterman.csv").read_text() == FILES["puterman.csv"]
+
+
+def solved(line):
+    result = CliRunner().invoke(main, ["solve", *line.split(), "--json", "-"])
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def test_a_built_in_model_with_settings_a_start_and_a_horizon():
+    found = solved("chain,states=3,slip=0 --horizon 4 --start 1 --certify")
+    assert (found["objective"], found["horizon"], found["values"][0]) == (3, 4, [2, 3, 4])
+    rows = (
+        CliRunner()
+        .invoke(main, ["solve", "chain,states=3", "--horizon", "4", "--csv", "-"])
+        .stdout.splitlines()
+    )
+    assert (len(rows), rows[0][:17], rows[-1][:9]) == (25, "step,state,action", "3,2,right")
+
+
+def test_a_goal_costs_and_a_state_that_cannot_reach_it(tmp_path):
+    (tmp_path / "paths.csv").write_text(
+        "s,a,next,p,r\nA,far,G,1,10\nA,near,B,1,1\nB,go,G,1,2\nC,stay,C,1,0\n"
+    )
+    line = f"{tmp_path / 'paths.csv'} --goal G --minimise"
+    found = solved(f"{line} --start A")
+    assert (found["objective"], found["values"], found["criterion"]) == (3, [3, 2, None, 0], "total")
+    assert solved(line)["objective"] is None
+
+
+def test_a_penalty_by_name():
+    values = solved("chain,states=1 --problem entropy --alpha 2 --discount 0.5")["values"]
+    assert values == pytest.approx([2])

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from lpmdp.errors import InvalidModel
@@ -23,7 +23,7 @@ _HEADINGS = {
 _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings.split()}
 _TITLE_LINES = 200
 _DELIMITERS = "\t;|,"  # a comma is last, since it may be a decimal mark
-_AMOUNT = re.compile(r"[^\w]*[0-9][0-9eE\W]*")
+_AMOUNT = re.compile(r"\W*\d[\deE\W]*")
 
 
 class Contents(NamedTuple):
@@ -61,8 +61,11 @@ def find_header(data: bytes, contents: Contents) -> Header:
             return Header(number, line.end(), delimiter, cells)
         if len(missing) <= len(contents.needed) - 2 and not nearest and not _AMOUNT.fullmatch(cells[-1]):
             nearest = f"line {number}: the header has no column for {' or '.join(missing)}."
-    if not nearest and (assumed := _usual_order(data, contents)):
-        return assumed
+    if not nearest and contents.orders:
+        assumed, number = _usual_order(data, contents)
+        if assumed:
+            return assumed
+        nearest = f"line {number}: this is neither a header nor a row that ends in a number." * bool(number)
     names = ", ".join(role.replace(" ", "_") for role in contents.needed).replace(
         "reward", "reward (or cost)"
     )
@@ -79,16 +82,22 @@ def _first_lines(data: bytes) -> Iterator[tuple[int, re.Match[bytes], str, list[
             yield number, line, delimiter, cells_of(line[1].decode("utf-8-sig")[:100_000], delimiter)
 
 
-def _usual_order(data: bytes, contents: Contents) -> Header | None:
-    """The first line that has as many cells as some order must be a row, and not a header unknown to us."""
-    for number, line, delimiter, cells in _first_lines(data):
-        while cells and not cells[-1].strip():
-            cells.pop()
-        order = next((order for order in contents.orders if len(order) == len(cells)), None)
-        if order and not cells[0].startswith("#"):
-            is_row = _AMOUNT.fullmatch(cells[-1])
-            return Header(number - 1, line.start(), delimiter, list(order), True) if is_row else None
-    return None
+def _usual_order(data: bytes, contents: Contents) -> tuple[Header | None, int]:
+    """The header that the first row implies, and that row's line. Only a lone cell can be a title above it."""
+    for number, readings in groupby(_first_lines(data), lambda reading: reading[0]):
+        is_title = True
+        for _, line, delimiter, cells in readings:
+            while cells and not cells[-1].strip():
+                cells.pop()
+            if not cells or cells[0].startswith("#"):
+                continue
+            order = next((order for order in contents.orders if len(order) == len(cells)), None)
+            if order and _AMOUNT.fullmatch(cells[-1]):
+                return Header(number - 1, line.start(), delimiter, list(order), True), number
+            is_title &= len(cells) == 1 and line[1].count(b'"') % 2 == 0
+        if not is_title:
+            return None, number
+    return None, 0
 
 
 def _role(heading: str) -> str | None:

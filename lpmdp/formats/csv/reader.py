@@ -60,9 +60,10 @@ def _listing(sheet: Sheet, payments: Sheet) -> Listing:
         sheet.columns["probability"], mark, lambda i: cell("probability", i), percent
     )
     exact_p, notes = amounts.Printed(text), [note for one in sheets for note in _reading_notes(one)]
+    unpaid: list[str] = []
     if payments is sheet:
         r, text = amounts.read_amounts(sheet.columns[sheet.paid], mark, lambda i: cell(sheet.paid, i))
-        exact_r, unpaid = amounts.Printed(text), []
+        exact_r = amounts.Printed(text)
     else:
         rewards.check_names(payments, columns)
         r, exact_r, unpaid = rewards.joined(payments, columns)

@@ -19,7 +19,7 @@ class Numbered(NamedTuple):
 
     of_moves: Ints
     of_rewards: Ints | None
-    count: int
+    size: int
     labels: list[str] | None
 
 
@@ -40,7 +40,7 @@ def check_names(sheet: Sheet, columns: dict[str, Numbered]) -> None:
 def joined(sheet: Sheet, columns: dict[str, Numbered]) -> tuple[Floats, amounts.Printed, list[str]]:
     """The reward of each transition, as floats and as text, and a note if some have none."""
     given = [column for column in columns.values() if column.of_rewards is not None]
-    sizes = [column.count for column in given]
+    sizes = [column.size for column in given]
     keys = np.ravel_multi_index([np.asarray(column.of_rewards) for column in given], sizes)
     wanted = np.ravel_multi_index([column.of_moves for column in given], sizes)
     distinct, first = np.unique(keys, return_index=True)
