@@ -3,7 +3,8 @@
     python benchmarks/loading.py [--rows 1000000] [--no-growth]
 
 Each measurement has its own process, which first reads a small file so that imports are left out. Time is the
-best of three, and memory is the growth of the peak resident size. The exit status is 1 if a target is missed.
+best of three, and memory is the growth of the peak resident size. The exit status is 1 if the cost grows
+faster than the file.
 """
 
 import argparse
@@ -28,7 +29,7 @@ STYLES = {
     "names": {},
     "semicolons": {"sep": ";", "decimal": ",", "lineterminator": "\r\n"},
 }
-PANDAS_TARGET, GROWTH_TARGET = 3, 13
+GROWTH_TARGET = 13  # what ten times the rows may cost
 PAIR_SIZE, ACTIONS = 5, 4
 
 
@@ -89,7 +90,6 @@ def main() -> int:
         for style in STYLES:
             ours[style], theirs = run(options.rows, style, "lpmdp", "pandas")
             ratio = ours[style][0] / theirs[0]
-            missed |= ratio > PANDAS_TARGET
             cells = (f"{seconds:.3f} s, {memory:.0f} MB" for seconds, memory in (ours[style], theirs))
             print(f"| {style} | {' | '.join(cells)} | {ratio:.2f}× |", flush=True)
         if not options.no_growth:

@@ -25,7 +25,7 @@ def lines(text: str) -> list[str]:
 
 
 def name_and_settings(text: str) -> tuple[str, dict[str, Any]]:
-    """ "FrozenLake-v1,desc=['SF','HG'],is_slippery=False" as a name and keywords."""
+    """Split text such as ``FrozenLake-v1,desc=['SF','HG']`` into a name and keywords."""
     name, _, rest = text.partition(",")
     parts: list[str] = []
     for part in _NEXT_SETTING.split(rest) if rest else ():

@@ -9,7 +9,7 @@ import numpy as np
 
 from lpmdp.instances.cases import PolicyPoint, model_of
 from lpmdp.model.mdp import MDP
-from lpmdp.model.problems import Problem, Regularised
+from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem, Regularised
 from lpmdp.numerics.arrays import Floats
 from lpmdp.testing.cases.family import reward_options
 from lpmdp.testing.cases.kinds import Kind, kinds, small
@@ -76,12 +76,8 @@ def plans(contract: Contract, effort: float, given: int | None) -> list[Plan]:
 def _invariance_refusal(contract: Contract) -> str:
     if contract.samples:
         return "declared sampling=True"
-    is_served = contract.is_stationary and contract.solves.__name__ in invariance.SERVED
-    return (
-        ""
-        if is_served
-        else "invariances are stated for the four problems, under discounted or average reward"
-    )
+    is_served = contract.is_stationary and contract.solves in (MDP, LP, QLP, REPS, QREPS)
+    return "" if is_served else "not stated for this kind of solver"
 
 
 def _sparse_refusal(contract: Contract) -> str:

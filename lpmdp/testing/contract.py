@@ -144,6 +144,11 @@ class Contract:
         return not {"horizon", "goal"} & set(self.flow.keywords)
 
     @property
+    def is_episodic(self) -> bool:
+        """Whether a run goes on until it reaches a terminal state."""
+        return "goal" in self.flow.keywords
+
+    @property
     def penalised(self) -> bool:
         return issubclass(self.solves, Regularised | Convex)
 

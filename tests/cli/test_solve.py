@@ -115,14 +115,14 @@ def test_bad_input_exits_with_2_and_loses_nothing(arguments, message):
     assert Path("puterman.csv").read_text() == FILES["puterman.csv"]
 
 
-def solved(line):
+def printed_json(line):
     result = CliRunner().invoke(main, ["solve", *line.split(), "--json", "-"])
     assert result.exit_code == 0, result.output
     return json.loads(result.stdout)
 
 
 def test_a_built_in_model_with_settings_a_start_and_a_horizon():
-    found = solved("chain,states=3,slip=0 --horizon 4 --start 1 --certify")
+    found = printed_json("chain,states=3,slip=0 --horizon 4 --start 1 --certify")
     assert (found["objective"], found["horizon"], found["values"][0]) == (3, 4, [2, 3, 4])
     rows = (
         CliRunner()
@@ -137,11 +137,11 @@ def test_a_goal_costs_and_a_state_that_cannot_reach_it(tmp_path):
         "s,a,next,p,r\nA,far,G,1,10\nA,near,B,1,1\nB,go,G,1,2\nC,stay,C,1,0\n"
     )
     line = f"{tmp_path / 'paths.csv'} --goal G --minimise"
-    found = solved(f"{line} --start A")
+    found = printed_json(f"{line} --start A")
     assert (found["objective"], found["values"], found["criterion"]) == (3, [3, 2, None, 0], "total")
-    assert solved(line)["objective"] is None
+    assert printed_json(line)["objective"] is None
 
 
 def test_a_penalty_by_name():
-    values = solved("chain,states=1 --problem entropy --alpha 2 --discount 0.5")["values"]
+    values = printed_json("chain,states=1 --problem entropy --alpha 2 --discount 0.5")["values"]
     assert values == pytest.approx([2])

@@ -83,7 +83,7 @@ def _first_lines(data: bytes) -> Iterator[tuple[int, re.Match[bytes], str, list[
 
 
 def _usual_order(data: bytes, contents: Contents) -> tuple[Header | None, int]:
-    """The header that the first row implies, and that row's line. Only a lone cell can be a title above it."""
+    """The header that the first row implies, and that row's line. A title above it has one cell."""
     for number, readings in groupby(_first_lines(data), lambda reading: reading[0]):
         is_title = True
         for _, line, delimiter, cells in readings:

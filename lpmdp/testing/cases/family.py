@@ -9,25 +9,28 @@ from lpmdp.instances.family import Family
 from lpmdp.instances.recipes.dynamics import likeliest
 from lpmdp.instances.record import Draws
 from lpmdp.instances.sources import Source
+from lpmdp.model.convex import Convex
+from lpmdp.model.mdp import MDP
+from lpmdp.model.problems import LP, QLP, QREPS, REPS
 from lpmdp.testing.cases.chains import with_declared_structure
 from lpmdp.testing.cases.kinds import Kind
 from lpmdp.testing.contract import Contract
 
-_FAMILIES: dict[str, Any] = {
-    "MDP": families.mdps,
-    "LP": families.lp_problems,
-    "QLP": families.qlp_problems,
-    "REPS": families.reps_problems,
-    "QREPS": families.qreps_problems,
-    "Convex": families.convex_problems,
-    "PolicyPoint": families.policies,
+_FAMILIES: dict[type, Any] = {
+    MDP: families.mdps,
+    LP: families.lp_problems,
+    QLP: families.qlp_problems,
+    REPS: families.reps_problems,
+    QREPS: families.qreps_problems,
+    Convex: families.convex_problems,
+    PolicyPoint: families.policies,
 }
 
 
 def family(contract: Contract, kind: Kind) -> Family:
     options = _model_options(contract, kind)
     models = families.mdps(**options)
-    base = _FAMILIES[contract.solves.__name__](**options | _problem_options(contract, kind))
+    base = _FAMILIES[contract.solves](**options | _problem_options(contract, kind))
     reshapes = not contract.penalised and "discount" not in contract.flow.keywords
 
     def recipe(draws: Draws, *rest: Any) -> Case:
@@ -38,14 +41,10 @@ def family(contract: Contract, kind: Kind) -> Family:
         if kind.ref_mass != 1:
             instance = instance.replace(ref_occupancy=kind.ref_mass * instance.ref_occupancy)
         if contract.evaluates and not contract.accepts.randomised:
-            instance = _deterministic(instance)
+            instance = instance._replace(policy=likeliest(instance.policy))
         return Case(instance)
 
     return replace(base, recipe=recipe)
-
-
-def _deterministic(point: PolicyPoint) -> PolicyPoint:
-    return PolicyPoint(point.mdp, likeliest(point.policy))
 
 
 def preset(contract: Contract, kind: Kind, source: Source, index: int) -> dict[str, Any]:
@@ -54,7 +53,7 @@ def preset(contract: Contract, kind: Kind, source: Source, index: int) -> dict[s
     ends = reward_options(contract, kind).get("rewards")
     if ends and "rewards" in given and "rewards" not in kind.options:
         low, high = ends
-        keeps_signs = "goal" in contract.flow.keywords  # under total reward a shift changes the problem
+        keeps_signs = contract.is_episodic  # under total reward a shift changes the problem
         middle, radius = (0, max(-low, high)) if keeps_signs else ((low + high) / 2, (high - low) / 2)
         given["rewards"] = middle + radius * given["rewards"]
     return given | ({} if contract.accepts.goals else {"goal": 0})
@@ -82,7 +81,7 @@ def _model_options(contract: Contract, kind: Kind) -> dict[str, Any]:
     options |= {"max_discount": 0.9 if contract.penalised else 0.99}
     options |= {"reachable": contract.penalised or not accepts.unreachable}
     options |= {"communicating": contract.flow.has_gain and accepts.chains == "communicating"}
-    if "goal" in keywords:
+    if contract.is_episodic:
         ends_surely = contract.evaluates and not accepts.randomised and accepts.episodes != "any"
         costless = accepts.episodes == "shortest-path" and accepts.rewards[0] >= 0
         options["proper"] = accepts.episodes == "proper" or contract.penalised or ends_surely or costless
@@ -99,8 +98,8 @@ def _model_options(contract: Contract, kind: Kind) -> dict[str, Any]:
 
 def _problem_options(contract: Contract, kind: Kind) -> dict[str, Any]:
     options: dict[str, Any] = {"rates": (0.1, 5.0), "skew": 0.05} if contract.penalised else {}
-    if contract.solves.__name__ == "Convex":
+    if contract.solves is Convex:
         options["penalty"] = list(contract.accepts.penalties)
     if contract.evaluates:  # under total reward, a policy that tries every action ends the run
-        options["positive"] = "goal" in contract.flow.keywords and contract.accepts.episodes != "any"
+        options["positive"] = contract.is_episodic and contract.accepts.episodes != "any"
     return options | kind.problem

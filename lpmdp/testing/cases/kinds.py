@@ -177,7 +177,7 @@ def _relaxed(contract: Contract, plain: Preset) -> Iterator[Kind]:
         absent or contract.refusal("constraints") or "constraints do not enter a loss" * contract.takes_theta
     )
     options: dict[str, Any] = {"max_discount": 0.9, "communicating": contract.flow.has_gain}
-    losses = options | ({"rewards": (-1, -0.125)} if "goal" in contract.flow.keywords else {})
+    losses = options | ({"rewards": (-1, -0.125)} if contract.is_episodic else {})
     tight = presets.tight_budgets(plain)
     yield Kind("constraints", 24, tight, options, budgets, {"constraints": (1, 3)})
     yield Kind(
@@ -214,7 +214,7 @@ def _penalised(contract: Contract) -> Iterator[Kind]:
     yield Kind("off-policy-reference", 10, off_policy, problem={"reference": "any"})
     if contract.solves in (REPS, QREPS):
         yield Kind("unnormalised-reference", 4, plain, ref_mass=2.0)
-    if "goal" not in contract.flow.keywords:  # with no fixed mass, the occupancy itself would overflow
+    if not contract.is_episodic:  # with no fixed mass, the occupancy itself would overflow
         rates = {"eta": (1, 2)} | ({} if contract.solves is REPS else {"alpha": (1, 2)})
         yield Kind("large-exponents", 6, options={"rewards": (998, 1000)}, problem=rates)
     yield Kind("masks", 8, presets.masks, {"masks": True}, contract.refusal("masks"))

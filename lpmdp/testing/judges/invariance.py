@@ -18,8 +18,6 @@ from lpmdp.testing.judges.form import Reading
 from lpmdp.testing.judges.problems import distance, distance_allowance, objective_allowance
 from lpmdp.testing.tolerance import Tolerance, horizon
 
-SERVED = ("MDP", "LP", "QLP", "REPS", "QREPS")
-
 
 @dataclass(frozen=True, eq=False)
 class Change:
