@@ -1,6 +1,6 @@
 """Model-free Q-REPS on Gymnasium's CartPole, with fixed random features and the empirical logistic loss.
 
-Our setting was chosen on seeds 1000 to 1009, and seeds 0 to 49 are reported.
+Our settings were chosen on seeds 1000 to 1019, and seeds 0 to 49 are reported.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ import gymnasium
 import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import expit
-from study import BLUE, GREEN, SKY, panels, run, table
+from study import BLUE, GREEN, ORANGE, SKY, panels, run, table
 
 import lpmdp
 from lpmdp import losses
@@ -26,17 +26,26 @@ class Setting(NamedTuple):
     alpha: float
     width: int  # of the random layer f
     mixing: Any  # φ(x, a) = mixing[a] ⊗ f(x)
-    bound: float | None  # of Newton's box; None plays the game
+    minimiser: Callable[..., Any]  # of a loss, given a seed
 
 
 SEPARATE = np.eye(2)
 # The same span as SEPARATE, but the box now holds the difference between the actions 200 times as tightly as
 # their mean. With one box for both, an action that a few episodes never tried is written off for good.
 SHARED = np.array([[1, -0.005], [1, 0.005]])
+BOX = 30.0
+
+
+def newton(loss: Any, seed: Any) -> Any:
+    return lpmdp.minimise(loss, bound=BOX)
+
+
+COLD, WARM = partial(lpmdp.play_game, warm_start=False), partial(lpmdp.play_game, bound=BOX)
 SETTINGS = {
-    "their rates, game": (Setting(0.01, 0.01, 200, SEPARATE, None), SKY),
-    "our rates, game": (Setting(10.0, 1.0, 50, SHARED, None), BLUE),
-    "our rates, Newton": (Setting(10.0, 1.0, 50, SHARED, 30.0), GREEN),
+    "their rates, game from θ = 0": (Setting(0.01, 0.01, 200, SEPARATE, COLD), SKY),
+    "our rates, game from θ = 0": (Setting(10.0, 1.0, 50, SHARED, partial(COLD, bound=BOX)), BLUE),
+    "our rates, default game": (Setting(10.0, 1.0, 50, SHARED, WARM), ORANGE),
+    "our rates, Newton": (Setting(10.0, 1.0, 50, SHARED, newton), GREEN),
 }
 
 
@@ -97,12 +106,7 @@ def learn(setting: Setting, seed: int, updates: int) -> list[float]:
     policy, batches = np.zeros(2 * setting.width), []
     for _ in range(updates + 1):
         if batches:
-            loss = terms(setting, phi, policy, batches[-1])
-            found = (
-                lpmdp.minimise(loss, bound=setting.bound)
-                if setting.bound
-                else lpmdp.play_game(loss, seed=rng)
-            )
+            found = setting.minimiser(terms(setting, phi, policy, batches[-1]), seed=rng)
             policy = policy + setting.alpha * found.theta
         batches.append([play(env, phi, policy, rng) for _ in range(BATCH)])
     return [float(np.mean([len(episode.actions) for episode in batch])) for batch in batches]
@@ -129,7 +133,8 @@ def study(quick: bool) -> tuple[Figure, str]:
             f"γ = {DISCOUNT}, and an update every {BATCH} episodes. The table gives the return of the "
             f"{BATCH} episodes that follow {played[-1]} of learning, over {len(seeds)} seeds, each with its "
             f"own features. The authors report {PUBLISHED} after 25, with a loss that reduces to the mean TD "
-            "error. The last two rows share their loss, and differ only in how well it is minimised.",
+            f"error. The last three rows share their loss and the box max |θ| ≤ {BOX:g}. The default game is "
+            "started at Newton's minimum, since 300 single samples do not find it from θ = 0.",
             table(["setting", "η", "α", "features per action", "mean ± s.e.", "median", "worst"], rows),
         ]
     )

@@ -34,7 +34,10 @@ def study(quick: bool) -> tuple[Figure, str]:
         )
         for sampler, colour in zip(SAMPLERS, (BLUE, ORANGE), strict=True):
             values = [
-                [lpmdp.play_game(terms, T, sampler, bound=best.bound, seed=seed).value for T in counts]
+                [
+                    lpmdp.play_game(terms, T, sampler, bound=best.bound, warm_start=False, seed=seed).value
+                    for T in counts
+                ]
                 for seed in range(seeds)
             ]
             low, median, high = np.quantile((np.array(values) - best.value) / start, [0.1, 0.5, 0.9], axis=0)

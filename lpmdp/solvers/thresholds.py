@@ -33,6 +33,7 @@ DERIVATIVE_PATIENCE = 1e10  # operations, after which it gives up
 # The sampled losses
 
 DENSE_HESSIAN_WEIGHTS = 500  # beyond this a sparse loss takes its Newton steps by conjugate gradients
+WARM_START_WORK = 1e9  # choices × features², up to which Newton's method starts the game within seconds
 LOG_SPACE_WEIGHTS = 1500  # up to here a loss whose weights are a flow is solved state by state
 
 # Dynamic programming

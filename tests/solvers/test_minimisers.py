@@ -111,7 +111,11 @@ def test_the_game_is_unbiased_and_converges_untuned(kind, objective):
         best = lpmdp.minimise(terms).value
         start = losses.Loss(terms, 0 * theta).value - best
         for sampler in ("exponentiated-gradient", "best-response"):
-            assert -1e-12 < lpmdp.play_game(terms, 100_000, sampler).value - best < 0.03 * start
+            assert (
+                -1e-12
+                < lpmdp.play_game(terms, 100_000, sampler, warm_start=False).value - best
+                < 0.03 * start
+            )
 
 
 def test_the_game_keeps_to_its_box_its_seed_and_its_step():
@@ -140,6 +144,14 @@ def test_the_game_with_a_feature_for_each_pair_is_the_tabular_game(kind, size, s
     assert played(tabular.replace(features=kind(size * np.eye(120))), size) == pytest.approx(
         expected, abs=1e-9
     )
+
+
+def test_the_default_game_copes_with_ill_conditioned_features():
+    problem = lpmdp.QREPS(models.garnet(20, 2), 10, 1, np.vander(np.linspace(0, 1, 40), 6))
+    terms = sampled(problem, 300)
+    best = lpmdp.minimise(terms, bound=100).value
+    warm, cold = (lpmdp.play_game(terms, bound=100, warm_start=w).value - best for w in (None, False))
+    assert 0 < warm < 0.01 * cold
 
 
 def test_the_game_serves_a_reference_with_zeros():

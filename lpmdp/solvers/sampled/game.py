@@ -12,11 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from lpmdp.errors import InvalidProblem, TooLarge
+from lpmdp.errors import InvalidProblem, NotConverged, TooLarge
+from lpmdp.losses.logistic import Loss
 from lpmdp.model.checks import checked_rate
 from lpmdp.model.loss_terms import Terms
 from lpmdp.model.samples import checked_draws, draw, generator
 from lpmdp.numerics.arrays import Floats, Ints, dense
+from lpmdp.solvers import thresholds
+from lpmdp.solvers.sampled.barrier import newton
 from lpmdp.solvers.sampled.game_kernel import Board, play
 from lpmdp.solvers.sampled.minimum import (
     Minimum,
@@ -38,11 +41,14 @@ def play_game(
     learner_step: float | None = None,
     sampler_step: float | None = None,
     bound: float | None = None,
+    warm_start: bool | None = None,
     seed: Any = 0,
 ) -> Minimum:
-    """Play from θ = 0 within max |θ| ≤ bound. The result is the average of θ_t, weighted by t.
+    """Play within max |θ| ≤ bound. The result is the average of θ_t, weighted by t.
 
-    Unless given, the learner's step is AdaGrad's, scaled to the loss, and the sampler's is η/2.
+    Unless given, the learner's step is AdaGrad's, scaled to the loss, and the sampler's is η/2. Play starts
+    from θ = 0, or with a ``warm_start`` from Newton's minimum. That is the default with features and no
+    ``learner_step``, since single samples cannot find the weights of ill-conditioned features in time.
     """
     terms = checked_terms(terms)
     if not isinstance(sampler, str) or sampler not in SAMPLERS:
@@ -56,28 +62,52 @@ def play_game(
             )
     rate = None if learner_step is None else checked_rate(learner_step, "learner_step")
     steps, bound = checked_draws(steps, "steps"), checked_bound(bound) or default_bound(terms)
-    theta = _play(terms, np.zeros(terms.size), steps, share, rate, bound, seed)[0]
-    return Minimum(terms, theta, bound, f"{sampler} game", steps)
+    # How far a first step may move Q: shares of what shifts a mass by a factor e, and of the rewards' span.
+    reach = 0.2 / (terms.eta + terms.alpha * terms.has_choices)
+    if warm_start is None:
+        affordable = len(terms.log_policy) * terms.size**2 <= thresholds.WARM_START_WORK
+        warm_start = terms.features is not None and rate is None and affordable
+    if warm_start:
+        start = _newtons_minimum(terms, bound)
+        theta, log_z, reach = start.theta, start.log_mu, reach / 100
+    else:
+        theta, log_z, reach = np.zeros(terms.size), terms.log_weights, reach + 0.3 * np.ptp(terms.rewards)
+    theta = _play(terms, theta, log_z, steps, share, rate, reach, bound, seed)[0]
+    return Minimum(terms, theta, bound, f"{sampler} game" + " from a warm start" * warm_start, steps)
 
 
 def learner_direction(terms: Terms, theta: ArrayLike, draws: int = 1, *, seed: Any = 0) -> Floats:
     """The mean of some independent directions that the learner draws at θ, against the best response."""
     terms, draws = checked_terms(terms), checked_draws(draws, "draws")
-    return _play(terms, checked_weights(terms, theta, "theta"), draws, 1.0, 0.0, np.inf, seed)[1] / draws
+    theta = checked_weights(terms, theta, "theta")
+    return _play(terms, theta, terms.log_weights, draws, 1.0, 0.0, 0.0, np.inf, seed)[1] / draws
+
+
+def _newtons_minimum(terms: Terms, bound: float) -> Loss:
+    try:
+        return newton(terms, bound).loss
+    except NotConverged as error:  # the last point is still a good start
+        return error.partial.loss
 
 
 def _play(
-    terms: Terms, theta: Floats, steps: int, share: float, rate: float | None, bound: float, seed: Any
+    terms: Terms,
+    theta: Floats,
+    log_z: Floats,
+    steps: int,
+    share: float,
+    rate: float | None,
+    reach: float,
+    bound: float,
+    seed: Any,
 ) -> tuple[Floats, Floats]:
-    """The averaged θ, and the sum of the learner's directions."""
-    terms, uniforms = terms.restricted(np.isfinite(terms.log_weights)), generator(seed).random((steps, 5))
-    board, starts = _board(terms, draw(terms.initial, uniforms[:, 4]))
-    rates, squares = np.full(len(theta), rate or 0.0), np.zeros(0)
-    if rate is None:
-        rates, squares = _adagrad(terms, board.columns)
-    return play(
-        board, theta.copy(), terms.log_weights.copy(), starts, uniforms, share, rates, squares, float(bound)
+    """The averaged θ, and the sum of the learner's directions. Without a ``rate`` the steps are AdaGrad's."""
+    used, uniforms = np.isfinite(terms.log_weights), generator(seed).random((steps, 5))
+    board, starts = _board(terms.restricted(used), draw(terms.initial, uniforms[:, 4]))
+    rates, squares = (
+        _adagrad(board, len(theta), reach) if rate is None else (np.full(len(theta), rate), np.zeros(0))
     )
+    return play(board, theta.copy(), log_z[used], starts, uniforms, share, rates, squares, float(bound))
 
 
 def _board(terms: Terms, starts: Ints) -> tuple[Board, Ints]:
@@ -117,14 +147,11 @@ def _board(terms: Terms, starts: Ints) -> tuple[Board, Ints]:
     return board, starts.astype(np.int64)
 
 
-def _adagrad(terms: Terms, columns: Floats) -> tuple[Floats, Floats]:
-    """Each weight's rate and starting sum of squares.
-
-    A first step may move Q by shares of what shifts a mass by a factor e, and of the rewards' span.
-    """
-    reach = 0.2 / (terms.eta + terms.alpha * terms.has_choices) + 0.3 * np.ptp(terms.rewards)
-    if terms.features is None:
-        return np.full(terms.size, reach), np.ones(terms.size)
+def _adagrad(board: Board, size: int, reach: float) -> tuple[Floats, Floats]:
+    """Each weight's rate and starting sum of squares, so that a first step moves Q by about ``reach``."""
+    columns = board.columns
+    if not len(columns):
+        return np.full(size, reach), np.ones(size)
     scales = np.abs(columns).max(axis=1).clip(1e-150)
     typical_length = np.sqrt(((columns / scales[:, None]) ** 2).sum() / columns.shape[1]) or 1.0
     return reach / typical_length / scales, scales**2
