@@ -37,16 +37,16 @@ def solve_factored(matrix: Matrix, right: Floats) -> Floats:
     return factors.solve(right)
 
 
-def solve_linear(matrix: Matrix, right: Floats) -> Floats:
-    """Solve to rounding error. Chains that mix fast fill an LU in, but a Krylov method is quick on them."""
+def solve_linear(matrix: Matrix, right: Floats, accuracy: float = 1e-15) -> Floats:
+    """Solve to a relative residual. Chains that mix fast fill an LU in, but BiCGSTAB is quick on them."""
     size, scale = len(right), np.abs(right).max()
     if size > DENSE_SIZE and scale > 0 and not (sparse.issparse(matrix) and _is_narrow(matrix)):
         unit, limit = right / scale, 150 if size < 5000 else 1000
         solution = unit
         for _ in range(4):
             with np.errstate(all="ignore"):
-                solution, outcome = linalg.bicgstab(matrix, unit, solution, rtol=1e-15, maxiter=limit)
-                if np.abs(matrix @ solution - unit).max() < 1e-13 * np.abs(solution).max():
+                solution, outcome = linalg.bicgstab(matrix, unit, solution, rtol=accuracy, maxiter=limit)
+                if np.abs(matrix @ solution - unit).max() < 100 * accuracy * np.abs(solution).max():
                     return solution * scale
             if outcome > 0 or not np.isfinite(solution).all():  # too slow. After a breakdown, a restart helps
                 break

@@ -4,6 +4,7 @@ Plain floats are enough whenever heavy pairs decide every weight. So a small gra
 curvature shows that it could move no pair's mass, however rare that pair is.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, cast
@@ -83,12 +84,10 @@ class FeaturePoint(Point):
     def minimised(self, tolerance: float) -> Self:
         shared = self.shared
         if not shared.uses_newton:
-            try:
+            with suppress(NotConverged):
                 found = descend(self, LBFGS(len(self.step)), tolerance, _PATIENCE if shared.fits else 2000)
                 if found._covariance_decides(tolerance):
                     return found
-            except NotConverged:
-                pass
             shared.uses_newton = True
         if not shared.fits:
             raise NotConverged("The Hessian does not fit in memory.")

@@ -33,6 +33,7 @@ class Flows(NamedTuple):
 
 
 class FlowEquations:
+    checks_occupancy = False  # whether ν must equal the policy's occupancy, and not only its inflow
     last_step = np.inf  # after which a solve gives up
 
     def __init__(self, mdp: MDP, eta: float, beta: float, tolerance: float) -> None:

@@ -4,6 +4,8 @@ Two weakly coupled regions each balance to the last digit whatever share of the 
 compared with the policy's occupancy itself, which is computed with no cancellation.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from lpmdp.model.mdp import MDP
@@ -17,11 +19,27 @@ from lpmdp.solvers.regularised.log_space.flow_equations import FlowEquations, Fl
 _NEGLIGIBLE = 40.0  # −log of a probability that changes no sum
 
 
+def equations_to_try(
+    mdp: MDP, eta: float, beta: float, tolerance: float, may_decompose: bool
+) -> Iterator[FlowEquations]:
+    """The flows' own equations and then those by elimination, or only those if they are needed and cheap."""
+    if not may_decompose:
+        yield FlowEquations(mdp, eta, beta, tolerance)
+    exact = EliminationEquations(mdp, eta, beta, tolerance)
+    affordable = mdp.n_states <= thresholds.DERIVATIVE_STATES and exact.work <= thresholds.DERIVATIVE_WORK
+    if may_decompose and not (affordable and exact.work <= thresholds.CHEAP_DERIVATIVE_WORK):
+        yield FlowEquations(mdp, eta, beta, tolerance)
+    if affordable:
+        yield exact
+
+
 class OccupancyEquations(FlowEquations):
     """The residual is that of log(occupancy of π / ν). Steps still take the Jacobian of the flows.
 
-    That serves any size, but only until the coupling is down to rounding error.
+    That serves any size, but only couplings down to about 10⁻⁸.
     """
+
+    checks_occupancy = True
 
     def flows(self, log_nu: Floats, log_pi: Floats, deferred: Floats) -> Flows:
         at = super().flows(log_nu, log_pi, deferred)

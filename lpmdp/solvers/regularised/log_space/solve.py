@@ -6,7 +6,6 @@ reward, and continuation carries it to the optimum.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -28,14 +27,17 @@ from lpmdp.solvers.linear.feasibility import require_feasible
 from lpmdp.solvers.regularised.budgets import TOLERANCE, fit_prices, scaled_excess
 from lpmdp.solvers.regularised.log_space.continuation import Move, P, correct, follow, follow_within
 from lpmdp.solvers.regularised.log_space.featured import FeaturePoint
-from lpmdp.solvers.regularised.log_space.flow_equations import FlowEquations
-from lpmdp.solvers.regularised.log_space.nearly_decomposable import EliminationEquations, OccupancyEquations
+from lpmdp.solvers.regularised.log_space.nearly_decomposable import OccupancyEquations, equations_to_try
 from lpmdp.solvers.regularised.log_space.tabular import TabularPoint
 from lpmdp.solvers.regularised.smooth_features import suits_barrier
 from lpmdp.solvers.regularised.solutions import featured_solution, tabular_solution
 
 _NEARLY_DEPENDENT = (
     "Where the mass lies, the features are too nearly dependent for floats. Use fewer, or local ones."
+)
+_NEARLY_DECOMPOSABLE = (
+    "The optimal policy's chain is nearly decomposable, and the model is too large to resolve how its "
+    "separate parts share the mass. Use a smaller eta, or a discount below 0.9999."
 )
 
 
@@ -123,13 +125,18 @@ def _solve_tabular(
         rewards = rewards + log_ratios / problem.alpha if problem.q_form else rewards
     part, visited = _restricted(mdp, used)
     log_mu, rewards = log_mu[used], rewards[used]
+    # Rounding in log masses this deep can hide a leak of 1 − γ, as weak coupling does.
     depth = problem.eta * span(rewards) / max(1 - mdp.discount, 1e-9) - log_mu.min()
+    may_decompose = 1 - mdp.discount < max(WEAK_COUPLING, 1e-11 * depth)
     beta = 1 / (1 / problem.eta + 1 / problem.alpha)
-    for equations in _equations_to_try(part, problem.eta, beta, tolerance, depth):
+    for equations in equations_to_try(part, problem.eta, beta, tolerance, may_decompose):
         point = TabularPoint.start(equations, log_mu, log_start[used])
         point, prices, failure = _optimum(problem, point, point.reward_change(rewards), used)
-        if failure is None and type(equations) is FlowEquations and 1 - mdp.discount < WEAK_COUPLING:
-            point, prices, failure = _against_occupancy(problem, point, prices, used)
+        if failure is None and may_decompose and not equations.checks_occupancy:
+            try:
+                point, prices = _against_occupancy(problem, point, prices, used)
+            except NotConverged:
+                failure = _NEARLY_DECOMPOSABLE
         if failure is None:
             break
 
@@ -154,46 +161,20 @@ def _solve_tabular(
     return solution, failure
 
 
-def _equations_to_try(
-    mdp: MDP, eta: float, beta: float, tolerance: float, depth: float
-) -> Iterator[FlowEquations]:
-    """Rounding in log masses down to −``depth`` can hide a leak of 1 − γ, as weak coupling does."""
-    may_decompose = 1 - mdp.discount < max(WEAK_COUPLING, 1e-11 * depth)
-    if not may_decompose:
-        yield FlowEquations(mdp, eta, beta, tolerance)
-    exact = EliminationEquations(mdp, eta, beta, tolerance)
-    affordable = mdp.n_states <= thresholds.DERIVATIVE_STATES and exact.work <= thresholds.DERIVATIVE_WORK
-    if may_decompose and not (affordable and exact.work <= thresholds.CHEAP_DERIVATIVE_WORK):
-        yield FlowEquations(mdp, eta, beta, tolerance)
-    if affordable:
-        yield exact
-
-
 def _against_occupancy(
     problem: Regularised, point: TabularPoint, prices: Floats, used: Bools
-) -> tuple[TabularPoint, Floats, str | None]:
+) -> tuple[TabularPoint, Floats]:
     """Correct a point whose flows balance until its masses are also its policy's occupancy."""
     local = point.equations
-    found, converged = correct(
-        point.under(OccupancyEquations(local.mdp, local.eta, local.beta, local.tolerance))
-    )
+    stricter = OccupancyEquations(local.mdp, local.eta, local.beta, local.tolerance)
+    point, converged = correct(point.under(stricter))
     if not converged:
-        return (
-            point,
-            prices,
-            (
-                "The optimal policy's chain is nearly decomposable, and the model is too large to resolve "
-                "how its separate parts share the mass. Use a smaller eta, or a discount below 0.9999."
-            ),
-        )
-    if problem.constraints:
-        excess, scales = scaled_excess(problem)
-        try:
-            found, prices = fit_prices(found, prices * scales, excess[:, used], 1e-12)
-        except NotConverged as error:
-            return point, prices, str(error)
-        prices = prices / scales
-    return found, prices, None
+        raise NotConverged(_NEARLY_DECOMPOSABLE)
+    if not problem.constraints:
+        return point, prices
+    excess, scales = scaled_excess(problem)
+    point, prices = fit_prices(point, prices * scales, excess[:, used], 1e-12)
+    return point, prices / scales
 
 
 def _restricted(mdp: MDP, used: Bools) -> tuple[MDP, Bools]:
@@ -205,9 +186,8 @@ def _restricted(mdp: MDP, used: Bools) -> tuple[MDP, Bools]:
     (x, a, y, p, r, _, _), kept = mdp.entries, used[mdp.entry_pair]
     entries = Entries(number[x[kept]], a[kept], number[y[kept]], p[kept], r[kept])
     shape, initial = (int(visited.sum()), mdp.n_actions), None if mdp.flow.has_gain else mdp.initial[visited]
-    return MDP.from_entries(
-        entries, shape, criterion=mdp.criterion, initial=initial, **mdp.flow.options
-    ), visited
+    part = MDP.from_entries(entries, shape, criterion=mdp.criterion, initial=initial, **mdp.flow.options)
+    return part, visited
 
 
 def _filled(values: Floats, where: Bools, otherwise: float) -> Floats:
