@@ -158,7 +158,9 @@ class Conditions:
             rounding[d] += blurred + (rounded + np.bincount(groups, policy * blurred))[groups]
             means[np.abs(means) <= rounded] = 0.0
         residual[np.abs(residual) <= rounding] = 0.0
-        heaviest = int((self.log_start + log_ratio)[self.equations.mu].argmax()) if len(errors) else 0
+        heaviest = (
+            int((self.log_start + log_ratio)[self.equations.mu].argmax()) if len(self.equations.pairs) else 0
+        )
         return Optimality(residual, curvature, push, heaviest, means, policy, policy_curvature)
 
     def _policy_terms(self, log_d: Floats) -> tuple[Floats, Floats, Floats, Floats]:

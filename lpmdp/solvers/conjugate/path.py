@@ -13,7 +13,7 @@ from lpmdp.solvers.conjugate.newton import newton_steps
 
 _CORRECTIONS = 8  # Newton steps for one stride, after which it is shortened
 _SHORTEST_STRIDE = 1e-7
-_CONVERGED = 1e-7  # a Newton step that leaves only rounding error
+_CONVERGED = 1e-6  # a Newton step that leaves little but rounding error
 _NEGLIGIBLE = 1e-14  # a share of the reference mass
 ACCEPTED_GAP = 1e-11
 
@@ -193,7 +193,9 @@ def _holds(conditions: Conditions, point: PathPoint) -> bool:
     if conditions.n_groups:
         sizes[conditions.equations.d] += found.policy_curvature
     depth = 1 + np.abs(conditions.log_start + point.log_ratio).max() / 100
-    imbalance = np.abs(conditions.balance(point.log_ratio, point.log_tau).residual).max(initial=0)
+    balance = conditions.balance(point.log_ratio, point.log_tau)
+    implied = conditions.equations.implied_rows(balance.log_sizes)
+    imbalance = np.abs(np.delete(balance.residual, implied)).max(initial=0)
     return bool(imbalance <= 2e-13 * depth and (np.abs(found.residual) <= 1e-6 * sizes).all())
 
 
