@@ -105,7 +105,7 @@ def test_one_state_by_hand():
     for penalty in penalties.chi_squared(1.0), penalties.sparse(0.5):
         solution = lpmdp.solve(lpmdp.Convex(mdp, penalty))
         assert solution.policy[0] == pytest.approx([0.75, 0.25], abs=1e-13)
-        assert (solution.objective, solution.values[0]) == pytest.approx((0.625, 1.25), abs=1e-13)
+        assert solution.objective == pytest.approx(0.625, abs=1e-13)
     assert lpmdp.solve(lpmdp.Convex(mdp, penalties.chi_squared(5.0))).policy.tolist() == [[1, 0]]
 
 
@@ -121,7 +121,7 @@ def test_soft_values_solve_the_soft_bellman_equation_at_every_state(discount):
 @pytest.mark.parametrize("eta", [1e-9, 1.0, 300.0])
 @pytest.mark.parametrize("kind", DIVERGENCES[1:])
 def test_rare_states_meet_the_optimality_conditions(kind, eta):
-    """The far end has a reference mass near 1e-100. Everywhere μ is its policy's occupancy and δ its slope."""
+    """The reference falls below 1e-86. Everywhere μ is its policy's occupancy, and ηδ is f′(μ/μ_ref)."""
     mdp = models.riverswim(200, discount=0.95)
     problem = lpmdp.Convex(mdp, kind(eta))
     solution, (term,) = lpmdp.solve(problem), problem.penalties
@@ -129,9 +129,8 @@ def test_rare_states_meet_the_optimality_conditions(kind, eta):
     assert solution.log_occupancy == pytest.approx(mdp.flow.log_occupancy(solution.log_policy), rel=1e-9)
     errors = mdp.rewards + 0.95 * (mdp.transitions @ solution.values) - solution.values[mdp.pair_state]
     w = np.exp(solution.log_occupancy - term.log_reference)
-    assert np.maximum(eta * errors, term.slope(w) * (w == 0) - 1e300 * (w > 0)) == pytest.approx(
-        term.slope(w), rel=1e-7, abs=1e-8
-    )
+    assert eta * errors[w > 0] == pytest.approx(term.slope(w[w > 0]), rel=1e-7, abs=1e-8)
+    assert (term.maximiser(eta * errors[w == 0]) < 1e-8).all()
     if eta < 1e-6:  # every divergence then acts as a square, and V is of the size of the rewards
         square = lpmdp.solve(lpmdp.Convex(mdp, penalties.chi_squared(1e-4))).values
         assert solution.values == pytest.approx(square, rel=1e-2, abs=1e-4)

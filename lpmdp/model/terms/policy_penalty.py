@@ -136,23 +136,24 @@ class PolicyPenalty(Penalty):
         Newton's method finds the threshold at which the probabilities sum to 1, within a bracket.
         """
         starts, counts = offsets[:-1], np.diff(offsets)
+        owner, rounding = np.repeat(np.arange(len(starts)), counts), 4 * EPS * (1 + counts)
         ref, live = np.exp(log_ref), y > -math.inf
         with np.errstate(all="ignore"):
             # At ``low`` some action alone has probability 1. At 0 none has more than its reference.
             low = np.maximum.reduceat(np.where(live, y - self.slope(1.0 + 0 * ref, ref), -math.inf), starts)
             threshold, high = low, np.zeros(len(starts))
             for _ in range(200):
-                shifted = y - np.repeat(threshold, counts)
-                p = np.where(live, self.maximiser(shifted, ref), 0.0)
+                p = np.where(live, self.maximiser(y - threshold.take(owner), ref), 0.0)
                 excess = np.add.reduceat(p, starts) - 1
-                step = excess / np.add.reduceat(np.where(p > 0, 1 / self.curvature(p, ref), 0.0), starts)
-                settled = np.minimum(abs(excess) / counts, abs(step) / (abs(threshold) + EPS)) <= 4 * EPS
-                if settled.all():
+                moving = np.abs(excess) > rounding
+                if not moving.any():
                     break
                 low, high = np.where(excess > 0, threshold, low), np.where(excess > 0, high, threshold)
-                trial = threshold + step
+                trial = threshold + excess / np.add.reduceat(
+                    np.where(p > 0, 1 / self.curvature(p, ref), 0), starts
+                )
                 trial = np.where((low <= trial) & (trial <= high), trial, (low + high) / 2)
-                threshold = np.where(settled, threshold, trial)
-            p = p / np.repeat(1 + excess, counts)
+                threshold = np.where(moving, trial, threshold)
+            p = p / (1 + excess).take(owner)
             terms = np.where(p > 0, p * y, 0.0) - np.where((p > 0) | (ref > 0), self.f(p, ref), 0.0)
         return np.add.reduceat(terms, starts), log(p)

@@ -27,10 +27,15 @@ class Start(NamedTuple):
     steps: int  # the Newton steps that it may take
     # Whether the barrier on μ and d is the relative entropy instead. Masses then fall exponentially in 1/τ.
     entropic: bool = False
-    # Features or a budget may force a mass to zero, which no finite multiplier does. So their equations stop
-    # moving at this log τ, and the objective is corrected for what is left.
-    least_log_shift: float = -60.0
+    # Whether the features' equations stay shifted by enough that rounding cannot make them infeasible.
+    keeps_shift: bool = False
     careful: bool = False  # as in ``newton_steps``
+
+    @property
+    def least_log_shift(self) -> float:
+        """Features or a budget may force a mass to zero, which no finite multiplier does. So their equations
+        stop moving at this log τ, and the objective is corrected for what is left."""
+        return -23.0 if self.keeps_shift else -60.0
 
 
 class Balance(NamedTuple):

@@ -40,6 +40,8 @@ class Dual:
         self.floor = reference * (slope_at_zero(divergence) > -math.inf) + 1e-300
         self.live, self.size = reference > 0, len(reference)
         self.offsets = self.flow.mass_offsets
+        # Transposing a sparse matrix takes longer than a small product, so it is done once.
+        self.arrivals = self.flow.arrivals if self.flow.steps else self.flow.M.T.__matmul__
 
     def start(self) -> "DualPoint":
         """ρ starts at the largest reward, which puts y within the conjugate's domain."""
@@ -75,7 +77,7 @@ class DualPoint(Point):
         self.value = (
             dual.reference @ divergence.conjugate(y) + flow.source @ self.values + flow.masses @ self.levels
         )
-        self.inflow = flow.inflow(self.mu)
+        self.inflow = dual.arrivals(self.mu) + flow.source
         if dual.policy_penalty is None:
             coming, going = self.inflow, flow.outflow(self.mu)
         else:

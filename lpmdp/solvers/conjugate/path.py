@@ -36,65 +36,86 @@ class Outcome(NamedTuple):
     iterations: int
 
 
+class Strides:
+    """Chooses how far to go along the tangent, from how hard the last point was to correct."""
+
+    def __init__(self, conditions: Conditions) -> None:
+        self.conditions = conditions
+        self.length = 2.0  # in log τ
+        self.closeness = 0.5  # a Newton step this short shows that a point is on the path
+        self.sizes: list[float] = []  # of the Newton steps since the last stride
+        self._passed: list[tuple[PathPoint, Floats]] = []  # the last points on the path, with their tangents
+        self._failures = 0
+
+    @property
+    def is_converging(self) -> bool:
+        *earlier, size = self.sizes
+        patience = _CORRECTIONS if self._passed else 5 * _CORRECTIONS
+        return len(earlier) < patience and size < (2 * earlier[-1] if earlier else math.inf)
+
+    def onward(self, point: PathPoint, tangent: Floats, longest: float) -> PathPoint:
+        """The error of a prediction grows as the square of its stride."""
+        if self._passed:
+            growth = (1.5 / max(self.sizes[0], 1e-9)) ** 0.5
+            self.length *= min(max(growth, 1.0 if len(self.sizes) <= 4 else 0.6), 4.0)
+        self.length = min(self.length, longest)
+        self._passed, self.sizes, self._failures = [*self._passed[-3:], (point, tangent)], [], 0
+        return _predicted(self.conditions, point, tangent, self.length)
+
+    def retry(self, shortest: float) -> PathPoint | None:
+        """A shorter stride from the last point on the path, unless it would be below ``shortest``."""
+        self.length, self.sizes, self._failures = self.length / 4, [], self._failures + 1
+        if self._failures % 4 == 0 and len(self._passed) > 1:  # the last point was further off than it seemed
+            dropped = self._passed.pop()[0]
+            self.length = (self._passed[-1][0].log_tau - dropped.log_tau) / 4
+            self.closeness = max(self.closeness / 10, 1e-4)
+        if self.length < shortest or not self._passed:
+            return None
+        return _predicted(self.conditions, *self._passed[-1], self.length)
+
+
 def follow_path(conditions: Conditions, tolerance: float) -> Outcome:
     """Go on until every mass has settled, or no further progress is made.
 
     The gap of the outcome is finite only if its point meets the conditions to rounding error. Such a point
     is made as soon as the objective is accurate, since floats may not resolve all the rarer masses.
     """
-    equations = conditions.equations
+    equations, strides = conditions.equations, Strides(conditions)
     point = PathPoint(0.0, np.zeros(equations.size), np.zeros(conditions.n_rows), equations.rewards)
     best = Outcome(point, np.zeros(equations.size, bool), math.inf, False, 0)
     if not equations.size:  # the run ends where it starts
         return best._replace(gap=0.0, finished=True)
-    log_reference = finite_or_zero(conditions.log_reference)
-    deepest = -math.inf if equations.features is None else log_reference.min() - 200
-    passed: list[tuple[PathPoint, Floats]] = []  # the last points on the path, with their tangents
-    stride, closeness, corrections, failures, first, last = 2.0, 0.5, 0, 0, 0.0, math.inf
+    has_features, accepted = equations.features is not None, max(tolerance, ACCEPTED_GAP)
+    deepest = finite_or_zero(conditions.log_reference).min() - 200 if has_features else -math.inf
     for iteration in range(1, conditions.start.steps + 1):
         balance = conditions.balance(point.log_ratio, point.log_tau)
         optimality = conditions.optimality(point.log_ratio, point.errors, point.log_tau)
         step, change, tangent = newton_steps(conditions, balance, optimality, conditions.start.careful)
-        size, step = _size(conditions, point, step), _damped(conditions, point, step)
-        first = first if corrections else size
-        if size <= closeness and np.isfinite(tangent).all():
-            point = _moved(conditions, point, step, change)
-            vanishing, settled = _settled(conditions, point, tangent, optimality.drift, tolerance)
-            gap = _gap(conditions, point)
-            converged = (
-                size <= _CONVERGED and gap <= max(tolerance, ACCEPTED_GAP) and _holds(conditions, point)
-            )
-            if converged and gap < max(best.gap, tolerance):
-                best = Outcome(point, vanishing, gap, settled and gap <= tolerance, iteration)
-            if best.finished or (settled and gap > tolerance and point.log_tau < -100):
-                return best
-            if point.log_tau < deepest:
+        strides.sizes.append(size := _size(conditions, point, step))
+        is_close = size <= strides.closeness and np.isfinite(tangent).all()
+        if not is_close and not strides.is_converging:
+            again = strides.retry(0.1 if has_features and best.gap <= accepted else _SHORTEST_STRIDE)
+            if again is None:
                 break
-            wanted = (settled and gap <= tolerance) or gap <= ACCEPTED_GAP < best.gap
-            if wanted and not converged and corrections < 2 * _CORRECTIONS:
-                corrections += 1
-                continue
-            if passed:
-                stride *= min(max((1.5 / max(first, 1e-9)) ** 0.5, 1.0 if corrections <= 3 else 0.6), 4.0)
-            if min(gap, best.gap) > ACCEPTED_GAP:
-                stride = min(stride, math.log(200 * gap / ACCEPTED_GAP))
-            passed, corrections, failures = [*passed[-3:], (point, tangent)], 0, 0
-            best = best if best.gap < math.inf else best._replace(point=point)
-            point = _predicted(conditions, point, tangent, stride)
-        elif corrections < _CORRECTIONS + 30 * (not passed) and size < (
-            2 * last if corrections else math.inf
-        ):
-            point, corrections = _moved(conditions, point, step, change), corrections + 1
-        else:
-            stride, corrections, failures = stride / 4, 0, failures + 1
-            if failures % 4 == 0 and len(passed) > 1:  # the last point was further off than it seemed
-                stride = (passed[-2][0].log_tau - passed.pop()[0].log_tau) / 4
-                closeness = max(closeness / 10, 1e-4)
-            hopeless = best.gap <= ACCEPTED_GAP and equations.features is not None and stride < 0.1
-            if stride < _SHORTEST_STRIDE or hopeless or not passed:
-                break
-            point = _predicted(conditions, *passed[-1], stride)
-        last = size
+            point = again
+            continue
+        point = _moved(conditions, point, _damped(conditions, point, step), change)
+        if not is_close:
+            continue
+        vanishing, settled = _settled(conditions, point, tangent, optimality.drift, tolerance)
+        gap = _gap(conditions, point)
+        finished = settled and gap <= tolerance
+        converged = size <= _CONVERGED and gap <= accepted and _holds(conditions, point)
+        if converged and gap <= max(best.gap, tolerance):
+            best = Outcome(point, vanishing, gap, finished, iteration)
+        elif best.gap == math.inf:
+            best = best._replace(point=point)
+        if best.finished or point.log_tau < (-100 if settled and not finished else deepest):
+            break
+        wanted = finished or gap <= accepted < best.gap
+        if converged or not wanted or len(strides.sizes) > 2 * _CORRECTIONS:
+            longest = math.log(200 * gap / accepted) if min(gap, best.gap) > accepted else math.inf
+            point = strides.onward(point, tangent, longest)
     return best._replace(iterations=iteration)
 
 
@@ -104,11 +125,7 @@ def rebalanced(conditions: Conditions, outcome: Outcome) -> Outcome:
     Weakly coupled regions balance to the last digit whatever share of the mass they hold, but an occupancy is
     computed without cancellation. So move to it, take Newton's step along the flows, and repeat.
     """
-    equations, point, flows = (
-        conditions.equations,
-        outcome.point,
-        slice(conditions.equations.budget_rows.start),
-    )
+    equations, point = conditions.equations, outcome.point
     lost = (
         100 * _NEGLIGIBLE * outcome.vanishing[equations.mu].any()
     )  # the mass that vanishing pairs take along
@@ -122,7 +139,7 @@ def rebalanced(conditions: Conditions, outcome: Outcome) -> Outcome:
             return outcome._replace(point=point)
         point = point._replace(log_ratio=point.log_ratio + shift)
         balance = conditions.balance(point.log_ratio, point.log_tau)
-        balance.residual[flows] = 0.0
+        balance.residual[: equations.budget_rows.start] = 0.0
         optimality = conditions.optimality(point.log_ratio, point.errors, point.log_tau)
         step, change, _ = newton_steps(conditions, balance, optimality, careful=True)
         if not np.isfinite(step).all():
@@ -200,10 +217,9 @@ def _holds(conditions: Conditions, point: PathPoint) -> bool:
 
 
 def _gap(conditions: Conditions, point: PathPoint) -> float:
-    equations = conditions.equations
-    barrier = conditions.weight * math.exp(point.log_tau) * np.exp(conditions.log_start).sum()
-    gap = barrier + np.exp(conditions.log_shifts(point.log_tau)) @ np.abs(point.multipliers) * (
-        conditions.start.least_log_shift < -50
-    )
-    objective = abs(equations.objective(conditions.log_start + point.log_ratio))
+    equations, log_x = conditions.equations, conditions.log_start + point.log_ratio
+    gap = conditions.weight * np.exp(point.log_tau + np.maximum(conditions.log_start, log_x)).sum()
+    if not conditions.start.keeps_shift:  # otherwise the objective is corrected for the shift
+        gap += np.exp(conditions.log_shifts(point.log_tau)) @ np.abs(point.multipliers)
+    objective = abs(equations.objective(log_x))
     return float(gap / max(equations.scale, objective if objective < math.inf else 0.0))

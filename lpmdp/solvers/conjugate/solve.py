@@ -109,7 +109,7 @@ def _starts(equations: Equations, log_flow: Floats | None) -> Iterator[Start]:
     ample = _start(equations, np.logaddexp(-math.log(flow.model.n_pairs), log_reference))
     yield Start(ample, 3000 if equations.features is None else 300)
     if equations.features is not None:  # heavy pairs may cancel in an equation that forces others to be empty
-        yield Start(ample, 300, least_log_shift=-23.0)
+        yield Start(ample, 300, keeps_shift=True)
     else:
         yield Start(ample, 300, careful=True)
 
