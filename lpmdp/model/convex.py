@@ -87,7 +87,9 @@ def _describes_pairs(mdp: Any, features: Any) -> bool:
     """Whether the features have a row for each pair. What is not a matrix is refused by ``Problem``."""
     if features is None or not isinstance(mdp, MDP):
         return False
-    shape = getattr(features, "shape", None) or ((len(features),) if isinstance(features, Sequence) else ())
+    shape: Any = getattr(features, "shape", None) or (
+        (len(features),) if isinstance(features, Sequence) else ()
+    )
     S, pairs = mdp.n_states, mdp.n_states * mdp.n_actions
     if shape and shape[0] not in (S, pairs):
         raise InvalidProblem(

@@ -80,7 +80,7 @@ class Penalty(Frozen, ABC):
 
     def __repr__(self) -> str:
         given = ((name, value) for name, value in self.arguments().items() if value is not None)
-        parts = (f"{name}={value:.6g}" if np.isscalar(value) else f"{name}=…" for name, value in given)
+        parts = (f"{name}={value:.6g}" if np.ndim(value) == 0 else f"{name}=…" for name, value in given)
         return f"{self.name}({', '.join(parts)})"
 
 

@@ -32,6 +32,7 @@ def path_solution(conditions: Conditions, outcome: Outcome) -> Solution:
 
     log_mu, log_d = equations.by_pair(np.where(outcome.vanishing, -np.inf, log_x))
     if equations.mirrored:
+        assert theta is not None
         q = problem.basis @ theta
         values, log_greedy = best_actions(flow, term, np.where(flow.usable, q, -np.inf))
         values, log_policy = np.where(flow.terminal, 0.0, values), merged(problem, log_d, log_greedy)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lpmdp.numerics.arrays import EPS, Floats, Ints
+from lpmdp.numerics.arrays import EPS, NO_FLOATS, Floats, Ints
 from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log
 from lpmdp.solvers.conjugate.equations import Equations
 
@@ -149,12 +149,12 @@ class Conditions:
         least = 4 * rounding + 1e-19 * self.equations.scale * (curvature == 0)
         least[first] = 4 * rounding[first]
         residual, curvature = errors - slope + push, curvature + stiffness + least
-        means = policy = policy_curvature = np.zeros(0)
+        means = policy = policy_curvature = NO_FLOATS
         if self.n_groups:
             d, groups = self.equations.d, self.groups
             log_d = self.log_start[d] + log_ratio[d]
             policy, costs, slope, policy_curvature = self._policy_terms(log_d)
-            means = np.bincount(groups, policy * residual[d])
+            means = np.asarray(np.bincount(groups, policy * residual[d]), float)
             residual[d] -= (means - np.bincount(groups, policy * slope))[groups] + slope
             means -= costs
             rounded = np.bincount(groups, policy * rounding[d]) + _ROUNDING * costs

@@ -85,7 +85,8 @@ def _policy_iteration(
         system = identity_minus(
             (1 - _CIRCLE_DAMPING * circles) * moves * policy[model.entry_pair], origins, targets, S
         )
-        step = solve_linear(_with_gain(system) if finds_gain else system, residual)
+        accuracy = max(0.01 * (1 - flow.discount) * min(np.abs(residual).max() / scale, 1.0), 1e-15)
+        step = solve_linear(_with_gain(system) if finds_gain else system, residual, accuracy)
         if not np.isfinite(step).all():
             break
         step = step - np.median(step) if finds_gain else step

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lpmdp.numerics.arrays import Bools, Floats, Matrix, dense
+from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix, dense
 from lpmdp.numerics.rank import orthonormal_basis, resolved_columns
 
 
@@ -46,7 +46,7 @@ def _block(features: Matrix, active: Bools, fixed_mass: bool) -> tuple[Matrix, M
         return np.zeros((len(active), 0)), np.zeros((size, 0)), np.zeros(0), np.zeros(size)
     units, one = dense(abs(seen).max(axis=0)).ravel(), np.zeros(size)
     if np.diff(seen.indptr).max() == 1:  # no two features overlap
-        kept = np.flatnonzero(units)
+        kept: Ints = np.flatnonzero(units)
         one[kept] = np.sign(seen.sum(axis=0))[kept] / units[kept]
     else:
         # With a row of zeros, only what is zero counts as constant.
