@@ -207,3 +207,27 @@ def test_an_infeasible_problem_says_why(penalty, options, message):
     stuck = lpmdp.MDP(np.eye(2)[:, None].repeat(2, 1), np.ones((2, 2)), 0.9, initial=[1, 0])
     with pytest.raises(lpmdp.Infeasible, match=message):
         lpmdp.solve(lpmdp.Convex(stuck, penalty, **options))
+
+
+@pytest.mark.parametrize(
+    "kind", [penalties.kl, penalties.chi_squared, penalties.hellinger, penalties.entropy]
+)
+def test_a_budget_of_zero_forbids_an_action(kind):
+    """Only the policy that takes action 1 is left, so the optimum is its own objective."""
+    mdp = small({"discount": 0.9})
+    problem = lpmdp.Convex(mdp, kind(2.0), constraints=[(np.tile([1.0, 0.0], (5, 1)), 0.0)])
+    log_mu = mdp.flow.log_occupancy(np.tile([-np.inf, 0.0], 5))
+    only = np.exp(log_mu) @ mdp.rewards - problem.penalties[0].value(log_mu)
+    assert lpmdp.solve(problem).objective == pytest.approx(only, abs=1e-10)
+
+
+def test_soft_values_settle_when_the_best_action_is_unlikely_under_the_reference():
+    mdp = models.garnet(30, 3, 2, discount=0.95)
+    rewards = 1e-6 + np.eye(30, 3)
+    problem = lpmdp.Convex(
+        mdp.replace(rewards=rewards),
+        penalties.entropy(
+            3.0, np.where(rewards > 1, 1e-4, 1) / np.where(rewards > 1, 1e-4, 1).sum(1, keepdims=True)
+        ),
+    )
+    assert np.ptp(lpmdp.solve(problem).bounds) < 1e-12

@@ -73,13 +73,16 @@ def _policy_iteration(
     origins, no_rewards = flow.pair_state[model.entry_pair], np.zeros(flow.n_pairs)
     moves = flow.discount * probabilities * (free[origins] & free[targets])
     moves = moves if flow.discount < 1 else (1 - _DAMPING) * moves
-    errors, largest = flow.bellman_error(values, rewards), 0.0
+    errors, largest, excess = flow.bellman_error(values, rewards), 0.0, np.inf
     for iteration in range(200 + 2 * S):
         residual, log_policy = best_actions(flow, term, errors)
         policy, gain = np.exp(log_policy), float(np.median(residual)) if finds_gain else 0.0
         residual = np.where(free, residual - gain, 0.0)
         rounding = 32 * EPS * (scale + abs(gain) + flow.outflow(policy * np.abs(finite_or_zero(errors))))
-        if (np.abs(residual) <= rounding).all():
+        # A soft maximum is computed from the largest error, and inherits its rounding however unlikely it is.
+        rounding += 32 * EPS * np.maximum.reduceat(errors, flow.pair_offsets[:-1]).clip(0)
+        excess, before = (np.abs(residual) / rounding).max(), excess
+        if excess <= 1 or before / 2 < excess <= 100:
             return values, log_policy, gain, iteration
         circles = not len(flow.masses) and _circles(flow, policy, free, residual > 1e3 * rounding)
         system = identity_minus(
