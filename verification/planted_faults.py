@@ -99,10 +99,12 @@ FAULTS = {
         "solvers.regularised.solutions:tabular_solution", "problem.alpha", "problem.eta", QREPS(SMALL, 1, 5),
         _QREPS),
     "Past 100 states, our solver takes η 10% too large": Fault(
-        "solvers.regularised.solve:solve_regularised", "return solve_by_descent(problem, tolerance, bounder)",
-        "near = problem.replace(eta=problem.eta * (1 + 0.1 * (flow.n_states > 100)))\n"
-        "    found = solve_by_descent(near, tolerance, bounder)\n"
-        "    return found and replace(found, problem=problem)", REPS(LARGE, 2), _REPS, by_size=True),
+        "solvers.regularised.solve:solve_regularised", "    flow = problem.mdp.flow\n",
+        "    flow = problem.mdp.flow\n"
+        "    if flow.n_states > 100 and problem.on_policy:\n"
+        "        near = problem.replace(eta=1.1 * problem.eta, ref_occupancy=problem.ref_occupancy)\n"
+        "        return replace(solve_regularised(near, tolerance, bounder), problem=problem)\n",
+        REPS(LARGE, 2), _REPS, by_size=True),
 }
 # fmt: on
 

@@ -23,7 +23,7 @@ from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.model.structure import reachable
 from lpmdp.numerics.arrays import Floats
-from lpmdp.routes.conic_bounds import feasible_value, user_penalty
+from lpmdp.routes.conic_bounds import feasible_value
 
 if TYPE_CHECKING:
     from lpmdp.programs.conjectured import ConjecturedDual, DualPoint
@@ -95,18 +95,21 @@ def _relations(mdp: MDP, primal: Any, dual: Any, solution: Any) -> Iterator[Rela
     least = min(points, key=lambda point: point.value + point.error)
     dual_minimum, gap = least.value, least.value - primal_maximum
     if gap > 10 * slack:  # this is no refutation unless neither solve has fallen short
-        upper = primal_program(best.problem).bound(enough=primal_maximum + slack)
-        if not conjectured.program.bound(enough=dual_minimum - slack) - upper > max(10 * slack, gap / 2):
+        upper = primal_program(best.problem).bound(enough=primal_maximum + gap / 8)
+        if not conjectured.program.bound(enough=dual_minimum - gap / 8) - upper > max(10 * slack, gap / 2):
             raise NotConverged("the optima differ, but the solves are too poor to show that they must")
     elif not (abs(gap) + least.error <= slack or gap + least.error < -10 * slack):
         raise NotConverged("the optima could be neither matched nor told apart")
-    yield equal(primal_maximum, dual_minimum, label="max primal = min dual", **compare)
+    label = f"max primal = min dual; the gap is {abs(gap):.3g}"
+    yield equal(primal_maximum, dual_minimum, label=label, **compare)
+    if abs(gap) > slack:
+        return
 
     for V in _drawn(best, least.values, 1 if len(conjectured.program.problem.variables()) > 1 else 4):
         at = conjectured.at(V)
         dual_at_V = max(at.value + at.error, primal_maximum - scale)
         yield at_most(primal_maximum, dual_at_V, label="max primal ≤ dual at a drawn V", **compare)
-    if solution is not None and abs(gap) <= slack:
+    if solution is not None:
         yield from _formula(solution, best, [p.values for p in points if p.value <= dual_minimum + slack])
 
 
@@ -170,7 +173,10 @@ def _drawn(primal: _Primal, minimiser: Floats, count: int) -> Iterator[Floats]:
 
 def _formula(solution: Callable[[Any], Any], primal: _Primal, minimisers: list[Floats]) -> Iterator[Relation]:
     """The formula must give the primal's solution or, where there are several, some optimal flow."""
-    problem, flow, optimal = primal.problem, primal.problem.flow, np.exp(primal.solution.log_occupancy)
+    from lpmdp.programs.expressions import penalty_function
+
+    flow, penalty = primal.problem.flow, penalty_function(primal.problem)
+    optimal = np.exp(primal.solution.log_occupancy)
 
     def occupancy(V: Floats) -> Floats:
         table = solution(flow.to_state_table(V))
@@ -179,7 +185,7 @@ def _formula(solution: Callable[[Any], Any], primal: _Primal, minimisers: list[F
     def miss(mu: Floats) -> float:
         unmet = np.abs(flow.outflow(mu) - flow.inflow(mu)).sum() - mu.clip(None, 0).sum()
         unmet += np.abs(flow.totals @ mu - flow.masses).sum()
-        loss = abs(mu @ flow.rewards - user_penalty(problem, mu.clip(0)) - primal.value) / primal.scale
+        loss = abs(mu @ flow.rewards - penalty(mu.clip(0)) - primal.value) / primal.scale
         return float(np.nan_to_num(np.fmin(np.abs(mu - optimal).sum(), np.maximum(unmet, loss)), nan=np.inf))
 
     V = min(minimisers, key=lambda values: miss(occupancy(values)))

@@ -59,14 +59,20 @@ def _part_at_fault(expression: Any, curvature: str) -> cp.Expression:
     return expression
 
 
-def penalty_at(problem: Problem, mu: Floats) -> float:
-    """The sum of a user's penalties, or NaN outside their domain."""
-    variable = cp.Variable(len(mu), nonneg=True)
+def penalty_function(problem: Problem) -> Callable[[Floats], float]:
+    """The sum of a user's penalties as a function of masses, which is NaN outside their domain."""
+    if not problem.functions:
+        return lambda _: 0.0
+    variable = cp.Variable(problem.flow.n_pairs, nonneg=True)
     total: Any = sum(penalty_expression(function, problem.flow, variable) for function in problem.functions)
-    variable.value = mu
-    with np.errstate(all="ignore"):
-        inside = all(np.all(constraint.violation() <= 0) for constraint in total.domain)
-        return float(total.value) if inside else np.nan
+    domain = total.domain
+
+    def value(mu: Floats) -> float:
+        variable.value = mu
+        with np.errstate(all="ignore"):
+            return float(total.value) if all(np.all(one.violation() <= 0) for one in domain) else np.nan
+
+    return value
 
 
 def penalty_size(problem: Problem) -> float:
@@ -74,7 +80,7 @@ def penalty_size(problem: Problem) -> float:
     if not problem.functions:
         return 0.0
     mu = np.exp(problem.flow.log_occupancy(policies.log_uniform_policy(problem.mdp))).clip(None, 1e6)
-    there, *near = (penalty_at(problem, factor * mu) for factor in (1, 0.5, 0.5 + np.arange(len(mu)) % 2))
+    there, *near = map(penalty_function(problem), (mu, mu / 2, mu * (0.5 + np.arange(len(mu)) % 2)))
     sizes = np.abs(np.subtract(near, there))
     return float(np.max(sizes, initial=0, where=np.isfinite(sizes)))
 

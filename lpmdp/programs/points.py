@@ -55,6 +55,8 @@ def _reading(problem: Problem, s: Symbols, program: Program, optimum: Optimum) -
     mu, mirror, theta = found["occupancy"] * s.support, found.get("mirror"), found.get("theta")
     if "features" in optimum.multipliers:  # the multiplier of Φθ = Q is d − μ
         mirror = (mu + optimum.multipliers["features"]) * s.mirror_support
+    if not problem.is_linear:  # a rare pair's multiplier is noise of either sign, and its mass is positive
+        mu, mirror = np.abs(mu), None if mirror is None else np.abs(mirror)
     values, q = found["values"], found.get("q")
     if problem.basis is not None and theta is None:  # in a primal, the multipliers are the weights
         theta, name = (q, "match") if problem.q_form else (values, "flow")

@@ -81,6 +81,7 @@ def trust_region(problem: Regularised, radius: float) -> Program:
     radius = checks.as_number(radius, "radius", InvalidProblem)
     if not isinstance(problem, Regularised) or not 0 < radius < float("inf"):
         raise InvalidProblem("A trust region takes a REPS or QREPS problem, and a positive, finite radius.")
+    problem = problem.replace(eta=1 / problem.mdp.reward_scale)  # η drops out, so it must not set the units
     s = _normalised(problem)
     usual = builder_of(problem, "primal")(s, problem)
     mu, value = usual.occupancy, s.r @ usual.occupancy

@@ -8,7 +8,6 @@ import numpy as np
 
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import Floats
 from lpmdp.routes.bounds import objective_scale, optimum_bounds
 from lpmdp.routes.lower import feasible_points, objective_at
 
@@ -19,20 +18,12 @@ def has_closed_dual(problem: Problem) -> bool:
     return not problem.functions and len(set(kinds)) == len(kinds)
 
 
-def user_penalty(problem: Problem, mu: Floats) -> float:
-    """The sum of the user's penalties, which is NaN outside their domain."""
-    from lpmdp.programs.expressions import penalty_at
-
-    return penalty_at(problem, mu) if problem.functions else 0.0
-
-
 def feasible_value(solution: Solution) -> float:
     """The objective at a feasible point near the solution's, or −∞."""
-    problem = solution.problem
-    values = (
-        objective_at(problem, point) - user_penalty(problem, np.exp(point.log_mu))
-        for point in feasible_points(solution)
-    )
+    from lpmdp.programs.expressions import penalty_function
+
+    problem, penalty = solution.problem, penalty_function(solution.problem)
+    values = (objective_at(problem, one) - penalty(np.exp(one.log_mu)) for one in feasible_points(solution))
     return max((value - 1e-14 * abs(value) for value in values if np.isfinite(value)), default=-np.inf)
 
 

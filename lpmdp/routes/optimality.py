@@ -16,7 +16,7 @@ from lpmdp.model.support import is_multichain
 from lpmdp.numerics.logspace import finite_or_zero
 from lpmdp.programs.size import temperature
 from lpmdp.routes.bounds import objective_scale
-from lpmdp.routes.conic_bounds import has_closed_dual, user_penalty
+from lpmdp.routes.conic_bounds import has_closed_dual
 from lpmdp.routes.tangents import gradient
 from lpmdp.routes.upper import upper_bound
 
@@ -59,7 +59,10 @@ def _misses(solution: Solution, error: float) -> Iterator[Miss]:
         earned -= term.value(logs)
         slopes = gradient(problem, term, logs)  # a stray mass on a tiny reference has a huge penalty
         rounding += float(1e-12 * np.exp(logs) @ np.abs(slopes) + mass_error * slopes.max(initial=0))
-    earned -= user_penalty(problem, np.exp(log_mu))
+    if problem.functions:
+        from lpmdp.programs.expressions import penalty_function
+
+        earned -= penalty_function(problem)(np.exp(log_mu))
     if allowed + rounding < abs(earned - objective) < np.inf:
         yield Miss(f"the objective at its own occupancy is {earned:.12g}", float(earned))
     # In the other cases the upper bound is not continuous in the dual point.
