@@ -18,7 +18,7 @@ from lpmdp.programs.runner.dual_bound import dual_bound
 from lpmdp.programs.runner.scaling import Units
 from lpmdp.programs.runner.solvers import Status
 
-_WANTED, _ACCEPTED = 1e-7, 1e-6  # errors, as a share of the rewards' size
+_WANTED, _ACCEPTED = 1e-9, 1e-6  # errors, as a share of the rewards' size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +96,7 @@ class Program:
                     found = replace(found, error=found.error + self.hidden_error(found))
                 if (share := found.error / max(self.unit, abs(found.objective))) <= least:
                     best, least = found, share
-            if best is not None and least <= (_WANTED if len(statuses) < 2 else _ACCEPTED):
+            if best is not None and least <= (_WANTED if len(statuses) < 4 else _ACCEPTED):
                 return best
         if best is None and statuses.count(Status.INFEASIBLE) >= 2:
             raise Infeasible("No point meets this program's constraints. Loosen those that were added.")
