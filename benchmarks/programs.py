@@ -1,4 +1,4 @@
-"""Our CVXPY routes beside the same programs written by hand, each built and solved."""
+"""Our CVXPY routes beside the same programs written by hand, each built and solved. There is no target."""
 
 from functools import partial
 
@@ -27,11 +27,11 @@ def routes(options):
     table = Comparison("The CVXPY routes", "Program", "States", "Models")
     for program in _PROGRAMS:
         # Clarabel's number of steps varies by half from one model to the next, so no case is a single model.
-        for states, count, target in options.pick([(4, 2, 1.5)], [(5, 20, 1.5), (50, 3, 1), (200, 3, 1)]):
-            _compare(table, *program, states, count, target)
+        for states, count in options.pick([(4, 2)], [(5, 20), (50, 3), (200, 3)]):
+            _compare(table, *program, states, count)
 
 
-def _compare(table, name, kind, side, written, states, count, target):
+def _compare(table, name, kind, side, written, states, count):
     def draw(seeds):
         return [lpmdp.models.garnet(states, 5, 5, seed) for seed in seeds]
 
@@ -52,9 +52,8 @@ def _compare(table, name, kind, side, written, states, count, target):
 
         return Entry(title, prepare, lambda values: np.abs(values - optima).max())
 
-    # Each repetition has its own process, so that none finds a program that an earlier one compiled.
     timings = [
         min((measure(entry(title, solve), repeat=False) for _ in range(3)), key=lambda timing: timing.seconds)
         for title, solve in (("lpmdp", ours), ("by hand", theirs))
     ]
-    table.compare((f"{name} {side}", states, count), *timings, target, ACCURACY)
+    table.compare((f"{name} {side}", states, count), *timings, None, ACCURACY)

@@ -24,6 +24,7 @@ from lpmdp.model.solution import Solution
 from lpmdp.model.structure import reachable
 from lpmdp.numerics.arrays import Floats
 from lpmdp.routes.conic_bounds import feasible_value
+from lpmdp.routes.watch import noted
 
 if TYPE_CHECKING:
     from lpmdp.programs.conjectured import ConjecturedDual, DualPoint
@@ -64,8 +65,12 @@ def duality(
         return _relations(model_of(instance), *given)
 
     duality.__module__ = getattr(dual, "__module__", None) or "__main__"
-    defaults = {"statement": "The primal's maximum equals the dual's minimum.", "inconclusive": 0.02}
-    return claim(id, over=over, **defaults | {"max_pairs": 5000} | options)(duality)
+    defaults: dict[str, Any] = {
+        "statement": "The primal's maximum equals the dual's minimum.",
+        "inconclusive": 0.02,
+        "max_pairs": 5000,
+    }
+    return claim(id, over=over, **defaults | options)(duality)
 
 
 def _bound(function: Callable[..., Any], instance: Any, parameters: dict[str, Any]) -> Callable[[Any], Any]:
@@ -129,7 +134,7 @@ def _solved_primal(mdp: MDP, primal: Callable[[Any], Any]) -> _Primal:
     size, best = max(mdp.reward_scale, penalty_size(problem)), None
     for reading in readings(problem, "primal"):
         if isinstance(reading, Reading):
-            found = solution_at(problem, reading.point, "primal")
+            found = solution_at(problem, reading.point, "primal", by_cvxpy=True)
             value = feasible_value(found)
             if value > (-np.inf if best is None else best.value):
                 best = _Primal(problem, found, value, max(size, abs(value)))
@@ -137,6 +142,7 @@ def _solved_primal(mdp: MDP, primal: Callable[[Any], Any]) -> _Primal:
                 break
     if best is None:
         raise NotConverged("no solver found an occupancy at which the primal is finite")
+    noted(best.solution)
     return best
 
 

@@ -96,7 +96,7 @@ class Program:
                     found = replace(found, error=found.error + self.hidden_error(found))
                 if (share := found.error / max(self.unit, abs(found.objective))) <= least:
                     best, least = found, share
-            if best is not None and least <= (_WANTED if len(statuses) < 4 else _ACCEPTED):
+            if best is not None and least <= (_WANTED if len(statuses) < 3 else _ACCEPTED):
                 return best
         if best is None and statuses.count(Status.INFEASIBLE) >= 2:
             raise Infeasible("No point meets this program's constraints. Loosen those that were added.")

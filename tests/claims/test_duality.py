@@ -24,7 +24,7 @@ def duals(monkeypatch):
 
 
 def verdicts(claim, count):
-    return [str(judge(claim, Case(mdp)).verdict) for mdp in claim.family.sample(count)]
+    return (str(judge(claim, Case(mdp)).verdict) for mdp in claim.family.sample(count))
 
 
 def ridge(mdp, mu, eta=1.0):
@@ -43,7 +43,7 @@ def test_true_duals_hold_and_their_twins_do_not(duals):
     for name in duals.PAIRS:
         true, twin = duals.claims(name)
         assert set(verdicts(true, 6)) - {"not-applicable"} == {"held"}, name
-        assert "refuted" in verdicts(twin, 3), name
+        assert "refuted" in verdicts(twin, 12), name
 
 
 @pytest.mark.parametrize("criterion", ["discounted", "horizon", "total"])

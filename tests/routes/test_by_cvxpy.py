@@ -94,9 +94,9 @@ def test_what_a_penalised_solve_cannot_determine_is_nan(kind, features, side):
     assert np.isfinite(found.values[:3]).all()
     assert np.isnan(found.values[-1])
     assert np.isfinite(found.unmasked.values).all()
-    for name in "values", "q_values", "policy":
-        shift = found.values[0] - own.values[0] if features and name != "policy" else 0  # θ leaves it free
-        assert np.nanmax(np.abs(getattr(found, name) - getattr(own, name) - shift)) < 1e-3
+    shift = found.values[0] - own.values[0] if features else 0  # features leave a constant in V free
+    for name, moved in ("values", shift), ("q_values", shift * (1 if kind.q_form else 0.9)), ("policy", 0):
+        assert np.nanmax(np.abs(getattr(found, name) - getattr(own, name) - moved)) < 1e-3
 
 
 @sides
