@@ -101,6 +101,13 @@ def with_scaled_rewards(problem: REPS, factor: float) -> REPS:
     return problem.replace(mdp=mdp.replace(rewards=mdp.to_table(factor * mdp.rewards)))
 
 
+def small_step(problem: REPS, factor: float) -> float:
+    """D(μ‖μ_ref) for rewards times a tiny factor, summed so that its first-order terms need not cancel."""
+    log_mu = solve(with_scaled_rewards(problem, factor)).log_occupancy
+    log_ratio = np.where(np.isfinite(log_mu), log_mu - problem.log_ref_occupancy, 0)
+    return np.sum(np.exp(log_mu) * (log_ratio + np.expm1(-log_ratio)))
+
+
 @variant(
     "variant.trust-region",
     over=families.reps_problems("any", min_actions=2, rates=(0.5, 20)),
@@ -118,7 +125,7 @@ def trust_region_ignores_scale(problem: REPS) -> Iterator[Relation]:
     b = D(log_mu) / 2
     assume(b > 1e-4, "the rewards hardly move the occupancy, so no trust region is active")
     tiny = 1e-4 / norm((log_mu - problem.log_ref_occupancy)[np.isfinite(log_mu)])
-    near, nearer = (D(solve(with_scaled_rewards(problem, s)).log_occupancy) for s in (tiny, tiny / 2))
+    near, nearer = small_step(problem, tiny), small_step(problem, tiny / 2)
     yield at_most(abs(near / nearer - 4), 0.04, label="D ~ scale²")
 
     region = programs.variants.trust_region(problem, b).solve()
