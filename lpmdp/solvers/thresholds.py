@@ -24,6 +24,7 @@ HESSIAN_CELLS = 200_000_000  # pairs × features, up to which the Hessian's fact
 KRYLOV_STATES = 100  # from here BiCGSTAB beats an LU on a model that mixes fast
 KRYLOV_STEPS = 60  # after so many steps the model is taken to mix slowly
 CONTINUATION_STEPS = 400  # with features and moderate rates, a path this long is the sign of smooth ones
+BARRIER_EXPONENT = 1e4  # the larger rate times the rewards' span, up to which an interior-point method serves
 FILL_STATES = 20_000  # up to here an LU is affordable on any graph
 # States, and (states × bandwidth)², up to which elimination can carry the derivatives of an occupancy.
 DERIVATIVE_STATES, DERIVATIVE_WORK = 1500, 1e8

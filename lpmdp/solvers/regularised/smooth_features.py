@@ -47,8 +47,9 @@ class _Iterate(NamedTuple):
 
 def suits_barrier(problem: Regularised) -> bool:
     """Whether the problem has features, and rates that plain floats resolve."""
-    exponent = span(problem.mdp.rewards) * problem.eta
-    moderate = thresholds.SMALLEST_FEATURE_EXPONENT < exponent < thresholds.LARGEST_EXPONENT
+    low, high = sorted([problem.eta, problem.alpha if problem.q_form else problem.eta])
+    size = span(problem.mdp.rewards)
+    moderate = thresholds.SMALLEST_FEATURE_EXPONENT < low * size <= high * size < thresholds.BARRIER_EXPONENT
     return problem.basis is not None and moderate
 
 
