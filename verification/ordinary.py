@@ -29,7 +29,7 @@ The models are queues, grids, rivers, forests, Garnets, inventories, weakly coup
 Gymnasium's tables, with 10 to 3,000 states and a uniform or a single start. Two in five problems have smooth
 or local features, and one in four has budgets. Every problem goes through the default route. Those of up to
 {ALWAYS_CROSSCHECKED} states, and every fifth larger one, also go through `crosscheck`, and through the
-textbook methods if they are plain LPs.
+textbook methods if they are plain LPs. Garnets and clusters do so only up to 1,000 states.
 
 The other groups take the same models with a horizon of up to 50 steps; with total reward, as runs that stop
 at random, shortest paths with and without traps, and chances of reaching a state; and as `Convex` with one

@@ -119,7 +119,13 @@ def judge(index: int, group: str, default_only: bool = False) -> Outcome:
     mdp, marks = problem.mdp, [time.process_time()]
     answers, agreement = {DEFAULT: _solved(problem, DEFAULT)}, "not run"
     marks.append(time.process_time())
-    if not default_only and (mdp.flow.n_states <= ALWAYS_CROSSCHECKED or index % 5 == 0):
+    size, fills_in = (
+        mdp.flow.n_states,
+        about.startswith(("garnet", "clusters")),
+    )  # CVXPY takes minutes on those
+    if not default_only and (
+        size <= ALWAYS_CROSSCHECKED or (index % 5 == 0 and not (fills_in and size > 1000))
+    ):
         more, agreement = _crosschecked(problem)
         answers |= more
         if problem.is_plain and not problem.q_form and mdp.flow.is_distribution:

@@ -96,7 +96,7 @@ class _Step:
                     # The system is singular, or its masses span too many digits.
                     sizes = logs(mu)
                     columns = self._independent(mu, policy, sizes)
-                    bits = max(bits, ctx.prec + int(min(-2 * sizes[np.isfinite(sizes)].min(), 4000)))
+                    bits = max(bits, ctx.prec + 256 + int(min(-3 * sizes[np.isfinite(sizes)].min(), 4000)))
                     with working_precision(bits):
                         if (factors := self._newton(mu, policy, columns)) is None:
                             return None
