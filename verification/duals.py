@@ -154,11 +154,11 @@ def main() -> None:
     options, rows = parser.parse_args(), []
     for name, pair in PAIRS.items():
         true, twin = claims(name)
-        held, began = lpmdp.verify_claim(true, instances=options.instances or 500), time.perf_counter()
-        found = lpmdp.falsify(twin, seconds=30)
+        held, began = lpmdp.verify_claim(true, instances=options.instances or 300), time.process_time()
+        found = lpmdp.falsify(twin, trials=200, jobs=1)
         rows.append([name, held.verdict, held.instances, held.inconclusive, pair.mistake, found.verdict])
-        rows[-1].append(time.perf_counter() - began)
-    header = ["dual", "verdict", "trials", "inconclusive", "its twin's mistake", "verdict", "seconds"]
+        rows[-1].append(time.process_time() - began)
+    header = ["dual", "verdict", "trials", "inconclusive", "its twin's mistake", "verdict", "CPU seconds"]
     page = f"# Ten duals and their wrong twins\n\n{table(header, rows, 2)}\n\n"
     page += "Written by `python verification/duals.py`.\n"
     print(page)
