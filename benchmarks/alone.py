@@ -11,6 +11,7 @@ import models
 import numpy as np
 from harness import Entry, Table, duration, in_child, measure, peak_megabytes
 from optimal import bellman_residual
+from scipy import sparse
 
 import lpmdp
 
@@ -41,6 +42,34 @@ def scaling(options):
     print(
         f"\nMB is the peak of the whole process. The target is {10 * _LINEAR}× the time, and {_MEMORY:,} MB."
     )
+
+
+def growth_by_criterion(options):
+    small, large = options.pick([200, 2000], [100_000, 1_000_000])
+    table = Table("Growth from one size to ten times it", "Model", "Criterion", "Time", "Memory", "Target")
+    for build in models.garnet, models.chain:
+        for name, change in ("horizon 20", partial(lpmdp.MDP.replace, horizon=20)), ("total", _with_stopping):
+            _solve(change(build(2000, 0.9)))  # loads the kernels
+            before, after = (
+                measure(
+                    Entry(name, lambda mdp=change(build(size, 0.9)): partial(_solve, mdp), lambda _: 0),
+                    repeat=False,
+                )
+                for size in (small, large)
+            )
+            growth = after.seconds / before.seconds, after.megabytes / max(before.megabytes, 1)
+            cells = (
+                f"{duration(before.seconds)} to {duration(after.seconds)}",
+                f"{before.megabytes:.0f} to {after.megabytes:.0f} MB",
+            )
+            table.row(build.__name__, name, *cells, table.verdict(max(growth) <= 10 * _LINEAR))
+
+
+def _with_stopping(mdp):
+    """The total-reward model that stops with probability 1−γ at each step."""
+    S, A, stop = mdp.n_states, mdp.n_actions, np.full((mdp.n_pairs, 1), 1 - mdp.discount)
+    P = sparse.block_array([[mdp.discount * mdp.sparse_transitions, stop], [None, np.ones((A, 1))]])
+    return lpmdp.MDP(P, np.vstack([mdp.rewards.reshape(S, A), np.zeros(A)]), criterion="total")
 
 
 def _solve(mdp):
@@ -96,9 +125,9 @@ def others(options):
         f"Average reward, {states:,} states": partial(_solve, mdp.replace(criterion="average")),
     }
     for kind in lpmdp.LP, lpmdp.QREPS:
-        posed, name = kind(models.garnet(certified, 0.99)), f"{kind.__name__}, {certified:,} states"
-        work[f"Solving {name}"] = partial(lpmdp.solve, posed)
-        work[f"Certifying {name}"] = partial(lpmdp.certify_solution, posed, lpmdp.solve(posed))
+        given, name = kind(models.garnet(certified, 0.99)), f"{kind.__name__}, {certified:,} states"
+        work[f"Solving {name}"] = partial(lpmdp.solve, given)
+        work[f"Certifying {name}"] = partial(lpmdp.certify_solution, given, lpmdp.solve(given))
     for name, call in work.items():
         call()  # loads the kernels
         timing = measure(Entry(name, lambda call=call: call, lambda _: 0.0))

@@ -130,10 +130,12 @@ class Comparison(Table):
         super().__init__(title, *headings, *ours, *theirs, "Ratio", "Target")
 
     def compare(self, case, ours, peer, target, accuracy):
-        """Print one row, and return the ratio."""
+        """Print one row, and return the ratio. Without a target it is only measured."""
         ratio = peer.seconds / ours.seconds if peer else float("inf")
         if not ours.error <= accuracy:
             verdict = self.verdict(False, "WRONG")
+        elif not target:
+            verdict = "measured"
         else:
             verdict = self.verdict(
                 ratio >= target, "MISSED" if peer is None or peer.finished else "UNDECIDED"
@@ -144,7 +146,7 @@ class Comparison(Table):
             theirs = peer.name, *figures(peer), f"{ratio:.3g}×"
         else:
             theirs = "all stopped", f"> {duration(peer.seconds)}", "", "", f"> {ratio:.3g}×"
-        self.row(*case, *figures(ours), *theirs, f"{target:g}× {verdict}")
+        self.row(*case, *figures(ours), *theirs, f"{target:g}× {verdict}" if target else verdict)
         return ratio
 
 

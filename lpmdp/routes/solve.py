@@ -1,22 +1,17 @@
 """Chooses the route that solves a problem."""
 
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
 from typing import Any
 
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import checks
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.routes.bounds import bounds
-from lpmdp.routes.by_cvxpy import solve_by_cvxpy
-from lpmdp.routes.linear import solve_linear_program
 from lpmdp.routes.watch import noted
-from lpmdp.solvers import dynamic
-from lpmdp.solvers.dynamic.solve import PLANNERS, require_optimum, solve_dynamic
-from lpmdp.solvers.linear.feasibility import require_feasible
-from lpmdp.solvers.penalised import is_served, solve_penalised
 
-METHODS = (*dynamic.METHODS, "primal", "dual")
+METHODS = ("auto", "value-iteration", "policy-iteration", "primal", "dual")
+_module = cache(import_module)  # an import statement in each call would show in the time of a small solve
 
 
 def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = None) -> Solution:
@@ -50,16 +45,35 @@ def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = N
 
 
 def _by_route(problem: Problem, method: str, tolerance: float | None) -> Solution:
+    """Each route is imported when it is first taken, which keeps a first small solve quick."""
+    if method == "auto" and not problem.is_linear:
+        penalised = _module("lpmdp.solvers.penalised")
+        if penalised.is_served(problem):
+            return penalised.solve_penalised(problem, tolerance, _bounds)
+        method = "primal"
+    if method in ("primal", "dual"):
+        return _by_cvxpy(problem, method, tolerance)
+    dynamic = _module("lpmdp.solvers.dynamic.solve")
+    if method != "auto" or (problem.is_plain and type(problem.flow) in dynamic.PLANNERS):
+        return dynamic.solve_dynamic(problem, method, tolerance, _bounds)
+    return _module("lpmdp.routes.linear").solve_linear_program(problem, tolerance)
+
+
+def _by_cvxpy(problem: Problem, side: str, tolerance: float | None) -> Solution:
+    """Our own solvers are asked only once the route has failed, to tell a wrong program from a poor solve."""
+    from lpmdp.routes.by_cvxpy import solve_by_cvxpy
+    from lpmdp.solvers.dynamic.solve import require_optimum
+    from lpmdp.solvers.linear.feasibility import require_feasible
+    from lpmdp.solvers.penalised import is_served
+
+    if problem.is_plain:  # no general solver would notice a cycle that gains only a little
+        require_optimum(problem.flow)
     is_ours = problem.is_linear or is_served(problem)
-    if method in ("primal", "dual") or (method == "auto" and not is_ours):
-        if problem.is_plain:  # no general solver would notice a cycle that gains only a little
-            require_optimum(problem.flow)
-        witness: Any = (
-            partial(_by_route, problem, "auto", None) if is_ours else partial(require_feasible, problem)
-        )
-        return solve_by_cvxpy(problem, "dual" if method == "dual" else "primal", tolerance, witness=witness)
-    if method != "auto" or (problem.is_plain and type(problem.flow) in PLANNERS):
-        return solve_dynamic(problem, method, tolerance, bounds)
-    if problem.is_linear:
-        return solve_linear_program(problem, tolerance)
-    return solve_penalised(problem, tolerance, bounds)
+    witness: Any = (
+        partial(_by_route, problem, "auto", None) if is_ours else partial(require_feasible, problem)
+    )
+    return solve_by_cvxpy(problem, side, tolerance, witness=witness)
+
+
+def _bounds(solution: Solution) -> tuple[float, float]:
+    return _module("lpmdp.routes.bounds").bounds(solution)

@@ -36,7 +36,7 @@ def solve_horizon(flow: Horizon, method: str, tolerance: float | None) -> Plan:
     )
 
 
-@kernel
+@kernel(work=lambda rows, discount, values, choice: len(choice) * len(rows.states))
 def _with_action_elimination(rows: Rows, discount: float, values: Floats, choice: Ints) -> None:
     """From one step to the one before, no Q rises by more than V did. So most actions need not be read."""
     caps, rise, last = np.full(len(rows.rewards), np.inf), 0.0, len(choice) - 1

@@ -37,7 +37,7 @@ def modified_policy_iteration(rows: Rows, discount: float, tolerance: float) -> 
     return plan if discount < 1 else plan._replace(gains=np.full(size, shift))
 
 
-@kernel
+@kernel(work=lambda rows, *_: 20 * len(rows.states))
 def _iterate(
     rows: Rows,
     discount: float,
@@ -86,18 +86,23 @@ def _iterate(
             return values, shift, iterations, error, error <= tolerance * scale < np.inf
 
 
-@kernel(fastmath={"reassoc", "contract"})
+@kernel
 def _long_mean(states: Ints, probabilities: Floats, start: int, stop: int, values: Floats) -> float:
-    """A full row needs no indices. With a branch between the loops, numba would count references."""
-    total, full = 0.0, stop - start == len(values)
-    for y in range(u64(len(values) if full else 0)):
-        total += probabilities[start + y] * values[y]
-    for e in range(stop if full else start, stop):
-        total += probabilities[e] * values[states[e]]
-    return total
+    """A row's mean of V. A full row needs no indices, and is summed in four parts that do not wait in turn."""
+    a = b = c = d = 0.0
+    first, whole = u64(start), u64(len(values) // 4 * 4 if stop - start == len(values) else 0)
+    for y in range(u64(0), whole, u64(4)):
+        a += probabilities[first + y] * values[y]
+        b += probabilities[first + y + u64(1)] * values[y + u64(1)]
+        c += probabilities[first + y + u64(2)] * values[y + u64(2)]
+        d += probabilities[first + y + u64(3)] * values[y + u64(3)]
+    e = first + whole
+    while e != u64(stop):
+        a, e = a + probabilities[e] * values[states[e]], e + u64(1)
+    return (a + b) + (c + d)
 
 
-@kernel(fastmath={"contract"})
+@kernel
 def greedy_sweep(
     rows: Rows,
     discount: float,
@@ -169,7 +174,7 @@ def _gather(
     return changes
 
 
-@kernel(fastmath={"contract"})
+@kernel
 def _follow(
     offsets: Ints,
     states: Ints,
