@@ -50,19 +50,17 @@ def growth_by_criterion(options):
     for build in models.garnet, models.chain:
         for name, change in ("horizon 20", partial(lpmdp.MDP.replace, horizon=20)), ("total", _with_stopping):
             _solve(change(build(2000, 0.9)))  # loads the kernels
-            before, after = (
-                measure(
-                    Entry(name, lambda mdp=change(build(size, 0.9)): partial(_solve, mdp), lambda _: 0),
-                    repeat=False,
-                )
-                for size in (small, large)
-            )
+            before, after = (_cost(change(build(size, 0.9))) for size in (small, large))
             growth = after.seconds / before.seconds, after.megabytes / max(before.megabytes, 1)
             cells = (
                 f"{duration(before.seconds)} to {duration(after.seconds)}",
                 f"{before.megabytes:.0f} to {after.megabytes:.0f} MB",
             )
             table.row(build.__name__, name, *cells, table.verdict(max(growth) <= 10 * _LINEAR))
+
+
+def _cost(mdp):
+    return measure(Entry("", lambda: partial(_solve, mdp), lambda _: 0), repeat=False)
 
 
 def _with_stopping(mdp):

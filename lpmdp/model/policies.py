@@ -1,4 +1,4 @@
-"""Policies, and what follows from one: its occupancy, values and return.
+"""Policies, and what follows from one: its occupancy and its return.
 
 Users give a policy as [S] actions or [S, A] probabilities, and under a horizon also as [H, S] or [H, S, A].
 Inside, it is a vector of logarithms over the flow's pairs.
@@ -72,11 +72,6 @@ def log_conditional(mdp: MDP, log_mu: Floats, otherwise: Floats | None = None) -
     log_nu = spread(segment_log_sum(log_mu, offsets), offsets)
     otherwise = log_uniform_policy(mdp) if otherwise is None else otherwise
     return np.where(np.isfinite(log_nu), log_mu - finite_or_zero(log_nu), otherwise)
-
-
-def policy_values(mdp: MDP, policy: ArrayLike) -> Floats:
-    """V^π: [S], or [H, S] under a horizon."""
-    return mdp.flow.to_state_table(mdp.flow.evaluate(pair_policy(mdp, policy)))
 
 
 def occupancy(mdp: MDP, policy: ArrayLike) -> Floats:

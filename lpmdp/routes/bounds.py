@@ -32,10 +32,12 @@ def _reference_error(solution: Solution) -> float:
     if not divergences:
         return 0.0
     mu = np.nan_to_num(np.exp(solution.log_occupancy), posinf=0.0)
+    floor = (
+        8 * EPS * mu.sum() * typical_reward(solution.problem.mdp)
+    )  # an optimum may be far smaller than this
     share = 16 * EPS / max(1 - solution.problem.flow.discount, 1e-3)
-    return float(
-        sum(share * np.abs(mu - np.exp(term.log_reference)).sum() / term.eta for term in divergences)
-    )
+    moved = sum(np.abs(mu - np.exp(term.log_reference)).sum() / term.eta for term in divergences)
+    return float(floor + share * moved)
 
 
 def bounds(solution: Solution) -> tuple[float, float]:

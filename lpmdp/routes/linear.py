@@ -21,14 +21,15 @@ _WANTED, _ACCEPTED = 1e-10, 1e-8  # gaps between the bounds, as a share of the o
 
 def solve_linear_program(problem: Problem, tolerance: float | None = None) -> Solution:
     """HiGHS suits features and small models, and a mixture of policies the rest. Each backs the other up."""
-    is_large = problem.flow.n_states >= thresholds.MIXTURE_STATES
-    if is_large and can_decompose(problem):
+    # Under total reward, a vertex of the LP may circle where the start never leads. A mixture cannot.
+    mixes_first = problem.flow.n_states >= thresholds.MIXTURE_STATES or not len(problem.flow.masses)
+    if mixes_first and can_decompose(problem):
         with suppress(NotConverged, Unbounded):  # only a budget may keep a cycle from gaining without end
             return _by_mixture(problem)
     try:
         return _by_highs(problem, tolerance or _ACCEPTED)
     except NotConverged:
-        if not is_large and can_decompose(problem):
+        if not mixes_first and can_decompose(problem):
             with suppress(NotConverged, Unbounded):
                 return _by_mixture(problem)
         raise

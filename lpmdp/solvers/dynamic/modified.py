@@ -88,7 +88,7 @@ def _iterate(
 
 @kernel
 def _long_mean(states: Ints, probabilities: Floats, start: int, stop: int, values: Floats) -> float:
-    """A row's mean of V. A full row needs no indices, and is summed in four parts that do not wait in turn."""
+    """A row's mean of V. A full row needs no indices, and is summed in four independent parts."""
     a = b = c = d = 0.0
     first, whole = u64(start), u64(len(values) // 4 * 4 if stop - start == len(values) else 0)
     for y in range(u64(0), whole, u64(4)):
