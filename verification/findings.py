@@ -9,6 +9,7 @@ from typing import Any
 
 import lpmdp
 from lpmdp.theorems.measurements import measured, record_of
+from lpmdp.theorems.source import credit
 
 PAGE = Path(__file__).parent / "README.md"
 START, END = "<!-- findings.py writes from here -->", "<!-- to here -->"
@@ -24,7 +25,7 @@ def row(claim: Any, record: dict[str, Any]) -> list[str]:
     return [
         f"`{claim.id}`",
         escaped(claim.statement),
-        ", ".join(filter(None, [SOURCES[claim.source], claim.after and f"after {claim.after}"])),
+        ", ".join(filter(None, [SOURCES[claim.source], credit(claim)])),
         facts.get("Long runs", "not measured").replace("refuted", "**refuted**"),
         facts.get("Best constant", ""),
         f"{states} states" if states else "",

@@ -15,9 +15,9 @@ from lpmdp.reporting.text import terminal
 from lpmdp.theorems import catalogue
 from lpmdp.theorems.lookup import select
 from lpmdp.theorems.measurements import measured
-from lpmdp.theorems.source import script
+from lpmdp.theorems.source import credit, script
 
-_SOURCES = {"talk": "the talk's statement", "derived": "derived here", "literature": "a known result"}
+_SOURCES = {"talk": "the talk's statement", "derived": "derived here", "literature": "the literature"}
 
 
 @click.command()
@@ -73,7 +73,7 @@ def _print_topics(console: Console, claims: Sequence[Claim]) -> None:
         grid = Table.grid(Column(width=width, no_wrap=True), Column(overflow="fold"), padding=(0, 2))
         for claim in group:
             refuted = terminal("Refuted: " * (claim.expected == Verdict.REFUTED), "cyan")
-            after = terminal(f" After {claim.after}." * bool(claim.after), "dim")
+            after = terminal(f" ({credit(claim)})" * bool(claim.after), "dim")
             grid.add_row(terminal(claim.id), refuted + terminal(claim.statement) + after)
         console.print(terminal(topic or "Your claims", "bold"), grid, "", sep="\n")
     console.print(f"{len(claims)} claims. `lpmdp claims ID` shows one with its code.")
@@ -82,7 +82,7 @@ def _print_topics(console: Console, claims: Sequence[Claim]) -> None:
 def _facts(claim: Claim) -> Table:
     facts = {
         "Topic": claim.topic,
-        "Source": _SOURCES.get(claim.source, claim.address) + f", after {claim.after}" * bool(claim.after),
+        "Source": _SOURCES.get(claim.source, claim.address) + f", {credit(claim)}" * bool(claim.after),
         "Expected": claim.expected + ", and tight" * claim.tight,
         "Over": repr(claim.family),
         "Assumes": "; ".join(claim.assumptions),

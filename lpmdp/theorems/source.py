@@ -1,4 +1,4 @@
-"""A claim of the catalogue as a script of its own: its imports, the helpers that it uses, and itself."""
+"""Where a claim comes from, and its code as a script: its imports, the helpers that it uses, and itself."""
 
 import ast
 import importlib
@@ -12,6 +12,11 @@ from lpmdp.claims.statements.claim import Claim
 
 _KEYWORDS = ("over", "assumes", "false_alarm")  # those that change the meaning; the rest are records
 _WIDTH = 100
+
+
+def credit(claim: Claim) -> str:
+    """Names the authors, if any. Those of a false statement did not assert it."""
+    return claim.after and f"{'after' if claim.expected == 'held' else 'see'} {claim.after}"
 
 
 def script(claim: Claim) -> str:
