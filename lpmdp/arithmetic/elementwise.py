@@ -53,6 +53,8 @@ def _skipping_nan(choose: Callable[[Number, Number], Number]) -> Callable[[Numbe
 IRRATIONAL: dict[str, Callable[..., Any]] = {
     **{name: operator.methodcaller("apply", name) for name in ("exp", "log", "expm1", "log1p", "tanh")},
     **{name: operator.methodcaller("apply", name) for name in ("sin", "cos", "sinh", "cosh")},
+    "erf": lambda x: x.apply("erf"),
+    "gammaln": lambda x: x.apply("lgamma"),
     "sqrt": lambda x: x.power(_HALF),
     "hypot": lambda x, y: (x * x + y * y).power(_HALF),
     "exp2": lambda x: real(2).power(x),

@@ -26,12 +26,16 @@ def _replaces(*names: str) -> Callable[[Any], Any]:
 
 @_replaces("numpy.linalg.solve", "scipy.linalg.solve")
 def _solve(a: Any, b: Any) -> Any:
-    return wrapped(matrices.solve(objects(a), objects(b)))
+    a, b = objects(a), objects(b)
+    if a.ndim > 2:  # a stack of systems
+        rights = b if b.ndim == a.ndim else [b] * len(a)
+        return exact([_solve(*system) for system in zip(a, rights, strict=True)])
+    return wrapped(matrices.solve(a, b))
 
 
 @_replaces("numpy.linalg.inv", "scipy.linalg.inv")
 def _inverse(a: Any) -> Any:
-    return _solve(a, np.eye(len(a)))
+    return _solve(a, np.eye(np.shape(a)[-1]))
 
 
 @_replaces("numpy.linalg.det", "scipy.linalg.det")
@@ -106,6 +110,27 @@ def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = Non
     x, largest = exact(x), np.finfo(float).max
     x = np.where(x == np.inf, largest if posinf is None else posinf, np.where(np.isnan(x), nan, x))
     return exact(np.where(x == -np.inf, -largest if neginf is None else neginf, x))
+
+
+@_replaces("numpy.nanmax")
+def _nanmax(a: Any, axis: Any = None, **keywords: Any) -> Any:
+    return np.fmax.reduce(exact(a), axis=axis, **keywords)
+
+
+@_replaces("numpy.nanmin")
+def _nanmin(a: Any, axis: Any = None, **keywords: Any) -> Any:
+    return np.fmin.reduce(exact(a), axis=axis, **keywords)
+
+
+@_replaces("numpy.linspace")
+def _linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
+    shares = exact(np.arange(num)) / max(num - endpoint, 1)
+    return np.multiply.outer(shares, exact(stop) - start) + start
+
+
+@_replaces("scipy.special.softplus")
+def _softplus(x: Any) -> Any:
+    return np.logaddexp(exact(x), 0)
 
 
 @_replaces("numpy.sort")

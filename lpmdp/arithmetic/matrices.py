@@ -40,8 +40,6 @@ def product(left: Any, right: Any) -> Any:
 
 def solve(matrix: Any, right: Any) -> Any:
     """matrix⁻¹ @ right, for a vector or a matrix on the right."""
-    if matrix.ndim != 2:
-        stop(NotRunnable("a stack of linear systems cannot be solved exactly"))
     if matrix.shape != (len(right), len(right)):
         raise np.linalg.LinAlgError(f"The shapes {matrix.shape} and {right.shape} do not make a system")
     if not right.size:

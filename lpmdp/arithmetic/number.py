@@ -1,7 +1,8 @@
 """The interface that rationals, balls and symbols share."""
 
 import math
-from abc import ABC, abstractmethod
+import numbers
+from abc import abstractmethod
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, ClassVar, NoReturn
@@ -40,7 +41,7 @@ _SCALAR_ATTRIBUTES = frozenset(
 )
 
 
-class Number(ABC):
+class Number(numbers.Number):
     """A real number that is never rounded. It acts as a NumPy scalar, but refuses to become a float.
 
     Every operation is built from the abstract methods.
@@ -90,6 +91,9 @@ class Number(ABC):
     def is_zero(self) -> bool:
         """Whether it is the constant 0. This decides nothing about a ball or a symbol."""
         return False
+
+    def conjugate(self) -> "Number":
+        return self
 
     def minimum(self, other: Any) -> "Number":
         return -(-self).maximum(-other)

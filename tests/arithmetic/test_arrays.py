@@ -45,6 +45,8 @@ EXPRESSIONS = [
     lambda x: [np.linalg.norm(y, p) for y in (x, x[0]) for p in (None, 1, np.inf)],
     lambda x: np.exp(x) + np.log1p(abs(x)) + np.sqrt(x * x) + 2**x + abs(x) ** 1.5 + np.tanh(x),
     lambda x: np.log(x),
+    lambda x: np.nanmax(np.log(x), 1) + np.nanmin(np.sqrt(x)) + np.linspace(0, x[0, 0], 3) + special.erf(x),
+    lambda x: np.linalg.solve(np.stack([x, x.T]), x[0]) + np.vdot(x, x) + np.isscalar(x[0, 0]),
     lambda x: [1 / x, x / abs(0 * x), x * np.inf, np.inf - x, (x - np.inf) ** 2, np.exp(x - np.inf), x**0],
     lambda x: np.nan_to_num(x / abs(0 * x), posinf=1, neginf=-1),
     lambda x: np.divide(1, x, out=np.zeros_like(x), where=x != 0),

@@ -2,6 +2,7 @@
 
 import builtins
 import functools
+import math
 import numbers
 from collections.abc import Callable
 from typing import Any
@@ -112,6 +113,7 @@ _WITHOUT_ROUNDING = (checks.checked_count, arrays.dense, features.aggregated)
 COUNTERPARTS: dict[Any, Any] = {
     builtins.max: _extreme(builtins.max, np.maximum),
     builtins.min: _extreme(builtins.min, np.minimum),
+    **{getattr(math, name): getattr(np, name) for name in ("isfinite", "isinf", "isnan")},
     at_most: relations.at_most,
     equal: relations.equal,
     MDP: models.GenericMDP,

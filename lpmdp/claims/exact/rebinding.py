@@ -7,6 +7,7 @@ helpers are copied in the same way. A call into any other library is refused, si
 
 import builtins
 import functools
+import itertools
 import linecache
 import sys
 import sysconfig
@@ -160,6 +161,13 @@ class Rebinder:
             with suppress(ValueError):  # the variable has no value yet
                 cell.cell_contents = self.translate(original.cell_contents)
         return copy
+
+
+def left_the_copy(frames: Iterable[tuple[FrameType, int]]) -> bool:
+    """Whether the calls went through code of the user's that was not copied, such as a class's method."""
+    inner = itertools.takewhile(lambda call: not isinstance(call[0].f_globals, _Globals), frames)
+    packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in inner}
+    return bool(packages - {"lpmdp", "numpy", "scipy", *sys.stdlib_module_names})
 
 
 def place_of(frames: Iterable[tuple[FrameType, int]]) -> str:

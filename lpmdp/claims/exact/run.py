@@ -14,7 +14,7 @@ from lpmdp.arithmetic.obstacles import Obstacle, Undecided, recording
 from lpmdp.arithmetic.precision import working_precision
 from lpmdp.arithmetic.reals import Enclosure, approximate
 from lpmdp.claims.exact.reading import read
-from lpmdp.claims.exact.rebinding import Rebinder, place_of
+from lpmdp.claims.exact.rebinding import Rebinder, left_the_copy, place_of
 from lpmdp.claims.exact.relations import GenericRelation, excess
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.errors import LpmdpError, TooLarge, UnsupportedChain
@@ -89,18 +89,20 @@ def generic_relations(claim: Claim, case: Case) -> list[GenericRelation]:
 
 def stopped(error: Exception) -> ExactRun:
     """What an exception from a claim's exact copy means."""
+    frames = (
+        error.frames if isinstance(error, Obstacle) else list(traceback.walk_tb(error.__traceback__))[::-1]
+    )
     outcome, reason = Outcome.NOT_RUNNABLE, str(error)
     if isinstance(error, NotApplicable | UnsupportedChain):
         outcome = Outcome.NOT_APPLICABLE
     elif isinstance(error, Obstacle | TooLarge):
         outcome = Outcome.UNDECIDED if isinstance(error, Undecided) else outcome
+    elif left_the_copy(frames):
+        reason = "a method of a class is not run exactly, as a plain function is"
     elif isinstance(error, LpmdpError | np.linalg.LinAlgError | AssertionError):
         outcome, reason = Outcome.UNDECIDED, f"the claim is undefined on the exact instance: {error}"
     else:
         reason = f"in exact numbers the claim raised {type(error).__name__}: {error}"
-    frames = (
-        error.frames if isinstance(error, Obstacle) else list(traceback.walk_tb(error.__traceback__))[::-1]
-    )
     return ExactRun(outcome, reason=reason, place=place_of(frames))
 
 

@@ -112,6 +112,14 @@ def test_helpers_imports_and_models_from_outside_the_function_are_exact_too():
     assert isinstance(cached_value(BANDIT), float)
 
 
+def test_code_that_cannot_be_copied_is_not_taken_for_doubt():
+    class Helper:
+        def value(self, mdp):
+            return solve(LP(mdp)).objective
+
+    assert run(lambda mdp: at_most(Helper().value(mdp), 0)).outcome == "not-runnable"
+
+
 def test_an_assumption_is_judged_exactly():
     def needs_a_gap(mdp):
         assume(optimal_values(mdp)[0] != 10 / 3)
