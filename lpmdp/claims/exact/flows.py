@@ -104,7 +104,7 @@ class GenericFlow(Generic):
         return self._solve(self._system(pi).T, self.source, are_values=False)[self.pair_state] * pi
 
     def expected_return(self, pi: Any) -> Any:
-        return self.occupancy(pi) @ self.rewards
+        return self.objective(self.evaluate(pi))
 
 
 class _Horizon(GenericFlow):
@@ -162,6 +162,9 @@ class _Average(_Undiscounted):
         # In balls the chain must have one recurrent class, or the system is singular.
         return np.linalg.solve(self._system(pi).T + 1, exact(np.ones(self.n_states)))[self.pair_state] * pi
 
+    def expected_return(self, pi: Any) -> Any:
+        return self.occupancy(pi) @ self.rewards
+
 
 class _Total(_Undiscounted):
     @cached_property
@@ -187,9 +190,6 @@ class _Total(_Undiscounted):
     def evaluate(self, pi: Any, rewards: Any = None) -> Any:
         flow = self if rewards is None else self.mdp.replace(rewards=self.to_table(rewards)).flow
         return exact(flow._evaluation(pi).values)
-
-    def expected_return(self, pi: Any) -> Any:
-        return self.objective(self.evaluate(pi))
 
 
 _FLOWS: dict[type, type[GenericFlow]] = {
