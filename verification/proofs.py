@@ -10,6 +10,8 @@ import fnmatch
 import time
 from pathlib import Path
 
+from restated import RESTATED
+
 import lpmdp
 
 
@@ -37,7 +39,7 @@ def main():
         "|---" * len(columns) + "|",
     ]
     proved, cuts = dict.fromkeys(sizes, 0), []
-    for name, claim in lpmdp.catalogue().items():
+    for name, claim in (lpmdp.catalogue() | {claim.id: claim for claim in RESTATED}).items():
         if (
             not any(fnmatch.fnmatch(name, pattern) for pattern in given.only)
             or claim.family.bounds.min_states > 2
@@ -55,7 +57,9 @@ def main():
         if claim.tight:
             twin, cut = outcome(claim.altered(right=lambda side: 0.999 * side), 2, given.seconds)
             cuts.append(twin.verdict)
-        lines.append(f"| {' | '.join([f'`{name}`', *cells.values(), cut])} |")
+        lines.append(
+            f"| {' | '.join([f'`{name}`' + ' (restated)' * (claim in RESTATED), *cells.values(), cut])} |"
+        )
         print(lines[-1], flush=True)
 
     counts = ", and ".join(f"{count} for {states} states" for states, count in proved.items())

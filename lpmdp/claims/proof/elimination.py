@@ -1,5 +1,6 @@
 """Proves identities, at which z3 is poor, by eliminating the linear systems and expanding what is left."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from lpmdp.claims.proof.system import System
 _MAX_WORK = 1e7  # products of terms in one step, which takes about a second and cannot be interrupted
 
 
-def vanish(system: System, polynomials: Sequence[Any]) -> bool:
+def vanish(system: System, polynomials: Sequence[Any], deadline: float) -> bool:
     """Whether all are 0 for every solution of the system's linear equations.
 
     None of its systems is singular. So by Cramer's rule it is enough that they vanish as rational functions.
@@ -36,7 +37,7 @@ def vanish(system: System, polynomials: Sequence[Any]) -> bool:
             if pivot is None or any(_work(unknown, pivot, one) > _MAX_WORK for one in (*others, *targets)):
                 return False
             equations, targets = (
-                [_without(unknown, pivot, one, spare) for one in part] for part in (others, targets)
+                [_without(unknown, pivot, one, spare, deadline) for one in part] for part in (others, targets)
             )
             spare = pivot.derivative(unknown)
     return not any(targets)
@@ -46,7 +47,9 @@ def _work(unknown: int, pivot: Any, polynomial: Any) -> float:
     return len(polynomial) * len(pivot) ** int(polynomial.degrees()[unknown]) if polynomial else 0
 
 
-def _without(unknown: int, pivot: Any, polynomial: Any, spare: Any) -> Any:
+def _without(unknown: int, pivot: Any, polynomial: Any, spare: Any, deadline: float) -> Any:
+    if time.monotonic() > deadline:
+        raise TimeoutError
     if polynomial.degrees()[unknown] <= 0:
         return polynomial
     eliminated = pivot.resultant(polynomial, unknown)

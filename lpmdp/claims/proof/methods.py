@@ -34,8 +34,12 @@ def nonlinear(obligation: Obligation, seconds: float) -> Attempt:
 
 
 def expanded(obligation: Obligation, seconds: float) -> Attempt:
-    if not obligation.identities or not elimination.vanish(obligation.system, obligation.identities):
-        return Attempt()
+    identities, deadline = obligation.identities, time.monotonic() + seconds
+    try:
+        if not identities or not elimination.vanish(obligation.system, identities, deadline):
+            return Attempt()
+    except TimeoutError:
+        return Attempt(needs_time=True)
     return Attempt(
         ("; An identity, which was proved by expanding polynomials.\n" + obligation.formula.text(),)
     )

@@ -115,6 +115,9 @@ class Relaxation:
                 self._include(_times(monomial, multiplier))
         if self._terms > _MAX_TERMS:
             raise TooMany
+        self._check_time()
+
+    def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
             raise TimeoutError
 
@@ -128,6 +131,7 @@ class Relaxation:
         def products(atom: Atom) -> str:
             parts = []
             for multiplier in sorted(self.multipliers[atom]):
+                self._check_time()
                 terms: Terms = {_times(monomial, multiplier): c for monomial, c in atom.terms.items()}
                 weak = atom.sense == ">" and self._sense(multiplier) != ">"
                 parts.append(comparison(terms, ">=" if weak else atom.sense, name))
@@ -136,6 +140,7 @@ class Relaxation:
         lines = [f"(declare-const {names[m]} Real)" for m in names if m]
         lines += [f"(assert ({sense} {names[m]} 0))" for m in names if m and (sense := self._sense(m))]
         for rest, simplex in sorted(self.sums):
+            self._check_time()
             terms = {rest: -one} | {_times(rest, (index,)): one for index in simplex}
             lines.append(f"(assert {comparison(terms, '=', name)})")
         lines += [
