@@ -28,6 +28,18 @@ class Generic:
         return getattr(self.shadow, name)
 
 
+class WithMasses(Generic):
+    """It has a policy ``pi`` and masses ``mu`` by pair, which its float counterpart keeps as logarithms."""
+
+    @property
+    def log_policy(self) -> Any:
+        return np.log(self.pi)
+
+    @property
+    def log_mu(self) -> Any:
+        return np.log(self.mu)
+
+
 def array(given: Any) -> Any:
     """An argument in exact numbers. It may be sparse, or hold text such as "1/3"."""
     entries = np.asarray(dense(given) if hasattr(given, "toarray") else given, object)

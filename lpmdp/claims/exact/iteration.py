@@ -10,7 +10,7 @@ from scipy import special
 from lpmdp.arithmetic.arrays import nonzero
 from lpmdp.arithmetic.obstacles import NotRunnable, stop
 from lpmdp.claims.exact import losses
-from lpmdp.claims.exact.generic import Generic
+from lpmdp.claims.exact.generic import WithMasses
 from lpmdp.claims.exact.linear import Optimal, Vertex
 from lpmdp.claims.exact.problems import GenericLP, GenericProblem, GenericRegularised
 from lpmdp.claims.exact.regularised import Regularised, minimise
@@ -55,7 +55,7 @@ def iterate(
         problem = problem.about(step.pi, step.mu if reference == "mirror" else None)
 
 
-class GenericStep(Generic):
+class GenericStep(WithMasses):
     """The counterpart of ``Step``, which explains the attributes."""
 
     def __init__(self, problem: Any, last: "GenericStep | None", mirror: bool, rule: Any) -> None:
@@ -98,14 +98,6 @@ class GenericStep(Generic):
     @property
     def occupancy(self) -> Any:
         return self.flow.to_table(self.d)
-
-    @property
-    def log_policy(self) -> Any:
-        return np.log(self.pi)
-
-    @property
-    def log_mu(self) -> Any:
-        return np.log(self.mu)
 
     @property
     def log_occupancy(self) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from lpmdp import losses
 from lpmdp.arithmetic.arrays import exact, nonzero
-from lpmdp.claims.exact.generic import Generic, array, floats
+from lpmdp.claims.exact.generic import Generic, WithMasses, array, floats
 from lpmdp.claims.exact.problems import GenericRegularised
 from lpmdp.losses.logistic import checked_theta
 
@@ -95,7 +95,7 @@ def limit_terms(problem: GenericRegularised) -> GenericTerms:
     )
 
 
-class GenericLoss(Generic):
+class GenericLoss(WithMasses):
     """The counterpart of ``Loss``."""
 
     def __init__(self, terms: GenericTerms, theta: Any) -> None:
@@ -111,14 +111,6 @@ class GenericLoss(Generic):
     @cached_property
     def d(self) -> Any:
         return self.pi * (self.terms.moves.T @ self.mu + self.terms.source)[self.terms.owners]
-
-    @property
-    def log_policy(self) -> Any:
-        return np.log(self.pi)
-
-    @property
-    def log_mu(self) -> Any:
-        return np.log(self.mu)
 
     @cached_property
     def gradient(self) -> Any:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from lpmdp.arithmetic.arrays import exact
-from lpmdp.claims.exact.generic import Generic, locked
+from lpmdp.claims.exact.generic import WithMasses, locked
 
 
-class GenericSolution(Generic):
+class GenericSolution(WithMasses):
     """A subclass gives ``objective`` and ``state_values``, and the policy ``pi`` by pair.
 
     Each part is computed on first use, since choosing a policy compares numbers that may be tied.
@@ -61,14 +61,8 @@ class GenericSolution(Generic):
         return self.flow.to_table(self.d)
 
     @property
-    def log_policy(self) -> Any:
-        return np.log(self.pi)
-
-    @property
     def log_occupancy(self) -> Any:
         return np.log(self.mu)
-
-    log_mu = log_occupancy
 
     @property
     def weights(self) -> Any:
