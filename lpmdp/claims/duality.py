@@ -62,7 +62,7 @@ def duality(
         if isinstance(instance, Problem):
             raise InvalidProblem("duality takes a family of models, such as lpmdp.families.mdps().")
         given = (None if f is None else _bound(f, instance, parameters) for f in (primal, dual, solution))
-        return _relations(model_of(instance), *given)
+        return _where_defined(model_of(instance), *given)
 
     duality.__module__ = getattr(dual, "__module__", None) or "__main__"
     defaults: dict[str, Any] = {
@@ -85,6 +85,17 @@ class _Primal(NamedTuple):
     solution: Solution
     value: float  # at a true occupancy
     scale: float
+
+
+def _where_defined(mdp: MDP, *functions: Any) -> Iterator[Relation]:
+    """A policy's occupancy is 0 at a state that cannot be reached, and users divide by it as a reference."""
+    from lpmdp.programs.runner.conic_form import Undefined
+
+    try:
+        yield from _relations(mdp, *functions)
+    except Undefined:
+        assume(mdp.flow.support(mdp.flow.usable).all(), "a side is not defined where no flow has mass")
+        raise
 
 
 def _relations(mdp: MDP, primal: Any, dual: Any, solution: Any) -> Iterator[Relation]:

@@ -121,3 +121,10 @@ def test_the_commands_take_it_from_a_file(tmp_path, monkeypatch):
         ).counterexample.instance.n_pairs
         <= 2
     )
+
+
+def test_a_reference_of_zero_sets_the_model_aside(duals, monkeypatch):
+    monkeypatch.setattr(duals, "reference", lambda mdp: lpmdp.occupancy(mdp, mdp.available / mdp.n_actions))
+    apart = lpmdp.MDP(np.eye(2)[:, None], [[1], [0]], 0.5, [1, 0])
+    for name in "REPS", "χ²":
+        assert judge(duals.claims(name)[0], Case(apart)).verdict == "not-applicable"

@@ -12,6 +12,10 @@ from lpmdp.errors import NotConverged
 from lpmdp.numerics.arrays import Floats, Ints, Matrix
 
 
+class Undefined(NotConverged):
+    """A program divides by zero, or has a coefficient that is not finite."""
+
+
 class ConicForm(NamedTuple):
     """Minimise ½xᵀPx + cᵀx subject to b − Ax ∈ K. The multipliers z satisfy Px + c + Aᵀz = 0 and z ∈ K*.
 
@@ -63,14 +67,16 @@ class Compiled:
                 self._data, self._chain, self._inverse = problem.get_problem_data(
                     cp.CLARABEL, ignore_dpp=True, solver_opts={"use_quad_obj": quadratic}
                 )
-        except (cp.SolverError, ValueError) as error:
+        except cp.SolverError as error:
             raise NotConverged(f"CVXPY could not compile the program: {error}") from error
+        except ValueError as error:
+            raise Undefined(f"The program is not defined: {error}") from error
         data, size = self._data, len(self._data["c"])
         A, P = sparse.csr_array(data["A"]), sparse.csr_array(data.get("P", (size, size)))
         A.eliminate_zeros()
         self.form = ConicForm(P, data["c"], A, data["b"], data["dims"])
         if not all(np.isfinite(part).all() for part in (P.data, A.data, data["c"], data["b"])):
-            raise NotConverged("The program's data is not finite.")
+            raise Undefined("The program has a coefficient that is not finite, such as the logarithm of 0.")
         # Where x holds its own indices, each variable's value tells which columns are its own.
         probe = self._chain.invert(_result(np.arange(size, dtype=float), None, 0.0), self._inverse)
         self._constant, self.named = float(probe.opt_val), np.zeros(size, bool)
