@@ -182,6 +182,11 @@ def test_a_cycle_that_outearns_its_penalty_is_named(penalty, features):
         lpmdp.solve(lpmdp.Convex(LOOP, penalty, features))
 
 
+def test_a_reference_that_waits_for_ever_unpaid_has_no_best_policy():
+    with pytest.raises(lpmdp.UnsupportedChain, match="no policy is best"):
+        lpmdp.solve(lpmdp.Convex(LOOP.replace(rewards=[[0, -1], [0, 0]]), penalties.sparse(1.0, [0, 0])))
+
+
 def test_a_penalty_can_bound_a_cycle():
     """V = log((e^{α(1 + V)} + 1)/2)/α has a solution while e^α < 2."""
     solution = lpmdp.solve(lpmdp.Convex(LOOP, penalties.entropy(0.5)))

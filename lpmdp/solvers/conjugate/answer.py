@@ -17,7 +17,7 @@ from lpmdp.solvers.conjugate.completion import (
 )
 from lpmdp.solvers.conjugate.conditions import Conditions
 from lpmdp.solvers.conjugate.equations import Equations
-from lpmdp.solvers.conjugate.path import Outcome
+from lpmdp.solvers.conjugate.path import Outcome, PathPoint
 from lpmdp.solvers.conjugate.reading import objective_at
 from lpmdp.solvers.conjugate.soft import best_actions
 
@@ -48,9 +48,9 @@ def path_solution(conditions: Conditions, outcome: Outcome) -> Solution:
             problem.budgets - problem.costs @ np.exp(log_mu)
         )
     else:
-        shifts = conditions.shift_signs * np.exp(conditions.log_shifts(point.log_tau))
-        misplaced, stray = 0.0, np.isinf(conditions.log_reference) & (log_x < math.log(8 * EPS))
-        objective = equations.objective(np.where(stray, -np.inf, log_x)) - point.multipliers @ shifts
+        misplaced, objective = 0.0, _lagrangian(conditions, point, log_x)
+        if term is not None:  # at a tiny α, even a negligible state would pay for losing some of its actions
+            log_mu, log_d = equations.by_pair(log_x)
     solution = Solution(
         problem,
         "path-following",
@@ -66,24 +66,61 @@ def path_solution(conditions: Conditions, outcome: Outcome) -> Solution:
         iterations=outcome.iterations,
         residual=outcome.gap,
     )
-    divergence, log_w = equations.divergence, (log_x - conditions.log_reference).min(initial=0)
-    if (
-        divergence is not None
-        and divergence.limit < math.inf == -equations.slope_at_zero
-        and log_w < -LARGEST_LOG_RATIO
-    ):
-        raise NotConverged(
-            f"The reference has e^{-log_w:.0f} times the mass that a pair can be given, so the values "
-            "are past the range of floats. Use the occupancy of a policy as the reference.",
-            solution,
-        )
     if outcome.finished and not misplaced < 1e-7:
         raise NotConverged(
             "The optimal policy's chain nearly falls into separate parts, or takes very long to end. Floats "
             "cannot resolve where its mass lies. Use a smaller eta, or a discount below 0.9999.",
             solution,
         )
+    _require_within_range(conditions, log_x, solution)
+    if theta is not None and not len(flow.masses):
+        _require_resolved_run(equations, point, log_x, solution)
     return solution
+
+
+def _lagrangian(conditions: Conditions, point: PathPoint, log_x: Floats) -> float:
+    """The objective with features, corrected for what is left of the equations' shift."""
+    equations = conditions.equations
+    if not len(equations.flow.masses):  # a long run also magnifies the imbalance that the path lets pass
+        return equations.objective(log_x) + point.multipliers @ (
+            equations.right - equations.matrix @ np.exp(log_x)
+        )
+    shifts = conditions.shift_signs * np.exp(conditions.log_shifts(point.log_tau))
+    if equations.is_steep and (equations.mirrored or equations.policy_penalty is None):
+        # Mass off the reference costs 1/η, which may be so much that its rounding error would show.
+        stray = np.isinf(conditions.log_reference) & (log_x < math.log(8 * EPS))
+        stray[equations.mu.stop :] = False
+        log_x = np.where(stray, -np.inf, log_x)
+    return equations.objective(log_x) - point.multipliers @ shifts
+
+
+def _require_within_range(conditions: Conditions, log_x: Floats, solution: Solution) -> None:
+    log_w = (log_x - conditions.log_reference).min(initial=0)
+    if conditions.equations.is_steep and log_w < -LARGEST_LOG_RATIO:
+        raise NotConverged(
+            f"The reference has e^{-log_w:.0f} times the mass that a pair can be given, so the values are "
+            "past the range of floats. Use the occupancy of a policy as the reference.",
+            solution,
+        )
+
+
+def _require_resolved_run(equations: Equations, point: PathPoint, log_x: Floats, solution: Solution) -> None:
+    """A mass that is not fixed may be huge, and so may the effect of rounding in the features' equations."""
+    y, divergence = point.multipliers, equations.divergence
+    error = 4 * EPS * np.abs(y) @ (abs(equations.matrix) @ np.exp(log_x))
+    has_plain_dual = equations.mirrored or equations.policy_penalty is None
+    if divergence is not None and divergence.limit == math.inf and has_plain_dual:
+        errors = np.full(equations.flow.n_pairs, -np.inf)
+        errors[equations.pairs] = point.errors[equations.mu]
+        error = max(
+            error, abs(y @ equations.right + divergence.pair_conjugates(errors).sum() - solution.objective)
+        )
+    if not error <= 1e-10 * max(equations.scale, abs(solution.objective)):
+        raise NotConverged(
+            f"With these features the run is so long that the objective is good only to {error:.2g}. "
+            "Use a discount or a horizon, or a smaller eta.",
+            solution,
+        )
 
 
 def _dual_point(equations: Equations, multipliers: Floats) -> tuple[Floats, Floats | None, float]:

@@ -21,23 +21,19 @@ def confined(equations: Equations) -> Equations:
     wanted = np.zeros_like(used) if divergence is None else np.isfinite(divergence.log_reference)
     if (flow.outflow(1.0 * flow.usable)[flow.source > 0] == 0).any():
         raise Infeasible("From this start no policy is sure to end the run. Change the start or the goal.")
-    if not used.any() and (flow.source.any() or flow.has_gain):
+    support = flow.support(used & chosen)
+    if not (support if equations.features is None else used).any() and (flow.source.any() or flow.has_gain):
         raise Infeasible(_OFF_REFERENCE)
-    if equations.features is not None and equations.size:
-        support = flow.support(used & chosen)
-        # The slope of such a divergence grows as a power of 1/μ, faster than the path can follow.
-        steep = divergence is not None and divergence.limit < math.inf == -equations.slope_at_zero
-        if (steep and (wanted & used & ~support).any()) or not support.any():
-            known = np.concatenate(
-                [support[equations.pairs], support[equations.choices][: equations.d.stop - equations.mu.stop]]
-            )
-            rows = slice(equations.total_rows.stop)
-            possible = _largest_support(
-                equations.matrix[rows, : equations.d.stop], equations.right[rows], known
-            )
-            if not possible.all():
-                used, chosen = map(np.isfinite, equations.by_pair(np.where(possible, 0.0, -np.inf)))
-                equations = Equations(equations.problem, (used, chosen))
+    # The multipliers of a steep divergence would grow faster than the path can follow.
+    in_doubt = not support.any() or (equations.is_steep and (wanted & used & ~support).any())
+    if in_doubt and equations.features is not None and equations.size:
+        known = np.zeros(equations.d.stop, bool)
+        known[equations.mu], known[equations.d] = support[equations.pairs], support[equations.choices]
+        rows = slice(equations.total_rows.stop)
+        possible = _largest_support(equations.matrix[rows, : len(known)], equations.right[rows], known)
+        if not possible.all():
+            used, chosen = map(np.isfinite, equations.by_pair(np.where(possible, 0.0, -np.inf)))
+            equations = Equations(equations.problem, (used, chosen))
     if divergence is not None and divergence.at_zero == math.inf and (wanted & ~used).any():
         raise Infeasible(
             f"{divergence.name} is infinite at every feasible point: its reference has mass at "

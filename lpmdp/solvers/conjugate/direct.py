@@ -1,17 +1,18 @@
 """The tabular problems that need no path: by soft dynamic programming, or by descent on the dual."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from lpmdp.errors import Infeasible, NotConverged
+from lpmdp.errors import Infeasible, NotConverged, UnsupportedChain
 from lpmdp.model import graphs, policies
 from lpmdp.model.convex import Convex
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import NO_FLOATS, Floats
+from lpmdp.numerics.arrays import NO_FLOATS, Bools, Floats
 from lpmdp.numerics.logspace import finite_or_zero
 from lpmdp.numerics.thresholds import WEAK_COUPLING
 from lpmdp.solvers import thresholds
@@ -21,6 +22,8 @@ from lpmdp.solvers.conjugate.reading import reward_scale, slope_at_zero, terms_o
 from lpmdp.solvers.conjugate.soft import soft_values
 from lpmdp.solvers.regularised.budgets import P, fit_prices, scaled_excess
 
+_PRICED_SOLVES = 40
+
 
 class SoftOptimum:
     """The optimum of a penalty on the policy alone, for some rewards. It is a ``budgets.Optimum``."""
@@ -28,14 +31,9 @@ class SoftOptimum:
     def __init__(self, problem: Problem, rewards: Floats, start: Floats) -> None:
         flow, self.term, allowed = problem.flow, terms_of(problem)[1], problem.allowed
         self.problem, self.rewards, self.free = problem, rewards, ~flow.terminal
-        if not len(flow.masses):  # the run must end
-            allowed = graphs.surely_reaching(flow.model, flow.terminal, allowed & self.free[flow.pair_state])
+        if not len(flow.masses):
+            allowed = _ending_pairs(problem)
             self.free = graphs.states_of(flow.model, allowed)
-            if not self.free[flow.source > 0].all():
-                raise Infeasible(
-                    "From this start, no policy at a finite penalty ends the run with probability 1. Change "
-                    "the reference policy or the start, or use lpmdp.LP."
-                )
         self.values, self.log_policy, self.gain, self.iterations = soft_values(
             flow, self.term, np.where(allowed, rewards, -np.inf), start, self.free, reward_scale(problem)
         )
@@ -54,16 +52,55 @@ class SoftOptimum:
         return finite_or_zero((self.with_rewards_added(length * rewards).log_mu - self.log_mu) / length)
 
 
+def _ending_pairs(problem: Problem) -> Bools:
+    """Under total reward, the pairs after which a policy with a finite penalty can still end the run."""
+    flow, (term,) = problem.flow, problem.penalties
+    pairs = graphs.surely_reaching(
+        flow.model, flow.terminal, problem.allowed & ~flow.terminal[flow.pair_state]
+    )
+    ending = graphs.states_of(flow.model, pairs)
+    if not ending[flow.source > 0].all():
+        raise Infeasible(
+            "From this start, no policy at a finite penalty ends the run with probability 1. Change the "
+            "reference policy or the start, or use lpmdp.LP."
+        )
+    followed = np.isfinite(term.log_reference) & ending[flow.pair_state]
+    component = graphs.closed_classes(flow.model, followed)
+    unpaid = (component >= 0) & ~np.isin(
+        component, component[flow.pair_state[followed & (flow.rewards != 0)]]
+    )
+    if unpaid.any():
+        raise UnsupportedChain(
+            f"From state {flow.state_name(int(unpaid.argmax()))} the reference policy never ends or pays. "
+            "Leaving ever more slowly costs ever less, so no policy is best. Give the reference a way out."
+        )
+    return pairs
+
+
+class _Counted:
+    """An ``Optimum`` that gives up after so many solves. Prices do not settle where the dual has a kink."""
+
+    def __init__(self, optimum: Any, solves: Iterator[int]) -> None:
+        self.optimum, self.solves, self.log_mu = optimum, solves, optimum.log_mu
+
+    def with_rewards_added(self, rewards: Floats) -> Self:
+        if next(self.solves, None) is None:
+            raise NotConverged("The prices did not settle.")
+        return type(self)(self.optimum.with_rewards_added(rewards), self.solves)
+
+    def sensitivity(self, rewards: Floats) -> Floats:
+        return self.optimum.sensitivity(rewards)
+
+
 def _within_budgets(problem: Problem, point: P, rate: float) -> tuple[P, Floats]:
     if not problem.constraints:
         return point, NO_FLOATS
     if not len(problem.flow.masses):
         raise NotConverged("These prices are fitted only where the total mass is fixed.")
     excess, scales = scaled_excess(problem)
-    point, prices = fit_prices(
-        point, np.zeros(len(scales)), excess, largest=thresholds.LARGEST_EXPONENT / rate
-    )
-    return point, prices / scales
+    counted, largest = _Counted(point, iter(range(_PRICED_SOLVES))), thresholds.LARGEST_EXPONENT / rate
+    counted, prices = fit_prices(counted, np.zeros(len(scales)), excess, largest=largest)
+    return counted.optimum, prices / scales
 
 
 def solve_softly(problem: Problem) -> Solution:

@@ -74,6 +74,11 @@ class Equations:
         self.total_rows = slice(len(right), len(right) + len(totals))
         self.budget_rows = slice(self.total_rows.stop, len(self.right))
 
+    @property
+    def is_steep(self) -> bool:
+        """Whether the divergence's slope falls as a power of 1/μ, as those with a finite limit do."""
+        return self.divergence is not None and self.divergence.limit < math.inf == -self.slope_at_zero
+
     def _masks(self) -> tuple[Bools, Bools]:
         problem, flow, divergence = self.problem, self.flow, self.divergence
         used = chosen = flow.usable & ~flow.terminal[flow.pair_state]
