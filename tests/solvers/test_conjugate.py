@@ -187,6 +187,13 @@ def test_a_reference_that_waits_for_ever_unpaid_has_no_best_policy():
         lpmdp.solve(lpmdp.Convex(LOOP.replace(rewards=[[0, -1], [0, 0]]), penalties.sparse(1.0, [0, 0])))
 
 
+def test_circling_is_not_free_just_because_it_costs_less_than_rounding():
+    """The reference leaves with probability 1e-6, so never leaving costs only 1e-18 a step."""
+    penalty = penalties.sparse(1e6, [[1 - 1e-6, 1e-6], [1, 0]])
+    solution = lpmdp.solve(lpmdp.Convex(LOOP.replace(rewards=[[0, -1], [0, 0]]), penalty))
+    assert solution.objective == pytest.approx(-1, abs=1e-10)
+
+
 def test_a_penalty_can_bound_a_cycle():
     """V = log((e^{α(1 + V)} + 1)/2)/α has a solution while e^α < 2."""
     solution = lpmdp.solve(lpmdp.Convex(LOOP, penalties.entropy(0.5)))

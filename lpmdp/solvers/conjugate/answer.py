@@ -32,7 +32,7 @@ def path_solution(conditions: Conditions, outcome: Outcome) -> Solution:
 
     log_mu, log_d = equations.by_pair(np.where(outcome.vanishing, -np.inf, log_x))
     if equations.mirrored:
-        assert theta is not None
+        assert problem.basis is not None and theta is not None
         q = problem.basis @ theta
         values, log_greedy = best_actions(flow, term, np.where(flow.usable, q, -np.inf))
         values, log_policy = np.where(flow.terminal, 0.0, values), merged(problem, log_d, log_greedy)
@@ -82,16 +82,15 @@ def _lagrangian(conditions: Conditions, point: PathPoint, log_x: Floats) -> floa
     """The objective with features, corrected for what is left of the equations' shift."""
     equations = conditions.equations
     if not len(equations.flow.masses):  # a long run also magnifies the imbalance that the path lets pass
-        return equations.objective(log_x) + point.multipliers @ (
-            equations.right - equations.matrix @ np.exp(log_x)
-        )
+        unmet = equations.right - equations.matrix @ np.exp(log_x)
+        return equations.objective(log_x) + float(point.multipliers @ unmet)
     shifts = conditions.shift_signs * np.exp(conditions.log_shifts(point.log_tau))
     if equations.is_steep and (equations.mirrored or equations.policy_penalty is None):
         # Mass off the reference costs 1/η, which may be so much that its rounding error would show.
         stray = np.isinf(conditions.log_reference) & (log_x < math.log(8 * EPS))
         stray[equations.mu.stop :] = False
         log_x = np.where(stray, -np.inf, log_x)
-    return equations.objective(log_x) - point.multipliers @ shifts
+    return equations.objective(log_x) - float(point.multipliers @ shifts)
 
 
 def _require_within_range(conditions: Conditions, log_x: Floats, solution: Solution) -> None:

@@ -13,7 +13,7 @@ from lpmdp.model.convex import Convex
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import NO_FLOATS, Bools, Floats
-from lpmdp.numerics.logspace import finite_or_zero
+from lpmdp.numerics.logspace import finite_or_zero, log
 from lpmdp.numerics.thresholds import WEAK_COUPLING
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.conjugate.completion import completed, level_shifts, marginal_rewards
@@ -30,13 +30,23 @@ class SoftOptimum:
 
     def __init__(self, problem: Problem, rewards: Floats, start: Floats) -> None:
         flow, self.term, allowed = problem.flow, terms_of(problem)[1], problem.allowed
+        assert self.term is not None
         self.problem, self.rewards, self.free = problem, rewards, ~flow.terminal
         if not len(flow.masses):
             allowed = _ending_pairs(problem)
             self.free = graphs.states_of(flow.model, allowed)
-        self.values, self.log_policy, self.gain, self.iterations = soft_values(
-            flow, self.term, np.where(allowed, rewards, -np.inf), start, self.free, reward_scale(problem)
-        )
+        rewards, scale = np.where(allowed, rewards, -np.inf), reward_scale(problem)
+        try:
+            found = soft_values(flow, self.term, rewards, start, self.free, scale)
+        except NotConverged:
+            if len(flow.masses):
+                raise
+            # From the values of a policy that ends the run, every later policy ends it too.
+            log_policy = policies.log_conditional(problem.mdp, log(1.0 * allowed))
+            costs = flow.outflow(self.term.pair_costs(log_policy))[flow.pair_state]
+            start = flow.evaluate(np.exp(log_policy), np.where(allowed, rewards - costs, 0.0))
+            found = soft_values(flow, self.term, rewards, finite_or_zero(start), self.free, scale)
+        self.values, self.log_policy, self.gain, self.iterations = found
 
     @cached_property
     def log_mu(self) -> Floats:

@@ -13,7 +13,7 @@ from scipy import sparse
 from lpmdp.model.criteria import Flow
 from lpmdp.model.problems import Problem
 from lpmdp.model.support import support_of
-from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix
+from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix, dense
 from lpmdp.solvers.conjugate.reading import objective_at, reward_scale, slope_at_zero, terms_of
 from lpmdp.solvers.conjugate.weights import Combinations, combinations
 
@@ -109,6 +109,11 @@ class Equations:
         if self.features is None:
             return net_outflow(flow)[self.pairs][:, states].T, flow.source[states]
         columns = self.features.columns
+        if not self.mirrored and not len(flow.masses) and columns.shape[1]:
+            # A long run multiplies the rounding of these rows, so they are summed as differences.
+            errors = (flow.bellman_error(column, np.zeros(flow.n_pairs)) for column in dense(columns).T)
+            rows = [sparse.csr_array(-error[None, self.pairs]) for error in errors]
+            return sparse.vstack(rows), flow.source @ columns
         if not self.mirrored:
             return (net_outflow(flow)[self.pairs] @ columns).T, flow.source @ columns
         blocks = [

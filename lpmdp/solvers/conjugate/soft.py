@@ -74,6 +74,7 @@ def _policy_iteration(
     moves = flow.discount * probabilities * (free[origins] & free[targets])
     moves = moves if flow.discount < 1 else (1 - _DAMPING) * moves
     errors, largest, excess = flow.bellman_error(values, rewards), 0.0, np.inf
+    enough = 1.0 if len(flow.masses) else 1e-6  # a total is the residual times a run of unknown length
     for iteration in range(200 + 2 * S):
         residual, log_policy = best_actions(flow, term, errors)
         policy, gain = np.exp(log_policy), float(np.median(residual)) if finds_gain else 0.0
@@ -82,7 +83,9 @@ def _policy_iteration(
         # A soft maximum is computed from the largest error, and inherits its rounding however unlikely it is.
         rounding += 32 * EPS * np.maximum.reduceat(errors, flow.pair_offsets[:-1]).clip(0)
         excess, before = (np.abs(residual) / rounding).max(), excess
-        if excess <= 1 or before / 2 < excess <= 100:
+        if excess <= enough or before / 2 < excess <= 100:
+            if term is not None and not len(flow.masses) and _circles(flow, policy, free, residual > np.inf):
+                break  # the cost of circling is below rounding error, but it is paid for ever
             return values, log_policy, gain, iteration
         circles = not len(flow.masses) and _circles(flow, policy, free, residual > 1e3 * rounding)
         system = identity_minus(
