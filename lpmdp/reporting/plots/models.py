@@ -39,7 +39,7 @@ def graph(
     """
     check_model(mdp)
     state, action, target, chance, reward = mdp.entries[:5]
-    if np.ndim(occupancy) > 2:
+    if occupancy is not None and np.ndim(occupancy) > 2:
         raise InvalidProblem("A graph shows one occupancy. Sum it over the steps, or pass one of them.")
     if mdp.n_states > MAX_STATES or len(state) > MAX_ARROWS:
         raise TooLarge(
@@ -105,6 +105,7 @@ def _style(action: int) -> tuple[str, Any]:
 def _name_beside(ax: Axes, name: str, place: complex, side: complex, size: float, crowded: bool) -> None:
     """Write a name that does not fit inside its state next to it. In a crowd it points outwards."""
     degrees, flipped = np.angle(side, deg=True), side.real < 0
+    style: dict[str, Any]
     if crowded:
         style = {"rotation": degrees + 180 * flipped, "rotation_mode": "anchor", "va": "center"}
         style["ha"] = "right" if flipped else "left"
