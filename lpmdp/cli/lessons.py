@@ -8,14 +8,13 @@ from pathlib import Path
 
 import click
 
-from lpmdp.errors import LpmdpError, require
+from lpmdp.errors import require
 from lpmdp.formats.files import write_atomically
-
-_MARIMO = [sys.executable, "-m", "marimo"]
+from lpmdp.lessons.jupyter import export
 
 
 @click.command()
-@click.argument("number", type=click.IntRange(1, 6), required=False)
+@click.argument("number", type=click.IntRange(1, 8), required=False)
 @click.option(
     "--folder",
     type=click.Path(file_okay=False, path_type=Path),
@@ -27,19 +26,19 @@ _MARIMO = [sys.executable, "-m", "marimo"]
 @click.option("--port", type=click.IntRange(1, 65535), help="Default: a free one.")
 @click.option("--headless", is_flag=True, help="Print the address, and start no browser.")
 def command(number: int | None, folder: Path, jupyter: bool, port: int | None, headless: bool) -> None:
-    """Copy the six lessons into a folder and open them, or lesson NUMBER, in marimo on this computer only."""
+    """Copy the lessons into a folder and open them, or lesson NUMBER, in marimo on this computer only."""
     require("marimo", "lessons")
     copies = _copies(folder)
     chosen = copies if number is None else [copies[number - 1]]
     if jupyter:
-        require("nbformat", "lessons")
         for lesson in chosen:
             _export(lesson)
         return
     options = ["--host", "127.0.0.1", "--token", "--skip-update-check", "--no-sandbox"]
     options += ["--config", "runtime.auto_instantiate=true"]  # or a lesson would open with no pictures
     options += ["--port", str(port)] * (port is not None) + ["--headless"] * headless
-    arguments = [*_MARIMO, "edit", *options, str((folder if number is None else chosen[0]).resolve())]
+    opened = (folder if number is None else chosen[0]).resolve()
+    arguments = [sys.executable, "-m", "marimo", "edit", *options, str(opened)]
     if os.name == "posix":  # marimo takes our place, so that Ctrl-C and kill reach it alone
         os.execv(sys.executable, arguments)
     raise SystemExit(subprocess.call(arguments))
@@ -61,9 +60,5 @@ def _export(lesson: Path) -> None:
     if os.path.lexists(notebook):
         click.echo(f"Kept {notebook}. Delete it to export the lesson again.")
         return
-    arguments = [*_MARIMO, "export", "ipynb", "--no-sandbox", "--sort", "top-down", str(lesson.resolve())]
-    done = subprocess.run(arguments, capture_output=True)
-    if done.returncode:
-        raise LpmdpError(f"marimo could not export {lesson}: {done.stderr.decode(errors='replace').strip()}")
-    write_atomically(notebook, done.stdout)
+    write_atomically(notebook, export(lesson))
     click.echo(f"Wrote {notebook}.")

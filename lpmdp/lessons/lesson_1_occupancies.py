@@ -1,5 +1,4 @@
-# A cell shows its last expression, and marimo writes the signatures.
-# ruff: noqa: B018
+# marimo writes the signatures of the cells.
 # mypy: ignore-errors
 
 import marimo
@@ -34,19 +33,29 @@ def _(mo):
 def _():
     import marimo as mo
     import numpy as np
-    from matplotlib import pyplot as plt
 
     import lpmdp
     from lpmdp import plots
-    from lpmdp.lessons import check, machine
+    from lpmdp.lessons import checkers, controls, machine, panels, show, slider
 
-    return check, lpmdp, machine, mo, np, plots, plt
+    return (
+        checkers,
+        controls,
+        lpmdp,
+        machine,
+        mo,
+        np,
+        panels,
+        plots,
+        show,
+        slider,
+    )
 
 
 @app.cell
 def _(machine):
     mdp = machine(discount=0.5)
-    mdp
+    mdp  # noqa: B018 (a cell shows its last expression)
     return (mdp,)
 
 
@@ -61,22 +70,25 @@ def _(mo):
 
 
 @app.cell(hide_code=True)
-def _(mo):
-    when_good = mo.ui.slider(0, 1, 0.05, value=0.5, label="π(repair | good)", show_value=True)
-    when_worn = mo.ui.slider(0, 1, 0.05, value=0.5, label="π(repair | worn)", show_value=True)
-    mo.hstack([when_good, when_worn], justify="start", wrap=True)
+def _(controls, slider):
+    _steps = [k / 20 for k in range(21)]
+    when_good = slider("π(repair | good)", _steps, value=0.5)
+    when_worn = slider("π(repair | worn)", _steps, value=0.5)
+    controls(when_good, when_worn)
     return when_good, when_worn
 
 
 @app.cell
-def _(lpmdp, mdp, np, plots, plt, when_good, when_worn):
-    policy = np.array([[1 - p, p] for p in (when_good.value, when_worn.value)])
-    mu = lpmdp.occupancy(mdp, policy)
+def _(lpmdp, mdp, np, panels, plots, show, when_good, when_worn):
+    def _draw(when_good, when_worn):
+        policy = np.array([[1 - p, p] for p in (when_good, when_worn)])
+        mu = lpmdp.occupancy(mdp, policy)
+        left, right = panels(2)
+        plots.graph(mdp, mu, ax=left).set_title(f"return {lpmdp.expected_return(mdp, policy):.3f}")
+        plots.polytope(mdp, steps=0, mark=mu, ax=right)
+        return left.figure
 
-    _figure, (_left, _right) = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
-    plots.graph(mdp, mu, ax=_left).set_title(f"return {lpmdp.expected_return(mdp, policy):.3f}")
-    plots.polytope(mdp, steps=0, mark=mu, ax=_right)
-    _figure
+    show(_draw, when_good, when_worn)
 
 
 @app.cell(hide_code=True)
@@ -84,8 +96,8 @@ def _(mo):
     mo.md(r"""
     ## Exercises
 
-    **1.** The machine is always run and never repaired. Solve the flow constraint of the good state on
-    paper. What is $\mu(\text{good}, \text{run})$?
+    **1.** The machine is always run and never repaired, and $\gamma = 1/2$. Solve the flow constraint of the
+    good state on paper. What is $\mu(\text{good}, \text{run})$?
     """)
 
 
@@ -96,14 +108,14 @@ def _():
 
 
 @app.cell(hide_code=True)
-def _(check, good_mass, lpmdp, mdp):
-    check(good_mass, lpmdp.occupancy(mdp, [0, 0])[0, 0], "Half of the runs stay good: μ = γμ/2 + (1−γ)ν₀.")
+def _(checkers, good_mass):
+    checkers.good_mass(good_mass)
 
 
 @app.cell(hide_code=True)
 def _(mo):
     mo.md(r"""
-    **2.** Recover the policy from an occupancy. Both are tables with a row for each state.
+    **2.** Recover the policy from an occupancy. Both are NumPy arrays with a row for each state.
     """)
 
 
@@ -113,9 +125,17 @@ def policy_of(occupancy):
 
 
 @app.cell(hide_code=True)
-def _(check, lpmdp, mdp):
-    _policy = [[0.3, 0.7], [0.9, 0.1]]
-    check(policy_of(lpmdp.occupancy(mdp, _policy)), _policy, "Divide each row by the mass of its state.")
+def _(checkers):
+    checkers.policy_of(policy_of)
+
+
+@app.cell(hide_code=True)
+def _(mo):
+    mo.md(r"""
+    ## Reading
+
+    The linear program is due to Manne (1960). Puterman covers it beside value iteration and policy iteration.
+    """)
 
 
 if __name__ == "__main__":

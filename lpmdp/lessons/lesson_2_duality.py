@@ -1,5 +1,4 @@
-# A cell shows its last expression, and marimo writes the signatures.
-# ruff: noqa: B018
+# marimo writes the signatures of the cells.
 # mypy: ignore-errors
 
 import marimo
@@ -27,10 +26,15 @@ def _(mo):
     two sides meet and every term is 0. That is **complementary slackness**: a pair has no mass, or its
     constraint is tight.
 
+    The constraints say that one update of value iteration raises no entry of $V$. Then no later update does,
+    and the updates converge to $V^*$. So every feasible $V$ lies above $V^*$, and the dual finds the same
+    values as value iteration.
+
     ## Move the discount
 
     Each pair of the machine gives one line. The feasible region has a least point, $V^*$, and the lines
-    through it are the optimal actions. Watch which ones they are.
+    through it are the optimal actions. Watch which ones they are. Below the picture are the two
+    programs in fractions, as `lpmdp explain` writes them.
     """)
 
 
@@ -38,37 +42,36 @@ def _(mo):
 def _():
     import marimo as mo
 
-    import lpmdp
     from lpmdp import explain, plots
-    from lpmdp.lessons import check, machine
+    from lpmdp.lessons import checkers, controls, machine, panels, show, slider
 
-    return check, explain, lpmdp, machine, mo, plots
+    return (
+        checkers,
+        controls,
+        explain,
+        machine,
+        mo,
+        panels,
+        plots,
+        show,
+        slider,
+    )
 
 
 @app.cell(hide_code=True)
-def _(mo):
-    discount = mo.ui.slider(0.1, 0.9, 0.05, value=0.5, label="γ", show_value=True)
-    discount
+def _(controls, slider):
+    discount = slider("γ", [k / 20 for k in range(2, 19)], value=0.5)
+    controls(discount)
     return (discount,)
 
 
 @app.cell
-def _(discount, machine, plots):
-    mdp = machine(discount.value)
-    plots.dual_region(mdp)
-    return (mdp,)
+def _(discount, explain, machine, panels, plots, show):
+    def _draw(discount):
+        mdp = machine(discount)
+        return plots.dual_region(mdp, ax=panels(1)).figure, explain(mdp)
 
-
-@app.cell(hide_code=True)
-def _(mo):
-    mo.md(r"""
-    Here are the same two programs in fractions, as `lpmdp explain` writes them.
-    """)
-
-
-@app.cell
-def _(explain, mdp):
-    explain(mdp)
+    show(_draw, discount)
 
 
 @app.cell(hide_code=True)
@@ -87,9 +90,8 @@ def _():
 
 
 @app.cell(hide_code=True)
-def _(check, least_constant, lpmdp, machine):
-    _relaxed = lpmdp.solve(lpmdp.LP(machine(0.5), features=[[1], [1]]))
-    check(least_constant, _relaxed.objective / (1 - 0.5), "Every pair needs c ≥ r + γc.")
+def _(checkers, least_constant):
+    checkers.least_constant(least_constant)
 
 
 @app.cell(hide_code=True)
@@ -106,12 +108,17 @@ def _():
 
 
 @app.cell(hide_code=True)
-def _(check, explain, machine, tying_discount):
-    check(
-        tying_discount,
-        lambda gamma: "tied" in explain(machine(gamma)).reasons(),
-        "A worn machine that runs is worth 0. When is a repair worth 0 too?",
-    )
+def _(checkers, tying_discount):
+    checkers.tying_discount(tying_discount)
+
+
+@app.cell(hide_code=True)
+def _(mo):
+    mo.md(r"""
+    ## Reading
+
+    See Manne (1960) and Puterman. The command `lpmdp verify --claim 'lp.*'` tests these facts on many models.
+    """)
 
 
 if __name__ == "__main__":

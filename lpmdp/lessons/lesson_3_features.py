@@ -1,5 +1,4 @@
-# A cell shows its last expression, and marimo writes the signatures.
-# ruff: noqa: B018
+# marimo writes the signatures of the cells.
 # mypy: ignore-errors
 
 import marimo
@@ -37,12 +36,11 @@ def _(mo):
 def _():
     import marimo as mo
     import numpy as np
-    from matplotlib import pyplot as plt
 
     import lpmdp
-    from lpmdp.lessons import check, machine
+    from lpmdp.lessons import checkers, controls, panels, show, slider
 
-    return check, lpmdp, machine, mo, np, plt
+    return checkers, controls, lpmdp, mo, np, panels, show, slider
 
 
 @app.cell
@@ -51,29 +49,32 @@ def _(lpmdp, np):
     exact = lpmdp.solve(lpmdp.LP(mdp))
     polynomials = np.polynomial.legendre.legvander(np.linspace(-1, 1, 8), 7)
     relaxed = {m: lpmdp.solve(lpmdp.LP(mdp, features=polynomials[:, :m])) for m in range(1, 9)}
-    return exact, mdp, relaxed
+    return exact, relaxed
 
 
 @app.cell(hide_code=True)
-def _(mo):
-    size = mo.ui.slider(1, 8, value=2, label="number of features", show_value=True)
-    size
+def _(controls, slider):
+    size = slider("number of features", range(1, 9), value=2)
+    controls(size)
     return (size,)
 
 
 @app.cell(hide_code=True)
-def _(exact, plt, relaxed, size):
-    _figure, (_left, _right) = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
-    _left.plot(exact.values, "k.-", label="V*")
-    _left.plot(relaxed[size.value].values, "o--", label="Ψϑ")
-    _left.set(xlabel="state", ylabel="value")
-    _right.plot(list(relaxed), [solution.objective for solution in relaxed.values()], ".-", label="relaxed")
-    _right.plot(size.value, relaxed[size.value].objective, "o", color="C0", markersize=12)
-    _right.axhline(exact.objective, color="black", linestyle=":", label="R*")
-    _right.set(xlabel="number of features", ylabel="value of the program")
-    _left.legend()
-    _right.legend()
-    _figure
+def _(exact, panels, relaxed, show, size):
+    def _draw(size):
+        left, right = panels(2)
+        left.plot(exact.values, "k.-", label="V*")
+        left.plot(relaxed[size].values, "o--", label="Ψϑ")
+        left.set(xlabel="state", ylabel="value")
+        right.plot(list(relaxed), [one.objective for one in relaxed.values()], ".-", label="relaxed")
+        right.plot(size, relaxed[size].objective, "o", color="C0", markersize=12)
+        right.axhline(exact.objective, color="black", linestyle=":", label="R*")
+        right.set(xlabel="number of features", ylabel="value of the program")
+        left.legend()
+        right.legend()
+        return left.figure
+
+    show(_draw, size)
 
 
 @app.cell(hide_code=True)
@@ -93,15 +94,15 @@ def _():
 
 
 @app.cell(hide_code=True)
-def _(check, lpmdp, machine, one_feature_value):
-    _relaxed = lpmdp.solve(lpmdp.LP(machine(), features=[[1], [1]]))
-    check(one_feature_value, _relaxed.objective, "Any distribution over the pairs is now feasible.")
+def _(checkers, one_feature_value):
+    checkers.one_feature_value(one_feature_value)
 
 
 @app.cell(hide_code=True)
 def _(mo):
     mo.md(r"""
-    **2.** Two features are enough for the chain. Give an 8×2 matrix whose relaxation loses nothing.
+    **2.** Two features are enough for the chain of eight states with $\gamma = 0.8$. Give an 8×2 matrix whose
+    relaxation loses nothing. You may use `exact`, the solution above.
     """)
 
 
@@ -112,12 +113,19 @@ def _():
 
 
 @app.cell(hide_code=True)
-def _(check, exact, lpmdp, mdp, np, two_features):
-    def _loses_nothing(features):
-        value = lpmdp.solve(lpmdp.LP(mdp, features=features)).objective
-        return np.shape(features) == (8, 2) and np.isclose(value, exact.objective)
+def _(checkers, two_features):
+    checkers.two_features(two_features)
 
-    check(two_features, _loses_nothing, "The dual must be able to express V*, which is exact.values.")
+
+@app.cell(hide_code=True)
+def _(mo):
+    mo.md(r"""
+    ## Reading
+
+    For how much a relaxation can lose, see de Farias and Van Roy, and `lpmdp claims alp.error`. Bas-Serrano
+    and Neu study its policy, which can be poor even when its value is right:
+    `lpmdp claims saddle.realisable`.
+    """)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lpmdp.model.mdp import MDP
+from lpmdp.model.problems import QREPS
 
 
 def machine(discount: float = 0.5) -> MDP:
@@ -22,3 +23,10 @@ def machine(discount: float = 0.5) -> MDP:
 def bandit(rewards: Sequence[float], discount: float = 0.5) -> MDP:
     """One state, and an action for each reward."""
     return MDP(np.ones((1, len(rewards), 1)), [rewards], discount)
+
+
+def drifting_problem() -> QREPS:
+    """Two states and three features, on which exact on-policy steps take the regret past B₀."""
+    from lpmdp.theorems import catalogue
+
+    return catalogue()["propagation.on-policy-factored"].stored_cases()[0].instance.problem

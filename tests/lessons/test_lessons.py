@@ -1,7 +1,6 @@
+import functools
 import importlib
-import json
-import math
-import subprocess
+import pkgutil
 import sys
 from pathlib import Path
 
@@ -9,87 +8,90 @@ import marimo
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from matplotlib import pyplot
+from matplotlib.figure import Figure
 
 import lpmdp
 from lpmdp import lessons
 from lpmdp.cli.main import main
 
-CHAIN_VALUES = lpmdp.exact_optimum(lpmdp.models.chain(8, discount=0.8)).values.astype(float)
-
-# Each exercise's right answer, worked on paper, and a likely wrong one.
-ANSWERS = {
-    "lesson_1_occupancies": {
-        "good_mass": (1 / 3, 1 / 2),
-        "policy_of": (lambda mu: mu / mu.sum(axis=1, keepdims=True), lambda mu: mu / mu.sum(axis=0)),
-    },
-    "lesson_2_duality": {"least_constant": (4, 2), "tying_discount": (2 / 5, 0.5)},
-    "lesson_3_features": {
-        "one_feature_value": (2, 0.8),
-        "two_features": (np.column_stack([np.ones(8), CHAIN_VALUES]), np.vander(np.arange(8), 2)),
-    },
-    "lesson_4_reps": {"better_probability": (3 / 4, 2 / 3), "regret_bound": (2 * math.log(4), math.log(4))},
-    "lesson_5_qreps": {
-        "soft_values": (
-            lambda q, pi, alpha: np.log((pi * np.exp(alpha * q)).sum(axis=1)) / alpha,
-            lambda q, pi, alpha: q.max(axis=1),
-        ),
-        "loss_at_zero": (math.log(2) / math.log(3), 0.5),
-    },
-    # The odds grow by e⁵, so the gap halves from p = 1/(e⁵ − 1) = 0.0068 upwards.
-    "lesson_6_errors": {"first_failure": (8, 7), "stubborn_probability": (0.006, 0.007)},
-}
+NAMES = sorted(one.name for one in pkgutil.iter_modules(lessons.__path__) if one.name.startswith("lesson_"))
 
 
-def feedback(name, answers):
-    outputs, names = importlib.import_module(f"lpmdp.lessons.{name}").app.run(defs=answers)
-    assert any(isinstance(output, pyplot.Artist) for output in outputs)
+def run(number, **definitions):
+    return importlib.import_module(f"lpmdp.lessons.{NAMES[number - 1]}").app.run(defs=definitions)
+
+
+untouched = functools.cache(run)
+
+
+def shown(outputs, kind):
+    return [output for output in outputs if isinstance(output, kind)]
+
+
+def lines(axes):
+    return {line.get_label(): np.array(line.get_xydata()) for line in axes.lines}
+
+
+@pytest.mark.parametrize("number", range(1, len(NAMES) + 1))
+def test_a_lesson_runs_and_waits_for_answers(number):
+    outputs, _ = untouched(number)
+    assert [one.correct for one in shown(outputs, lessons.Feedback)] == [None] * (3 if number == 5 else 2)
     # Markdown takes a line that starts with a sign for a list, and then leaves the formula as it is.
-    assert not any("$$" in output.text for output in outputs if isinstance(output, marimo.Html))
-    pyplot.close("all")
-    return [output.correct for output in outputs if isinstance(output, lessons.Feedback)], names
+    assert not any("$" in output.text for output in shown(outputs, marimo.Html))
 
 
-@pytest.mark.parametrize("name", ANSWERS)
-def test_a_lesson_runs_and_tells_right_from_wrong(name):
-    right, wrong = ({key: pair[i] for key, pair in ANSWERS[name].items()} for i in (0, 1))
-    assert feedback(name, {})[0] == [None, None]
-    assert feedback(name, right)[0] == [True, True]
-    assert feedback(name, wrong)[0] == [False, False]
+def test_editing_a_lessons_model_leaves_its_checker_alone():
+    outputs, _ = run(1, mdp=lessons.machine(0.9), good_mass=1 / 3)
+    assert shown(outputs, lessons.Feedback)[0].correct
 
 
-def test_relaxed_values_lie_above_the_optimal_ones_as_the_lesson_says():
-    for solution in feedback("lesson_3_features", {})[1]["relaxed"].values():
-        assert (solution.values >= CHAIN_VALUES - 1e-7).all()
+def test_relaxed_values_lie_above_the_optimal_ones():
+    names = untouched(3)[1]
+    for solution in names["relaxed"].values():
+        assert (solution.values >= names["exact"].values - 1e-7).all()
 
 
-def test_an_unusable_answer_is_feedback():
-    assert lessons.check("<b>", 1.0, "").correct is False
-    assert "<b>" not in lessons.check("<b>", 1.0, "")._repr_html_()
+def test_policy_iteration_jumps_twice_and_q_reps_has_its_own_path():
+    drawn = lines(shown(untouched(4)[0], Figure)[0].axes[0])
+    assert len(drawn["policy iteration"]) == 3
+    along_reps = np.linspace(drawn["REPS"][:-1], drawn["REPS"][1:]).reshape(-1, 2)
+    assert max(np.linalg.norm(along_reps - point, axis=1).min() for point in drawn["Q-REPS"]) > 0.04
 
 
-def test_export_keeps_a_students_work(tmp_path):
-    def export():
-        command = [sys.executable, "-m", "lpmdp", "lessons", "2", "--jupyter", "--folder", tmp_path]
-        subprocess.run(command, check=True, capture_output=True)
+def test_the_gridworlds_long_arrows_lead_to_the_paying_corner():
+    arrows = shown(untouched(5)[0], Figure)[0].axes[0].collections[0]
+    long = (np.hypot(arrows.U, arrows.V) > 0.15) & (arrows.X + arrows.Y < 6)
+    assert len({*zip(arrows.X[long], arrows.Y[long], strict=True)}) == 15
+    assert (arrows.U + arrows.V)[long].min() > 0
 
-    export()
-    assert sorted(path.stem for path in tmp_path.glob("*.py")) == list(ANSWERS)
-    notebook = tmp_path / "lesson_2_duality.ipynb"
-    cells = json.loads(notebook.read_text(encoding="utf-8"))["cells"]
-    assert cells[0]["cell_type"] == "markdown"
-    names = {}
-    for cell in cells:  # Jupyter runs them from the top
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), names)
-    pyplot.close("all")
-    assert names["mdp"].discount == 0.5
 
-    mine = [notebook, notebook.with_suffix(".py")]
-    for path in mine:
-        path.write_text("mine")
-    export()
-    assert [path.read_text() for path in mine] == ["mine", "mine"]
+def test_the_bias_shrinks_with_eta_below_its_bound():
+    drawn = lines(shown(untouched(6)[0], Figure)[0].axes[1])
+    bias = drawn["logistic error"][:, 1]
+    assert (np.diff(bias) > 0).all()
+    assert bias[0] < bias[-1] / 50
+    assert (bias <= drawn["its bound"][:, 1]).all()
+
+
+def test_the_mirror_run_stays_below_the_bound_that_is_taught():
+    axes = shown(untouched(6)[0], Figure)[1].axes[0]
+    assert axes.get_title().startswith("B₀ = D(d*‖μ₀)/η + H(d*‖π₀)/α = 2.04")
+    assert lines(axes)["regret"][-1, 1] == pytest.approx(1.8125, abs=1e-4)
+
+
+def test_the_claims_end_as_the_text_says():
+    def verdicts(number):
+        return [output.verdict for output in untouched(number)[0] if hasattr(output, "verdict")]
+
+    assert verdicts(6) == verdicts(7) == ["refuted"]
+    assert verdicts(8) == ["refuted", "proved", "held"]
+    assert [output.formula for output in untouched(8)[0] if hasattr(output, "formula")] == ["1/(1−γ)"]
+
+
+def test_a_slider_keeps_a_value_between_its_steps():
+    assert lessons.slider("η", [1, 2, 4], value=3).value == 3
+    with pytest.raises(lpmdp.InvalidProblem, match="mirror, on-policy"):
+        lessons.choice("reference", ["mirror", "on-policy"], value="other")
 
 
 def test_the_server_is_private_and_works_on_a_copy(tmp_path, monkeypatch):

@@ -57,9 +57,11 @@ def regret(steps: Iterable[Step], *, ax: Axes | None = None) -> Axes:
     ax.plot(numbers, [step.regret for step in run], ".-", color=BLUE, label="regret")
     caveat = "" if run[0].bound_applies else " (not a bound for these features)"
     bounds = [step.bound for step in run]
-    if any(bound != run[0].initial_bound for bound in bounds):
+    if not np.allclose(bounds, run[0].initial_bound, rtol=1e-3, atol=0):  # or the two lines would coincide
         ax.plot(numbers, bounds, "--", color=ORANGE, label="B₀ + errors + drift" + caveat)
     ax.axhline(run[0].initial_bound, color="black", ls=":", label="B₀" + caveat)
+    formula = "D(d*‖μ₀)/η" + " + H(d*‖π₀)/α" * run[0].problem.q_form
+    ax.set_title(f"B₀ = {formula} = {run[0].initial_bound:.4g}", size=10)
     ax.set(xlabel="steps K", ylabel="Σ (R* − R(πₖ))")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend()

@@ -75,7 +75,11 @@ def polytope(
     for (name, path), colour, style in zip(
         paths.items(), (BLUE, ORANGE, GREEN), ("o-", "s-", "^--"), strict=False
     ):
-        ax.plot(*path[:, shown].T, style, color=colour, ms=3.5, lw=1.2, label=name)
+        ax.plot(*path[:, shown].T, style, color=colour, ms=3.5, lw=1.2, label=name, zorder=2.5)
+    for before, after in itertools.pairwise(paths["policy iteration"][:, shown] if paths else ()):
+        # A jump often runs along an edge, where a line alone would pass for the outline.
+        head = {"arrowstyle": "-|>", "color": GREEN, "lw": 0, "mutation_scale": 22}
+        ax.annotate("", before + 0.6 * (after - before), before, arrowprops=head)
     if mark is not None:
         ax.plot(*mdp.to_pairs(mark, "mark")[shown], "D", color=ORANGE, mec="black", label="μ", zorder=5)
     ax.set(xlabel="μ" + pair_label(mdp, shown[0]), ylabel="μ" + pair_label(mdp, shown[1]))
