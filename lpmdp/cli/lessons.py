@@ -47,12 +47,14 @@ def command(number: int | None, folder: Path, jupyter: bool, port: int | None, h
 def _copies(folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     copies = []
-    for source in resources.files("lpmdp.lessons").iterdir():
+    for source in sorted(resources.files("lpmdp.lessons").iterdir(), key=lambda source: source.name):
         if source.name.startswith("lesson_"):
-            copies.append(folder / source.name)
-            if not os.path.lexists(copies[-1]):
-                write_atomically(copies[-1], source.read_bytes())
-    return sorted(copies)
+            copies.append(copy := folder / source.name)
+            if not os.path.lexists(copy):
+                write_atomically(copy, source.read_bytes())
+            elif copy.is_file() and copy.read_bytes() != source.read_bytes():
+                click.echo(f"Kept {copy}, which is edited or out of date. Move it to get the current lesson.")
+    return copies
 
 
 def _export(lesson: Path) -> None:

@@ -51,30 +51,18 @@ def panels(count: int) -> Any:
 
 
 def show(draw: Callable[..., Any], *elements: Any) -> Any:
-    """Display what ``draw`` returns for the values of some controls, and again whenever one of them moves.
+    """Display what ``draw`` returns for the values of some controls, and again whenever one moves."""
 
-    ``draw`` returns a figure, anything else that a notebook can display, or a tuple of these.
-    """
-
-    def outputs() -> tuple[Any, ...]:
-        drawn = draw(*(element.value for element in elements))
-        return drawn if isinstance(drawn, tuple) else (drawn,)
+    def output() -> Any:
+        return draw(*(element.value for element in elements))
 
     if not _in_jupyter():
-        import marimo
-
-        first, *rest = outputs()
-        return marimo.vstack([first, *rest]) if rest else first
+        return output()
     from IPython.display import display
 
-    places = [display(_for_jupyter(output), display_id=True) for output in outputs()]
-
-    def redraw(_change: Any) -> None:
-        for place, output in zip(places, outputs(), strict=True):
-            place.update(_for_jupyter(output))
-
+    place = display(_for_jupyter(output()), display_id=True)
     for element in elements:
-        element.observe(redraw, "value")
+        element.observe(lambda _change: place.update(_for_jupyter(output())), "value")
     return None
 
 

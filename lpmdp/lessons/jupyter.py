@@ -12,7 +12,7 @@ from lpmdp.errors import LpmdpError, require
 def export(lesson: Path) -> str:
     """marimo's own export, with the cells joined that must run together.
 
-    Jupyter runs one cell at a time. So an answer is joined to its checker, and controls to their picture.
+    Jupyter runs one cell at a time. So an answer is joined to its checker, and controls to their pictures.
     """
     require("nbformat", "lessons")
     import nbformat
@@ -25,8 +25,7 @@ def export(lesson: Path) -> str:
     cells = notebook.cells[:1]
     for cell in notebook.cells[1:]:
         last = cells[-1]
-        are_code = last.cell_type == cell.cell_type == "code"
-        if are_code and (_last_call(last) == "controls" or _last_call(cell) in ("checkers", "check")):
+        if last.cell_type == cell.cell_type == "code" and _last_call(cell) in ("checkers", "check", "show"):
             last.source += "\n\n" + cell.source
             last.metadata = {}  # which would hide the code
         else:

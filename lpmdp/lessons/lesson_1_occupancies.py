@@ -1,5 +1,6 @@
 # marimo writes the signatures of the cells.
 # mypy: ignore-errors
+# ruff: noqa: B018
 
 import marimo
 
@@ -55,7 +56,7 @@ def _():
 @app.cell
 def _(machine):
     mdp = machine(discount=0.5)
-    mdp  # noqa: B018 (a cell shows its last expression)
+    mdp
     return (mdp,)
 
 

@@ -66,12 +66,13 @@ def _(controls, slider):
 
 
 @app.cell
-def _(discount, explain, machine, panels, plots, show):
-    def _draw(discount):
-        mdp = machine(discount)
-        return plots.dual_region(mdp, ax=panels(1)).figure, explain(mdp)
+def _(discount, machine, panels, plots, show):
+    show(lambda discount: plots.dual_region(machine(discount), ax=panels(1)).figure, discount)
 
-    show(_draw, discount)
+
+@app.cell
+def _(discount, explain, machine, show):
+    show(lambda discount: explain(machine(discount)), discount)
 
 
 @app.cell(hide_code=True)

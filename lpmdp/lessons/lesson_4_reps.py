@@ -41,9 +41,9 @@ def _(mo):
 
     $$\mu_k = \arg\max_{\text{flows } \mu}\ \langle \mu, r \rangle - \frac{1}{\eta} D(\mu \,\|\, \mu_{k-1}).$$
 
-    The **step size** $\eta > 0$ makes moving cheap or dear. Its policy $\pi_k$ is $\mu_k$ with each state's
-    row scaled to sum to 1. With a squared distance in place of $D$ this would be projected gradient ascent.
-    With $D$ it is called **mirror descent**.
+    The **step size** $\eta > 0$ makes moving cheap or dear. The new policy $\pi_k$ is $\mu_k$ with each
+    state's row scaled to sum to 1. With a squared distance in place of $D$ this would be projected gradient
+    ascent. With $D$ it is called **mirror descent**.
 
     ## Solving one step
 
@@ -90,10 +90,10 @@ def _(mo):
 
     ## Move the step size
 
-    On the left are the flows of lesson 1's machine, with $\gamma = 0.8$. Policy iteration jumps to a wrong
-    vertex, and from there to the best one. REPS keeps inside, and as $\eta$ grows its first step nears the
-    optimum. Q-REPS also pays for changing the policy, and takes another path. On the right, the regret of
-    REPS levels off below $B_0$.
+    The first picture shows the flows of lesson 1's machine, with $\gamma = 0.8$. Policy iteration, which
+    finds a policy's values and then turns greedy for them, jumps to a wrong vertex and from there to the best
+    one. REPS keeps inside, and as $\eta$ grows its first step nears the optimum. Q-REPS also pays for
+    changing the policy, and takes another path. In the second, the regret of REPS stays below $B_0$.
     """)
 
 
@@ -116,13 +116,21 @@ def _(controls, slider):
 
 
 @app.cell
-def _(eta, lpmdp, machine, panels, plots, show):
+def _(eta, machine, panels, plots, show):
+    mdp, start = machine(discount=0.8), [[0.1, 0.9], [0.95, 0.05]]
+
     def _draw(eta):
-        mdp, start = machine(discount=0.8), [[0.1, 0.9], [0.95, 0.05]]
-        left, right = panels(2)
-        plots.polytope(mdp, steps=30, eta=eta, alpha=eta / 2, start=start, ax=left)
-        plots.regret(lpmdp.iterate(lpmdp.REPS(mdp, eta=eta, ref_policy=start), steps=30), ax=right)
-        return left.figure
+        return plots.polytope(mdp, steps=30, eta=eta, alpha=eta / 2, start=start, ax=panels(1)).figure
+
+    show(_draw, eta)
+    return mdp, start
+
+
+@app.cell
+def _(eta, lpmdp, mdp, panels, plots, show, start):
+    def _draw(eta):
+        run = lpmdp.iterate(lpmdp.REPS(mdp, eta=eta, ref_policy=start), steps=30)
+        return plots.regret(run, ax=panels(1)).figure
 
     show(_draw, eta)
 

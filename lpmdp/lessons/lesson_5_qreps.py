@@ -112,12 +112,16 @@ def _(controls, slider):
 
 
 @app.cell
-def _(alpha, bandit, eta, lpmdp, machine, panels, plots, show):
+def _(alpha, bandit, eta, lpmdp, panels, plots, show):
     def _draw(eta, alpha):
-        axes = plots.losses(lpmdp.QREPS(bandit([-2, -2]), eta=eta, alpha=alpha), ax=panels(1))
-        return axes.figure, lpmdp.crosscheck(lpmdp.QREPS(machine(), eta=eta, alpha=alpha))
+        return plots.losses(lpmdp.QREPS(bandit([-2, -2]), eta=eta, alpha=alpha), ax=panels(1)).figure
 
     show(_draw, eta, alpha)
+
+
+@app.cell
+def _(alpha, eta, lpmdp, machine, show):
+    show(lambda eta, alpha: lpmdp.crosscheck(lpmdp.QREPS(machine(), eta=eta, alpha=alpha)), eta, alpha)
 
 
 @app.cell(hide_code=True)
@@ -141,6 +145,7 @@ def _(mo):
 
     The bottom right corner of this gridworld pays 1. An arrow's length is the probability of its action, and
     the colour is the policy's value. The policy starts uniform, and step by step turns towards that corner.
+    Where right and down are about equally good, it keeps both.
     """)
 
 
@@ -154,12 +159,10 @@ def _(controls, slider):
 @app.cell
 def _(lpmdp, panels, plots, show, steps):
     def _draw(steps):
-        grid = lpmdp.models.gridworld(4, discount=0.9)
-        run = list(lpmdp.iterate(lpmdp.QREPS(grid, eta=3, alpha=3), steps=steps))
-        left, right = panels(2)
-        plots.gridworld(lpmdp.policy_values(grid, run[-1].policy), run[-1].policy, ax=left)
-        plots.regret(run, ax=right)
-        return left.figure
+        grid = lpmdp.models.gridworld(3, 4, discount=0.9)
+        *_, last = lpmdp.iterate(lpmdp.QREPS(grid, eta=3, alpha=3), steps=steps)
+        values = lpmdp.policy_values(grid, last.policy)
+        return plots.gridworld(values, last.policy, shape=(3, 4), ax=panels(1)).figure
 
     show(_draw, steps)
 

@@ -76,7 +76,7 @@ def _():
 
 @app.cell(hide_code=True)
 def _(controls, slider):
-    eta = slider("η", [0.03, 0.1, 0.3, 1, 2], value=2)
+    eta = slider("η", [0.02, 0.05, 0.1, 0.2, 0.5, 1], value=1)
     controls(eta)
     return (eta,)
 
@@ -94,9 +94,9 @@ def _(eta, lpmdp, machine, np, panels, show, squared_estimate):
         left.plot(ts, exact, color="black", label="$G$")
         left.plot(ts, sampled, label=r"$\tilde G$, from one next state")
         left.fill_between(ts, exact, sampled, alpha=0.25, label="bias")
-        left.set(xlabel="t", ylabel="loss")
+        left.set(xlabel="t", ylabel="loss", ylim=(0.7, 1.4))
 
-        etas, problem, q = np.geomspace(0.02, 2, 15), lpmdp.QREPS(machine(discount=0.9)), [[2, 2], [0, 0]]
+        etas, problem, q = np.geomspace(0.01, 1, 15), lpmdp.QREPS(machine(discount=0.9)), [[2, 2], [0, 0]]
         squared = squared_estimate(problem, q).value - lpmdp.squared_bellman_error(problem, q).value
         right.loglog(etas, [np.ptp(_losses(one, 2)) for one in etas], label="logistic error")
         right.loglog(eta, np.ptp(_losses(eta, 2)), "o", color="C0", markersize=10)
@@ -199,7 +199,8 @@ def _(mo):
     mo.md(r"""
     ## Exercises
 
-    **1.** On-policy, after how many steps does the regret above first pass $B_0$?
+    **1.** On-policy, after how many steps does the regret above first pass $B_0$? One dot lies a hair below
+    the line. To be sure, print `step.regret` for each step of `lpmdp.iterate(drifting_problem(), steps=12)`.
     """)
 
 

@@ -60,8 +60,8 @@ def _(mo):
     ## Change the penalty
 
     On the left is the best $w$, with a dot for each pair of the machine. On the right are the masses that
-    result. `chi_squared` gives the poor pairs no mass at all. The others only shrink them, and `reverse_kl`
-    does so most slowly. As $\eta$ grows, all four near the optimum of the LP.
+    result. Once $y \le -1$, `chi_squared` gives a pair no mass at all. The others only shrink it, and
+    `reverse_kl` does so most slowly. As $\eta$ grows, all four near the optimum of the LP.
     """)
 
 
@@ -94,7 +94,7 @@ def _():
 @app.cell(hide_code=True)
 def _(choice, controls, slider):
     penalty = choice("penalty", ["kl", "chi_squared", "reverse_kl", "hellinger"], value="chi_squared")
-    eta = slider("η", [0.1, 0.3, 1, 3, 10, 30], value=3)
+    eta = slider("η", [0.1, 0.3, 1, 3, 10, 30], value=10)
     controls(penalty, eta)
     return eta, penalty
 
@@ -182,7 +182,8 @@ def _(backup, cp, lpmdp, np):
 @app.cell(hide_code=True)
 def _(mo):
     mo.md(r"""
-    The dual's minimum is too large, so the derivation has a mistake. The second exercise finds it.
+    As it was first written, the dual's minimum is too large, so the derivation has a mistake. The second
+    exercise finds it.
 
     ## Exercises
 

@@ -154,8 +154,9 @@ def _(mo):
     ## Your turn
 
     The claim below says that an update never raises the residual. It holds, which means only that nothing
-    tried broke it. Is there a factor to spare? Change the last line to `lpmdp.sharpen` or `lpmdp.prove`, as
-    above, and then write a conjecture of your own.
+    tried broke it. Is there a factor to spare? Change the last line to
+    `lpmdp.sharpen(mine, by="discount", trials=400)`. Put the factor into the claim, try `lpmdp.prove(mine)`,
+    and then write a conjecture of your own.
 
     `lpmdp.quantities` has more words, such as `greedy`, `policy_values` and `span`, and plain NumPy works
     too. If the verdict is **inconclusive**, the tool could not decide, and says why.

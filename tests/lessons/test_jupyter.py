@@ -8,14 +8,15 @@ from lpmdp.cli.main import main
 def export(folder):
     done = CliRunner().invoke(main, ["lessons", "2", "--jupyter", "--folder", str(folder)])
     assert done.exit_code == 0, done.output
-    return folder / "lesson_2_duality.ipynb"
+    return done.output
 
 
 def test_an_export_works_in_a_kernel(tmp_path, monkeypatch):
     pytest.importorskip("ipywidgets")
     nbclient = pytest.importorskip("nbclient")
     monkeypatch.delenv("MPLBACKEND", raising=False)
-    notebook = nbformat.read(export(tmp_path), as_version=4)
+    export(tmp_path)
+    notebook = nbformat.read(tmp_path / "lesson_2_duality.ipynb", as_version=4)
 
     def edited(old, new):
         (cell,) = [cell for cell in notebook.cells if old in cell.source]
@@ -42,6 +43,6 @@ def test_an_export_keeps_a_students_work(tmp_path):
     mine = [tmp_path / "lesson_2_duality.ipynb", tmp_path / "lesson_2_duality.py"]
     for path in mine:
         path.write_text("mine")
-    export(tmp_path)
+    assert export(tmp_path).count("out of date") == 1
     assert [path.read_text() for path in mine] == ["mine", "mine"]
     assert len(list(tmp_path.glob("*.py"))) == 8

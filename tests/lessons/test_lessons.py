@@ -60,8 +60,8 @@ def test_policy_iteration_jumps_twice_and_q_reps_has_its_own_path():
 
 def test_the_gridworlds_long_arrows_lead_to_the_paying_corner():
     arrows = shown(untouched(5)[0], Figure)[0].axes[0].collections[0]
-    long = (np.hypot(arrows.U, arrows.V) > 0.15) & (arrows.X + arrows.Y < 6)
-    assert len({*zip(arrows.X[long], arrows.Y[long], strict=True)}) == 15
+    long = (np.hypot(arrows.U, arrows.V) > 0.15) & (arrows.X + arrows.Y < 5)
+    assert len({*zip(arrows.X[long], arrows.Y[long], strict=True)}) == 11
     assert (arrows.U + arrows.V)[long].min() > 0
 
 
@@ -86,6 +86,12 @@ def test_the_claims_end_as_the_text_says():
     assert verdicts(6) == verdicts(7) == ["refuted"]
     assert verdicts(8) == ["refuted", "proved", "held"]
     assert [output.formula for output in untouched(8)[0] if hasattr(output, "formula")] == ["1/(1−γ)"]
+
+
+def test_chi_squared_empties_a_pair():
+    dots = lines(shown(untouched(7)[0], Figure)[0].axes[0])["the four pairs"]
+    assert dots[:, 1] == pytest.approx(np.maximum(1 + dots[:, 0], 0), abs=1e-6)
+    assert dots[:, 1].min() < 1e-9
 
 
 def test_a_slider_keeps_a_value_between_its_steps():
