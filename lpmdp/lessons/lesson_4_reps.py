@@ -110,7 +110,7 @@ def _():
 
 @app.cell(hide_code=True)
 def _(controls, slider):
-    eta = slider("η", [0.25, 0.5, 1, 2, 4, 8, 16], value=2)
+    eta = slider("η", [0.5, 1, 2, 4, 8, 16, 64], value=8)
     controls(eta)
     return (eta,)
 

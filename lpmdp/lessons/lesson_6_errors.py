@@ -199,7 +199,7 @@ def _(mo):
     mo.md(r"""
     ## Exercises
 
-    **1.** On-policy, after how many steps does the regret above first pass $B_0$? One dot lies a hair below
+    **1.** On-policy, after how many steps does the regret above first pass $B_0$? One dot lies just below
     the line. To be sure, print `step.regret` for each step of `lpmdp.iterate(drifting_problem(), steps=12)`.
     """)
 
