@@ -59,7 +59,7 @@ def test_policy_iteration_jumps_twice_and_q_reps_has_its_own_path():
 
 
 def test_the_gridworlds_long_arrows_lead_to_the_paying_corner():
-    arrows = shown(untouched(5)[0], Figure)[0].axes[0].collections[0]
+    arrows = shown(untouched(5)[0], Figure)[1].axes[0].collections[0]
     long = (np.hypot(arrows.U, arrows.V) > 0.15) & (arrows.X + arrows.Y < 5)
     assert len({*zip(arrows.X[long], arrows.Y[long], strict=True)}) == 11
     assert (arrows.U + arrows.V)[long].min() > 0
