@@ -34,17 +34,11 @@ _RARE = 1e-6  # below this mass a state's row of the policy is taken from V, and
 def completed(problem: Problem, side: str, point: Point) -> Point | None:
     """The point with V and the policy right at every state, or None if that cannot be had."""
     terms, flow = problem.penalties, problem.flow
-    if (
-        problem.basis is not None
-        or problem.functions
-        or len(terms) > 1
-        or not all(t.acts_on_policy for t in terms)
-    ):
+    on_policy_alone = not problem.functions and all(term.acts_on_policy for term in terms)
+    if problem.basis is not None or len(terms) > 1 or not on_policy_alone:
         return None
-    rewards, pairs = (
-        problem.priced_rewards(point.prices.clip(0)),
-        problem.allowed & ~flow.terminal[flow.pair_state],
-    )
+    rewards = problem.priced_rewards(point.prices.clip(0))
+    pairs = problem.allowed & ~flow.terminal[flow.pair_state]
     if terms and not len(flow.masses):
         pairs = graphs.surely_reaching(flow.model, flow.terminal, pairs)
     for candidate in _candidates(problem, side, point, rewards, pairs):
@@ -95,19 +89,16 @@ def _biases(
         return
     paid = flow.backup(values * anchors, rewards - gains[flow.pair_state])
     pairs = _keeps_gain(problem, gains) & ~anchors[flow.pair_state]
-    M, source = (
-        cp.Constant(flow.M @ sparse.diags_array(1.0 * ~anchors)),
-        cp.Constant(~anchors / flow.n_states),
-    )
+    M = cp.Constant(flow.M @ sparse.diags_array(1.0 * ~anchors))
+    source = cp.Constant(~anchors / flow.n_states)
     build = linear.lp_primal if side == "primal" else linear.lp_dual
     for found in _solves(problem, build, paid, pairs, M=M, source=source, normalised=False):
         yield np.where(anchors, values, found["values"])
 
 
 def _keeps_gain(problem: Problem, gains: Floats) -> Bools:
-    return problem.flow.bellman_error(gains, 0 * problem.flow.rewards) >= -_LINEAR * typical_reward(
-        problem.mdp
-    )
+    drifts = problem.flow.bellman_error(gains, 0 * problem.flow.rewards)
+    return drifts >= -_LINEAR * typical_reward(problem.mdp)
 
 
 def _with_policy(problem: Problem, point: Point, rewards: Floats, pairs: Bools) -> Point | None:
