@@ -118,5 +118,8 @@ class Symbol(Number):
                 stop(NotRunnable("a number that may be large is rounded to an integer"))
         return whole
 
+    def __hash__(self) -> int:
+        stop(NotRunnable("a symbol cannot be a key, since it may equal another"))
+
     def __repr__(self) -> str:
         return "(a symbol)"

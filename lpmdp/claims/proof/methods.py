@@ -94,9 +94,11 @@ def orderings(obligation: Obligation, seconds: float) -> Attempt:
     system, deadline = obligation.system, time.monotonic() + seconds
     lemmas: list[Clause] = []
     queries: tuple[str, ...] = ()
+    hurried = False
     for difference in obligation.differences():
         exceeds = (system.atom(difference.max(), ">"),)
         proof = _relaxed(system.formula([*system.conditions, exceeds]), (deadline - time.monotonic()) / 4, 1)
+        hurried |= proof.needs_time
         if proof.queries:
             lemmas += [(system.atom(-entry, ">="),) for entry in difference]
             queries += proof.queries
@@ -104,7 +106,7 @@ def orderings(obligation: Obligation, seconds: float) -> Attempt:
     attempt = _relaxed(formula, deadline - time.monotonic(), 1)
     if not attempt.queries and not attempt.needs_time:
         attempt = _relaxed(formula, deadline - time.monotonic(), 2)
-    return attempt._replace(queries=attempt.queries and queries + attempt.queries)
+    return Attempt(attempt.queries and queries + attempt.queries, needs_time=hurried or attempt.needs_time)
 
 
 METHODS: tuple[Method, ...] = (
