@@ -97,15 +97,18 @@ def orderings(obligation: Obligation, seconds: float) -> Attempt:
     hurried = False
     for difference in obligation.differences():
         exceeds = (system.atom(difference.max(), ">"),)
-        proof = _relaxed(system.formula([*system.conditions, exceeds]), (deadline - time.monotonic()) / 4, 1)
+        formula, turn = system.formula([*system.conditions, exceeds]), (deadline - time.monotonic()) / 4
+        is_scaled = any(getattr(entry, "denominator", None) for entry in difference)  # by 1/(1 − γ), say
+        proof = _relaxed(formula, turn, 1, discounted=is_scaled)
         hurried |= proof.needs_time
         if proof.queries:
             lemmas += [(system.atom(-entry, ">="),) for entry in difference]
             queries += proof.queries
     formula = system.formula([*obligation.formula.clauses, *lemmas])
-    attempt = _relaxed(formula, deadline - time.monotonic(), 1)
-    if not attempt.queries and not attempt.needs_time:
-        attempt = _relaxed(formula, deadline - time.monotonic(), 2)
+    for rounds in (1, 2, 3):
+        attempt = _relaxed(formula, deadline - time.monotonic(), rounds)
+        if attempt.queries or attempt.needs_time:
+            break
     return Attempt(attempt.queries and queries + attempt.queries, needs_time=hurried or attempt.needs_time)
 
 
