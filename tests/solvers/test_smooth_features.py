@@ -57,3 +57,12 @@ def test_features_whose_rank_floats_cannot_tell_are_refused():
     problem = lpmdp.REPS(models.garnet(30, 3, 3), 20, np.vander(np.linspace(0, 1, 30)))
     with pytest.raises(lpmdp.NotConverged, match="orthogonal polynomials"):
         lpmdp.solve(problem)
+
+
+def test_weights_that_floats_cannot_hold_are_refused():
+    mdp = models.riverswim(260, discount=0.5)
+    problem = lpmdp.QREPS(
+        mdp, 1.4, 0.8, np.kron(cosines(260, 7), np.eye(2)), ref_occupancy=mdp.available / 520
+    )
+    with pytest.raises(lpmdp.NotConverged, match="no θ in floats"):
+        solve_by_barrier(problem)

@@ -65,7 +65,7 @@ def solve_by_barrier(problem: Regularised) -> Solution:
     mu, prices = point.x[: used.sum()], point.z[len(point.z) - len(scales) :]
     prices = np.where(prices > point.x[len(point.x) - len(scales) :] * span(terms.rewards), prices, 0.0)
 
-    # The loss is evaluated at Q itself, on the pairs that can have mass, since θ in floats may not give Q.
+    # The loss is evaluated at Q itself, on the pairs that can have mass, since θ in floats gives fewer digits.
     heaviest, log_kept = terms.taken[used][mu.argmax()], log_sum(terms.log_weights[used])
     kept = replace(
         terms,
@@ -75,9 +75,12 @@ def solve_by_barrier(problem: Regularised) -> Solution:
         log_mass=terms.log_mass + log_kept,
     )
     loss = Loss(kept, path.q - path.q[heaviest])
-    if not np.abs(loss.mu[used] - mu).sum() < 1e-6:
-        raise NotConverged("The interior-point method lost the digits of Q.")
-    theta, level = _levelled(dense(terms.features), path.theta[:-1, 0] / path.units, heaviest)
+    features = dense(terms.features)
+    theta, level = _levelled(features, path.theta[:-1, 0] / path.units, heaviest)
+    by_theta = Loss(kept, accurate_product(features, theta[:, None]).ravel() - level).value
+    scale = max(problem.mdp.reward_scale, abs(loss.value))
+    if not (np.abs(loss.mu[used] - mu).sum() < 1e-6 and abs(by_theta - loss.value) < 1e-7 * scale):
+        raise NotConverged("The weights are so large that no θ in floats is a minimiser.")
     dual, masses = Loss(kept, loss.q + level), (loss.log_mu, loss.log_policy)
     solution = featured_solution(problem, loss.value, prices / scales, dual, *masses, method="interior-point")
     return replace(solution, theta=theta, iterations=steps, residual=float(point.x @ point.z))
