@@ -65,7 +65,7 @@ def solve_by_barrier(problem: Regularised) -> Solution:
     mu, prices = point.x[: used.sum()], point.z[len(point.z) - len(scales) :]
     prices = np.where(prices > point.x[len(point.x) - len(scales) :] * span(terms.rewards), prices, 0.0)
 
-    # The loss is evaluated at Q itself, on the pairs that can have mass, since θ in floats gives fewer digits.
+    # The loss is taken at Q itself, on the pairs that can have mass, since θ in floats gives fewer digits.
     heaviest, log_kept = terms.taken[used][mu.argmax()], log_sum(terms.log_weights[used])
     kept = replace(
         terms,
