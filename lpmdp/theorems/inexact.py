@@ -1,6 +1,7 @@
 """Runs of REPS and Q-REPS under each kind of error, and the talk's bound on their regret."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def three_gradient_steps(problem: REPS | QREPS, theta: Floats) -> Floats:
     return theta
 
 
-def talks_bound(steps: list[Step], ratio: float) -> Floats:
+def talks_bound(steps: list[Any], ratio: float) -> Floats:
     """B₀ + Σ ε_k + C_γ (√α/(1−γ) + √η) Σ √ε_k after each step, with ``ratio`` for C_γ."""
     problem, errors = steps[0].problem, np.array([step.error for step in steps])
     weight = np.sqrt(problem.alpha) / (1 - problem.mdp.discount) + np.sqrt(problem.eta)
