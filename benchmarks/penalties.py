@@ -77,6 +77,7 @@ def horizons(options):
         "Penalties over a horizon, on a Garnet of 100 states", "Penalty", "Steps", "Time a step", "MB"
     )
     for name in "chi_squared", "entropy":
+        _solve(models.garnet(100, DISCOUNT).replace(horizon=2), name)  # so that no child loads a kernel
         for steps in options.pick([3], [10, 100, 1000]):
             timing = measure(_ours(models.garnet(100, DISCOUNT).replace(horizon=steps, discount=1), name))
             right = timing.error <= OURS * steps
