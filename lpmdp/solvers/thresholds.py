@@ -61,4 +61,5 @@ HIGHS_WORK = 1e12  # operations in one factorisation, past which HiGHS would tak
 
 WHOLE_NEWTON_SYSTEM = 120  # unknowns up to which an LU of the whole system costs no more than a reduced one
 DENSE_NEWTON_CELLS = 60_000  # masses × equations, up to which dense products beat the overhead of sparse ones
+SYMMETRIC_ORDERING = 3000  # unknowns from which an LU that keeps to the diagonal is worth trying first
 FLAT_CURVATURE = 1e-3  # of the typical one. Eliminating a flatter mass would drown the light ones

@@ -161,7 +161,7 @@ def test_masses_below_the_smallest_float_over_a_horizon(kind):
     assert lpmdp.certify_solution(problem, solution).accepts(1e-10)
 
 
-def test_a_run_of_a_billion_steps_is_resolved():
+def test_a_run_of_millions_of_steps_is_resolved():
     mdp = models.riverswim(18)
     mdp = mdp.replace(rewards=-1e-3 - mdp.to_table(mdp.rewards), goal=[17])
     problem = lpmdp.Convex(mdp, penalties.chi_squared(1e-6))

@@ -104,11 +104,23 @@ def _solve(
 
 
 def _solve_sparse(system: Matrix, right: Floats) -> Floats:
-    """A weak diagonal calls for partial pivoting, and for an ordering that allows for it."""
-    system = sparse.csc_array(system)
+    """A weak diagonal calls for partial pivoting, and for an ordering that allows for it.
+
+    A long row, such as a feature's, fills the factors in if it is an early pivot. So a large system is first
+    tried with its long rows scaled down, and with pivots on the diagonal wherever they will do.
+    """
+    system = sparse.csr_array(system)
     if (np.abs(system.diagonal()) >= 0.01 * dense(abs(system).max(axis=0)).ravel()).mean() > 0.99:
         return solve_factored(system, right)
+    scales = np.ones((len(right), 1))
+    if len(right) > thresholds.SYMMETRIC_ORDERING:
+        lengths = np.diff(system.indptr)
+        scales[lengths > 3 * np.median(lengths) + 20] = 1e-6
+        solution = solve_factored(sparse.csr_array(system * scales), right * scales)
+        sizes = (abs(system) @ np.abs(solution)).max(axis=0)
+        if (np.abs(system @ solution - right) <= 1e-9 * sizes).all():
+            return solution
     try:
-        return linalg.splu(system).solve(right)
+        return linalg.splu(sparse.csc_array(system * scales)).solve(right * scales)
     except RuntimeError:  # exactly singular
         return np.full(right.shape, np.nan)
