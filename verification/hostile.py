@@ -3,7 +3,6 @@
 To rebuild instance i in Python, from this folder: from hostile_instances import instance; instance(i, group).
 """
 
-import argparse
 import sys
 from collections import Counter
 from typing import Any, NamedTuple
@@ -20,6 +19,7 @@ from judging import (
     judge_objective,
     judge_unbounded,
     kind_of,
+    study_options,
 )
 from matplotlib.figure import Figure
 from study import BLUE, GREY, ORANGE, PINK, SKY, panels, run, table
@@ -175,14 +175,9 @@ def study(indices: dict[str, range], jobs: int, ours_only: bool) -> tuple[Figure
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--group", choices=GROUPS, action="append", help="default: all")
-    parser.add_argument("--instances", type=int, help="of each group; only the full run writes its results")
-    parser.add_argument("--first", type=int, default=0, help="where a partial run starts")
-    parser.add_argument("--jobs", type=int, default=2)
+    parser = study_options(__doc__)
     parser.add_argument("--ours-only", action="store_true", help="leave the peers out, and write nothing")
     parser.add_argument("--quick", action="store_true", help="run a tiny version and write nothing")
-    parser.add_argument("--show", type=int, metavar="INDEX", help="rebuild one instance and judge it")
     options = parser.parse_args()
     groups = options.group or GROUPS
     if options.show is not None:

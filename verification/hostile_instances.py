@@ -1,13 +1,13 @@
 """The hostile study's instances. ``instance(i, group)`` always builds the same problem."""
 
 import numpy as np
+from judging import GROUPS
 
 import lpmdp
 from lpmdp import penalties
 from lpmdp.errors import Unbounded
 from lpmdp.model.problems import Problem
 
-GROUPS = ("discounted and average", "horizon", "total", "penalties")
 KINDS = (lpmdp.LP, lpmdp.QLP, lpmdp.REPS, lpmdp.QREPS)
 DIVERGENCES = (penalties.kl, penalties.chi_squared, penalties.reverse_kl, penalties.hellinger)
 PENALTIES = (*DIVERGENCES, penalties.entropy, penalties.sparse)

@@ -1,5 +1,6 @@
 """How the hostile and the ordinary study judge an objective: by certificates, whoever's answer they use."""
 
+import argparse
 import math
 from collections.abc import Mapping
 from fractions import Fraction
@@ -11,9 +12,20 @@ from lpmdp.certify.solution import Certificate
 from lpmdp.errors import Unbounded
 from lpmdp.model.problems import Problem
 
+GROUPS = ("discounted and average", "horizon", "total", "penalties")
 TOLERANCE = 1e-6
 # These stand for the answer of a solver that says so. None stands for no answer.
 INFEASIBLE, UNBOUNDED = "infeasible", "unbounded"
+
+
+def study_options(about: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("--group", choices=GROUPS, action="append", help="default: all")
+    parser.add_argument("--instances", type=int, help="of each group; only the full run writes its results")
+    parser.add_argument("--first", type=int, default=0, help="where a partial run starts")
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--show", type=int, metavar="INDEX", help="rebuild one instance and judge it")
+    return parser
 
 
 def kind_of(problem: Problem) -> str:

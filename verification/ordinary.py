@@ -4,7 +4,6 @@ An interrupted run resumes where it stopped, unless the code has changed. The ex
 is wrong, something crashes, or a cross-check disagrees.
 """
 
-import argparse
 import hashlib
 import itertools
 import sys
@@ -13,6 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from joblib import Memory, Parallel, delayed
+from judging import study_options
 from ordinary_instances import BANDS, GROUPS
 from ordinary_judge import ALWAYS_CROSSCHECKED, DEFAULT, VERDICTS, Outcome, judge
 from study import HERE, table
@@ -94,13 +94,8 @@ def section(group: str, outcomes: list[Outcome]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--group", choices=GROUPS, action="append", help="default: all")
-    parser.add_argument("--instances", type=int, help="of each group; only the full run writes its results")
-    parser.add_argument("--first", type=int, default=0, help="where a partial run starts")
-    parser.add_argument("--jobs", type=int, default=2)
+    parser = study_options(__doc__)
     parser.add_argument("--default-only", action="store_true", help="leave the other routes out")
-    parser.add_argument("--show", type=int, metavar="INDEX", help="rebuild one problem and judge it")
     options = parser.parse_args()
     groups = options.group or GROUPS
     if options.show is not None:

@@ -3,13 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from judging import GROUPS
 from ordinary_models import MODELS, with_horizon, with_total_reward
 
 import lpmdp
 from lpmdp import penalties
 from lpmdp.model.problems import Problem
 
-GROUPS = ("discounted and average", "horizon", "total", "penalties")
 KINDS = (lpmdp.LP, lpmdp.QLP, lpmdp.REPS, lpmdp.QREPS)
 DIVERGENCES = (penalties.kl, penalties.chi_squared, penalties.reverse_kl, penalties.hellinger)
 PENALTIES = (*DIVERGENCES, penalties.entropy, penalties.sparse)
