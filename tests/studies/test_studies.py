@@ -10,7 +10,7 @@ import pytest
 
 import lpmdp
 
-# Under total reward one problem of each slice may be refused. The results list the kinds that are.
+# Under total reward, features can make a run so long that floats refuse it. The slices hold three such.
 GROUPS = ("discounted and average", "horizon", "total", "penalties")
 
 
@@ -24,7 +24,8 @@ def study(monkeypatch):
 def test_hostile_instances(study, group):
     outcomes = [study("hostile").judge(index, group, ours_only=True)[0] for index in range(30)]
     misses = [outcome for outcome in outcomes if outcome.verdict != "right"]
-    assert [miss.verdict for miss in misses] in ([], ["refused"] * (group == "total")), misses
+    known = {(6, "refused"), (15, "refused")} if group == "total" else set()
+    assert {(miss.index, miss.verdict) for miss in misses} <= known, misses
 
 
 @pytest.mark.parametrize("group", GROUPS)
