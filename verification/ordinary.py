@@ -20,7 +20,7 @@ from study import HERE, table
 import lpmdp
 
 COUNTS = dict(zip(GROUPS, (5000, 1000, 1000, 1000), strict=True))
-FIRST = 1_000_000  # the code was debugged on problems before this one, so they would flatter it
+FIRST = 1_001_000  # the code was debugged on problems before this one, so they would flatter it
 
 _ABOUT = f"""\
 # Ordinary problems, judged by certificates
@@ -114,8 +114,9 @@ def main() -> None:
         sections.append(section(group, outcomes))
         print(sections[-1], end="\n\n", flush=True)
         faulty |= any(map(is_faulty, outcomes))
-    if not (options.instances or options.group or options.default_only):
-        page = "\n\n".join([*sections, "Written by `python verification/ordinary.py`.\n"])
+    if not (options.instances or options.default_only):
+        chosen = "".join(f' --group "{group}"' for group in options.group or ())
+        page = "\n\n".join([*sections, f"Written by `python verification/ordinary.py{chosen}`.\n"])
         (HERE / "results" / "ordinary.md").write_text(page, encoding="utf-8")
     sys.exit(faulty)
 

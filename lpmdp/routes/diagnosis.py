@@ -35,7 +35,8 @@ class Diagnosis:
     def add_point(self, solution: Solution, error: float) -> None:
         """``error`` is the solver's, on the program as it is written."""
         self._points.append((solution, error))
-        if (miss := first_miss(solution, error)) is not None:
+        is_accurate = SAFETY * error < objective_scale(solution)  # a wild solve is evidence of nothing
+        if is_accurate and (miss := first_miss(solution, error)) is not None:
             self._suspect(solution, error, miss)
 
     def add_status(self, status: str) -> None:

@@ -48,9 +48,8 @@ def _misses(solution: Solution, error: float) -> Iterator[Miss]:
     if (miss := infeasibility(solution)) > FAULT * mass + mass_error:
         yield Miss(f"its occupancy misses a constraint by {miss:.2g}")
     d = np.exp(log_mu if solution.log_d is None else solution.log_d)
-    if (
-        miss := np.abs(flow.outflow(d)[flow.pair_state] * np.exp(solution.log_policy) - d).sum()
-    ) > FAULT * mass:
+    miss = np.abs(flow.outflow(d)[flow.pair_state] * np.exp(solution.log_policy) - d).sum()
+    if miss > FAULT * mass + mass_error:
         yield Miss(f"its policy differs from its occupancy's by {miss:.2g}")
     allowed = FAULT * objective_scale(solution) + SAFETY * error * mass
     earned, rounding = np.exp(log_mu) @ flow.rewards + problem.constant, 1e-12 * mass * temperature(problem)

@@ -68,3 +68,8 @@ def test_the_judge_finds_planted_faults(study, monkeypatch, kind, fault):
     assert judge.judge(0, GROUPS[0], default_only=True).routes["auto"].name == "wrong"
     monkeypatch.setattr(lpmdp, "solve", lambda *_: 1 / 0)
     assert judge.judge(0, GROUPS[0], default_only=True).routes["auto"].name == "crashed"
+
+
+def test_a_wild_solve_accuses_no_program(study):
+    """On this problem Clarabel ends twice with an error of 1e12."""
+    assert lpmdp.crosscheck(study("ordinary_instances").instance(1_000_479).problem).verdict != "disagree"
