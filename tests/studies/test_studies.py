@@ -73,3 +73,8 @@ def test_the_judge_finds_planted_faults(study, monkeypatch, kind, fault):
 def test_a_wild_solve_accuses_no_program(study):
     """On this problem Clarabel ends twice with an error of 1e12."""
     assert lpmdp.crosscheck(study("ordinary_instances").instance(1_000_479).problem).verdict != "disagree"
+
+
+def test_a_solver_that_cannot_reach_its_tolerance_gives_way(study):
+    """On this problem HiGHS has no end without a limit on its iterations."""
+    assert lpmdp.crosscheck(study("ordinary_instances").instance(1_001_092).problem).verdict != "disagree"

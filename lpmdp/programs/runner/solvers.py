@@ -43,6 +43,8 @@ class HiGHS(NamedTuple):
         bounds[signed, 0] = 0
         options = {"presolve": self.presolve, "small_matrix_value": 1e-12}
         options |= {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+        # Short of these tolerances, either method can go on for ever.
+        options |= {"ipm_iteration_limit": 300, "simplex_iteration_limit": 10_000 + 10 * sum(A.shape)}
         with warnings.catch_warnings(action="ignore"):  # SciPy says that it passes an option on as it is
             found = linprog(
                 form.c, A[others], b[others], A[equal], b[equal], bounds, self.method, None, options

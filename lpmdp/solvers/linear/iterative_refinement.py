@@ -36,6 +36,8 @@ def maximise(
         "primal_feasibility_tolerance": 1e-9,
         "dual_feasibility_tolerance": 1e-9,
         "small_matrix_value": 1e-12,
+        "ipm_iteration_limit": 300,  # short of the tolerances, either method can go on for ever
+        "simplex_iteration_limit": 10_000 + 10 * (m + n),
         "simplex_strategy": 1 if careful else 4,  # dual, or primal, which takes fewer pivots on a flow
         "presolve": "off" if careful else "choose",
         "solver": "ipm" if m > INTERIOR_POINT_ROWS and not careful else "simplex",
