@@ -25,7 +25,10 @@ def exact_total(problem: BallProblem) -> arb | None:
     if problem.penalties or polytope.cells > OPTIONAL_CELLS:
         return None
     objective = np.append(rewards, [0] * (polytope.size + 1 - len(rewards)))
-    reduced = objective - polytope.maximise(rewards)[1] @ polytope.exact  # the last entry is ⟨b, y⟩
+    try:
+        reduced = objective - polytope.maximise(rewards)[1] @ polytope.exact  # the last entry is ⟨b, y⟩
+    except TooLarge:
+        return None
     return arb(reduced[-1]) if (reduced[:-1][polytope.support] <= 0).all() else None
 
 

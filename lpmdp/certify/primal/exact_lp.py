@@ -5,7 +5,10 @@ from flint import fmpq
 
 from lpmdp.certify.balls import ZERO, Balls, balls, logs, nonzero, rationals
 from lpmdp.certify.problem.polytope import OPTIONAL_CELLS, Polytope
+from lpmdp.errors import TooLarge
 from lpmdp.numerics.arrays import Bools
+
+_OPTIONAL_WORK = 1e9  # for an LP that only narrows an interval
 
 
 def nearest(polytope: Polytope, mu: Balls, d: Balls) -> tuple[Balls, Balls]:
@@ -34,7 +37,10 @@ def largest_support(polytope: Polytope, mu: Balls, d: Balls) -> tuple[Bools, Boo
         sought = np.flatnonzero(unknown)
         costs = rationals(np.append(-np.ones(len(sought)), np.zeros(len(free))))
         caps = [*[fmpq(1, 2**20)] * len(sought), *[None] * len(free)]
-        found = unknown & (polytope.minimise(np.append(sought, free), costs, caps)[0] > 0)
+        try:
+            found = unknown & (polytope.minimise(np.append(sought, free), costs, caps, _OPTIONAL_WORK)[0] > 0)
+        except TooLarge:
+            return polytope.split(polytope.support)
         if not found.any():
             break
         unknown &= ~found

@@ -12,7 +12,7 @@ from scipy import optimize, sparse
 
 from lpmdp.certify.balls import Balls, rationals
 from lpmdp.certify.problem.problem import BallProblem
-from lpmdp.certify.rational.simplex import dual_simplex
+from lpmdp.certify.rational.simplex import MAX_WORK, dual_simplex
 from lpmdp.errors import TooLarge
 from lpmdp.model import structure
 from lpmdp.numerics.arrays import Floats, Ints, Matrix
@@ -104,14 +104,16 @@ class Polytope:
         n = self.problem.flow.n_pairs
         return z[:n], z[n : 2 * n] if self.problem.pair_features else z[:n]
 
-    def minimise(self, columns: Ints, costs: Any, caps: list[fmpq | None]) -> tuple[Any, Any]:
+    def minimise(
+        self, columns: Ints, costs: Any, caps: list[fmpq | None], max_work: float = MAX_WORK
+    ) -> tuple[Any, Any]:
         """An exact LP over some columns of A, which may repeat. Returns z and the rows' multipliers."""
         if self.cells > MAX_CELLS:
             raise TooLarge(
                 f"This answer can be made feasible only by an exact LP of {self.cells:,} cells, and those "
                 f"stop at {MAX_CELLS:,}. Use lpmdp.solve(problem).bounds, which are computed in floats."
             )
-        x, multipliers = dual_simplex(costs, self.exact[:, columns], -self.exact[:, -1], caps)
+        x, multipliers = dual_simplex(costs, self.exact[:, columns], -self.exact[:, -1], caps, max_work)
         z = np.full(self.size, 0 * _ONE, object)
         np.add.at(z, columns, x)
         return z, multipliers

@@ -5,12 +5,16 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from lpmdp.errors import Infeasible
+from lpmdp.errors import Infeasible, TooLarge
 
+# Work is summed over the pivots, as the cells of the tableau times the bits of its longest number.
+MAX_WORK = 2e10
 _ZERO = fmpq(0)
 
 
-def dual_simplex(costs: Any, matrix: Any, right: Any, caps: list[fmpq | None]) -> tuple[Any, Any]:
+def dual_simplex(
+    costs: Any, matrix: Any, right: Any, caps: list[fmpq | None], max_work: float = MAX_WORK
+) -> tuple[Any, Any]:
     """Minimise ⟨costs, x⟩ with matrix·x = right and 0 ≤ x ≤ caps. Returns x and the multipliers.
 
     A variable whose cost is negative needs a cap. The arrays hold flint's rationals.
@@ -22,7 +26,7 @@ def dual_simplex(costs: Any, matrix: Any, right: Any, caps: list[fmpq | None]) -
     whole, reduced = fmpq_mat(height, size, matrix.ravel().tolist()), list(costs)
     x: list[Any] = [cap if cost < 0 else _ZERO for cost, cap in zip(costs, caps, strict=True)]
     x += [_ZERO] * height
-    pivots = 0
+    pivots = work = 0
     while True:
         transposed = fmpq_mat([columns[j] for j in basis])
         missing = fmpq_mat(height, 1, list(right)) - whole * fmpq_mat(size, 1, x[:size])
@@ -34,6 +38,12 @@ def dual_simplex(costs: Any, matrix: Any, right: Any, caps: list[fmpq | None]) -
             paid = fmpq_mat(height, 1, [costs[j] if j < size else 0 for j in basis])
             return np.array(x[:size], object), np.array(transposed.solve(paid).entries(), object)
         pivots += 1
+        work += height * (height + size) * max(value.height_bits() for value in basic)
+        if work > max_work:
+            raise TooLarge(
+                f"An exact LP of {height:,} rows was stopped after {pivots:,} pivots, as its numbers have too "
+                "many digits. Use lpmdp.solve(problem).bounds, which are computed in floats."
+            )
         if pivots < 5 * (height + size):
             row = max(range(height), key=lambda i: abs(excess[i]))
         else:  # Bland's rule, which cannot cycle
