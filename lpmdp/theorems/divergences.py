@@ -46,7 +46,9 @@ WITH_DIVERGENCE = families.reps_problems(
 
 
 def with_divergence(reps: REPS, name: str) -> Convex:
-    return Convex(reps.mdp, getattr(penalties, name)(reps.eta, reps.ref_occupancy))
+    """The reference is passed as logarithms, since a far state's mass may be below the smallest float."""
+    divergence = getattr(penalties, name)(reps.eta).bind(reps.mdp)
+    return Convex(reps.mdp, divergence.moved_to(reps.log_ref_occupancy))
 
 
 @known(

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeVar
 
-import numpy as np
-
 from lpmdp import NotConverged, Problem, Relation, Solution, WrongAnswer, crosscheck, equal, programs, solve
 from lpmdp.numerics.arrays import Floats
 
@@ -46,8 +44,7 @@ def optimal_vertex(problem: Problem) -> Floats:
     """An optimal occupancy of a linear program, [S, A]. HiGHS returns a vertex even where optima tie."""
     mdp = problem.mdp
     unit_rewards = mdp.replace(rewards=mdp.to_table(mdp.rewards / mdp.reward_scale))
-    program = programs.primal(problem.replace(mdp=unit_rewards))
-    program.problem.solve(solver="HIGHS", primal_feasibility_tolerance=1e-10)
-    if program.occupancy.value is None:
-        raise NotConverged("HiGHS found no vertex.")
-    return mdp.to_table(np.asarray(program.occupancy.value))
+    for found in programs.primal(problem.replace(mdp=unit_rewards)).optima():
+        if isinstance(found, programs.Optimum) and found.solver == "HiGHS" and found.error <= 1e-8:
+            return mdp.to_table(found["occupancy"])
+    raise NotConverged("HiGHS found no vertex.")

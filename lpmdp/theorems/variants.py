@@ -73,9 +73,7 @@ def joint_divergence_leaves_v_free(problem: QREPS) -> Iterator[Relation]:
     Q, V = dual["q"], dual["values"]
     usual = logsumexp(log_ref + eta * (backup(mdp, V)[mdp.available] - Q)) / eta
     extra = logsumexp(log_ref + alpha * (Q - V[mdp.pair_state])) / alpha
-    yield equal(
-        primal, usual + extra + (1 - mdp.discount) * mdp.initial @ V, label="primal = the closed form"
-    )
+    yield equal(dual, usual + extra + (1 - mdp.discount) * mdp.initial @ V, label="dual = the closed form")
 
 
 @variant(

@@ -113,3 +113,13 @@ def test_listing_the_catalogue_does_not_load_cvxpy():
 def test_the_findings_page_is_up_to_date():
     findings = Path(__file__).parents[2] / "verification" / "findings.py"
     assert subprocess.run([sys.executable, findings, "--check"]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "model, name",
+    [("forest", "lp.vertices"), ("forest", "constrained.duality"), ("queue", "divergence.bias")],
+)
+def test_claims_hold_where_far_states_are_all_but_never_reached(model, name):
+    arguments = ["verify", f"{model},states=1000", "--start", "0", "--claim", name, "--jobs", "1"]
+    result = CliRunner().invoke(main, [*arguments, "--seed", "0"])
+    assert result.exit_code == 0 and "1 held" in result.output, result.output

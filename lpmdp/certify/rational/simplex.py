@@ -41,8 +41,8 @@ def dual_simplex(
         work += height * (height + size) * max(value.height_bits() for value in basic)
         if work > max_work:
             raise TooLarge(
-                f"An exact LP of {height:,} rows was stopped after {pivots:,} pivots, as its numbers have too "
-                "many digits. Use lpmdp.solve(problem).bounds, which are computed in floats."
+                f"An exact LP of {height:,} rows was stopped after {pivots:,} pivots, as its numbers have "
+                "too many digits. Use lpmdp.solve(problem).bounds, which are computed in floats."
             )
         if pivots < 5 * (height + size):
             row = max(range(height), key=lambda i: abs(excess[i]))
