@@ -60,6 +60,8 @@ def _with_room(problem: BallProblem, point: Masses) -> Masses | None:
     """A point that has room in every budget but those that ``point`` meets exactly."""
     units = np.abs(problem.float_costs).max(axis=1).clip(1e-300)
     points, spent = [point], [overspent(problem, point[0]).astype(float) / units]
+    if not np.isfinite(spent).all():  # the point's balls are too wide to say what it spends
+        return None
     needed = 1.0 * nonzero(overspent(problem, point[0]))
     pricings: list[Pricing] = [_cheapest_flow] * int(problem.flow_support.any() or not problem.features)
     for pricing in pricings + [_cheapest_point] * bool(problem.features):
@@ -82,7 +84,7 @@ def _with_room(problem: BallProblem, point: Masses) -> Masses | None:
             if found is None:
                 break
             costs = overspent(problem, found[0]).astype(float)
-            if -prices @ costs < room + 0.5 * abs(room) + 1e-12:
+            if not np.isfinite(costs).all() or -prices @ costs < room + 0.5 * abs(room) + 1e-12:
                 break
             points.append(found)
             spent.append(costs / units)
