@@ -3,10 +3,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import lpmdp
 from lpmdp import families, models
 from lpmdp.solvers import thresholds
+from lpmdp.solvers.dynamic import precision
 
 
 def solved(mdp, **options):
@@ -146,3 +148,14 @@ def test_action_elimination_changes_no_value(monkeypatch, mdp, discount):
     solution = solved(mdp)
     assert solution.values == pytest.approx(plain, rel=1e-12, abs=1e-12)
     assert lpmdp.policy_values(mdp, solution.actions) == pytest.approx(plain, rel=1e-12, abs=1e-12)
+
+
+def test_values_that_underflow_do_not_send_total_reward_to_decimals(monkeypatch):
+    """Stopping with probability 0.1 is a discount of 0.9, and far from the reward V is below 1e-308."""
+    monkeypatch.setattr(precision, "DECIMAL_DIGITS", ())
+    chain = models.chain(6000, discount=0.9)
+    P = sparse.block_array(
+        [[0.9 * chain.sparse_transitions, np.full((12_000, 1), 0.1)], [None, np.ones((2, 1))]]
+    )
+    stopping = lpmdp.MDP(P, np.vstack([chain.rewards.reshape(-1, 2), [0, 0]]), criterion="total")
+    assert solved(stopping).values[:-1] == pytest.approx(solved(chain).values, abs=1e-9)

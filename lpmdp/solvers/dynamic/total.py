@@ -18,6 +18,7 @@ from lpmdp.solvers.dynamic.precision import InFloats, with_enough_digits
 from lpmdp.solvers.dynamic.result import Plan
 
 _ACCURACY = 1e-9  # of max |V*|: what the actions left undecided could gain over a whole run
+_UNDERFLOW = 1e-250  # of max |V*|: the error of values that underflow, which is no reason to turn to decimals
 
 
 def solve_total(flow: Total, method: str, tolerance: float | None) -> Plan:
@@ -39,7 +40,8 @@ def _plan(flow: Total, pairs: Bools, lost: Bools, accuracy: float, numbers: InFl
     longest = numbers.sums_until(choice, stops)(numbers.filled(1)).max()
     error = (advantage + noise)[rivals].max(initial=0) * (1 + longest)
     size = max(abs(values).max(), abs(numbers.rewards[choice]).max())
-    is_evaluated = (abs(advantage) <= 100 * noise)[choice[~stops]].all()
+    unmet = (abs(advantage) - 100 * noise)[choice[~stops]].max(initial=0)
+    is_evaluated = unmet == 0 or float(unmet * (1 + longest) / size) <= _UNDERFLOW
     converged = is_evaluated and (error == 0 or float(error / size) <= accuracy)
     if not flow.has_goal:  # to stop is to take the actions that stay unpaid
         choice = np.where(stops & ~lost, flow.best_pairs(1.0 * flow.idle), choice)
