@@ -75,6 +75,12 @@ def test_a_wild_solve_accuses_no_program(study):
     assert lpmdp.crosscheck(study("ordinary_instances").instance(1_000_479).problem).verdict != "disagree"
 
 
+def test_the_bounds_allow_for_rounding_in_a_sum_over_thousands_of_pairs(study):
+    """This is Taxi with 42 features, and the optimum is from its certificate."""
+    lower, upper = lpmdp.solve(study("ordinary_instances").instance(1_012_481).problem).bounds
+    assert lower <= 8.121436974885943 and upper >= 8.12143697488598
+
+
 def test_a_solver_that_cannot_reach_its_tolerance_gives_way(study):
     """On this problem HiGHS has no end without a limit on its iterations."""
     assert lpmdp.crosscheck(study("ordinary_instances").instance(1_001_092).problem).verdict != "disagree"

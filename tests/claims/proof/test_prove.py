@@ -1,6 +1,7 @@
 """What is proved, what is refuted, and what is honestly left open."""
 
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -167,7 +168,9 @@ def test_the_time_limit_stops_a_solver_and_an_endless_claim():
         assert "the time ran out" in prove(lemma, states=4, seconds=1).reason
 
 
-def test_ctrl_c_stops_a_proof():
+def test_ctrl_c_stops_a_proof(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     timer = threading.Timer(1, _thread.interrupt_main)
     with pytest.raises(KeyboardInterrupt):
         timer.start()
