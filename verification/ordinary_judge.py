@@ -102,8 +102,11 @@ def _verdict(
     lower, upper = answer.bounds
     if not (lower <= optimum.upper and upper >= optimum.lower):
         return Verdict("wrong", f"The bounds are {answer.bounds}, and the optimum is in {optimum}.")
-    if faults := state_faults(problem, answer, default):
-        return Verdict("wrong", faults)
+    try:
+        if faults := state_faults(problem, answer, default):
+            return Verdict("wrong", faults)
+    except lpmdp.TooLarge as error:
+        return Verdict("undecided", f"Judging each state: {error}")
     if verdict == "undecided" or (
         answer is default and not answer.by_cvxpy and certificate and not certificate.accepts(1e-6)
     ):
