@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from judging import INFEASIBLE, certified_optimum, judge_objective, judge_unbounded, kind_of
 from ordinary_instances import instance
-from ordinary_states import state_faults
+from ordinary_states import CannotTell, state_faults
 
 import lpmdp
 from lpmdp.certify.intervals import Interval
@@ -105,7 +105,7 @@ def _verdict(
     try:
         if faults := state_faults(problem, answer, default):
             return Verdict("wrong", faults)
-    except lpmdp.TooLarge as error:
+    except (lpmdp.TooLarge, CannotTell) as error:
         return Verdict("undecided", f"Judging each state: {error}")
     if verdict == "undecided" or (
         answer is default and not answer.by_cvxpy and certificate and not certificate.accepts(1e-6)

@@ -25,6 +25,10 @@ _EXACT = 150  # states up to which a policy is evaluated in rationals, where bei
 Errors = dict[str, tuple[Any, float]]  # what is measured: its size in each state, and how much is allowed
 
 
+class CannotTell(Exception):
+    """The judge's own error is larger than the one that it looks for."""
+
+
 def state_faults(problem: Problem, answer: lpmdp.Solution, default: Any) -> str:
     """What is wrong at some state, or nothing."""
     if problem.basis is not None or problem.constraints or not isinstance(default, lpmdp.Solution):
@@ -83,11 +87,15 @@ def _of_regularised(problem: Problem, answer: lpmdp.Solution, default: lpmdp.Sol
     stated = conditional(from_logs(answer.log_policy), flow.pair_state)
     mu = policy_flow(exact, stated, from_logs(answer.log_occupancy))
     dual = evaluate(exact, balls(finite_or_zero(answer.state_values)), False, zeros(0), (mu, stated))
-    if flow.has_gain:
-        dual = unrounded_bias(exact, dual, mu, stated, np.zeros(0))
-    errors = {
-        "The policy's error": (flow.outflow(np.abs(policy - dual.policy.astype(float))) * visited, 1e-4)
-    }
+    given, dual = dual, unrounded_bias(exact, dual, mu, stated, np.zeros(0)) if flow.has_gain else dual
+    distances = flow.outflow(np.abs(policy - dual.policy.astype(float))) * visited
+    if dual is not given and distances.max() > 1e-4:
+        # A policy's bias rises at a state by a sum over all the mass, divided by that state's own mass. So
+        # below a mass of 1e-12, rounding the optimal policy to floats can put its bias that far off.
+        rare = flow.outflow(np.exp(answer.log_occupancy)) < 1e-12
+        if rare[distances > 1e-4].all():
+            raise CannotTell("The bias is too large for floats, and the policy's own is ill-conditioned.")
+    errors = {"The policy's error": (distances, 1e-4)}
     if not all(one.on_policy for one in exact.penalties):
         true, implied = logs(exact.flow.outflow(mu)), logs(exact.flow.outflow(dual.mu))
         errors["The relative error of the log mass that V implies"] = (

@@ -4,10 +4,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from lpmdp.errors import Infeasible, NotConverged, Unbounded
+from lpmdp.errors import Infeasible, NotConverged, TooLarge, Unbounded
+from lpmdp.model.conditioning import conditioned
 from lpmdp.model.point import gauged, solution_at
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
+from lpmdp.numerics.arrays import EPS
 from lpmdp.routes.bounds import bounds, relative_gap
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.dynamic.solve import require_optimum
@@ -72,11 +74,25 @@ def _by_highs(problem: Problem, accepted: float) -> Solution:
         )
     with suppress(NotConverged):
         require_feasible(problem)
+    if problem.basis is not None:
+        with suppress(NotConverged, TooLarge):
+            return _by_refinement(problem)
     raise NotConverged(
         f"No solve of {problem!r} was accurate to {accepted:g}. {failure} "
         "Try other features or another discount.",
         best,
     )
+
+
+def _by_refinement(problem: Problem) -> Solution:
+    """Its residuals are exact, so the objective's only error is its rounding to a float."""
+    from lpmdp.routes.refinement import refined_point  # few problems need rational arithmetic
+
+    conditioned(problem)  # which refuses features whose span is ambiguous
+    point = refined_point(problem)
+    error = EPS * (abs(point.objective) + problem.mdp.reward_scale)
+    known = partial(_known, (point.objective - error, point.objective + error))
+    return gauged(solution_at(problem, point, "HiGHS with exact residuals", bounder=known))
 
 
 def _known(known: tuple[float, float], _: Solution) -> tuple[float, float]:

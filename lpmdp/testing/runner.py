@@ -23,6 +23,7 @@ from lpmdp.testing.shrinking import Shrinker, relative_size
 _LARGER = 100  # times as large an error counts as another fault
 _MAX_SHRUNK = 6  # failures in a run
 _MAX_NATIVE_CRASHES = 5  # checks that may end in one, since each costs a new process
+_FAILED_SECONDS = 10.0  # in the solver, after which a check that has failed tries no more instances
 
 
 class Runner:
@@ -53,7 +54,7 @@ class Runner:
     def run(self, plan: Plan) -> Result:
         if reason := plan.refusal or self._stop:
             return Result(plan.name, Status.SKIPPED, reason=reason)
-        passed, undecided, reason = 0, 0, ""
+        passed, undecided, reason, began = 0, 0, "", self.session.seconds
         source = family(self.session.contract, plan.kind)
         failures: dict[Failure, None] = {}
         for instance, draws in self._instances(plan, source):
@@ -77,6 +78,8 @@ class Runner:
                     self._stop = f"not run after the {finding.kind} in {plan.name}"
                 if self._stop or finding.kind is Fault.NATIVE_CRASH:
                     break
+            if failures and self.session.seconds - began > _FAILED_SECONDS:
+                break
         status = Status.FAILED if failures else Status.PASSED if passed else Status.SKIPPED
         if status is Status.SKIPPED:
             reason = reason or "no instances"

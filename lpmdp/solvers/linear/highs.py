@@ -11,7 +11,7 @@ from lpmdp.model.policies import log_choice
 from lpmdp.model.problems import Problem
 from lpmdp.model.standard_form import StandardForm, standard_form
 from lpmdp.model.support import is_multichain, support_of
-from lpmdp.numerics.arrays import span
+from lpmdp.numerics.arrays import Floats, span
 from lpmdp.numerics.logspace import finite_or_zero
 from lpmdp.programs.size import factorisation_work
 from lpmdp.solvers import thresholds
@@ -41,11 +41,16 @@ def highs_point(problem: Problem, careful: bool = False) -> Point:
     weights = y[rows["match" if problem.q_form else "flow"]]
     theta = to_theta @ weights
     scores = _levelled(problem, basis @ weights, problem.basis @ theta)
+    return featured_point(problem, point._replace(mirror=second), theta, scores)
+
+
+def featured_point(problem: Problem, point: Point, theta: Floats, scores: Floats) -> Point:
+    """The point with its weights θ and ``scores`` = Φθ, which is V of an LP and Q of a QLP."""
     if not problem.q_form:
-        return point._replace(values=scores, theta=theta)
-    values = finite_or_zero(flow.best_values(np.where(support_of(problem).d, scores, -np.inf)))
+        return point._replace(values=scores, mirror=None, theta=theta)
+    values = finite_or_zero(problem.flow.best_values(np.where(support_of(problem).d, scores, -np.inf)))
     values = np.where(problem.may_stop, values.clip(0), values)
-    return point._replace(values=values, mirror=second, q=scores, theta=theta)
+    return point._replace(values=values, q=scores, theta=theta)
 
 
 def _levelled(problem: Problem, accurate: np.ndarray, plain: np.ndarray) -> np.ndarray:
