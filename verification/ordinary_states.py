@@ -19,6 +19,7 @@ from lpmdp.certify.problem.flow import BallFlow
 from lpmdp.certify.problem.problem import BallProblem
 from lpmdp.certify.solution import working_precision
 from lpmdp.model.problems import Problem
+from lpmdp.numerics.arrays import EPS
 from lpmdp.numerics.logspace import finite_or_zero
 
 _EXACT = 150  # states up to which a policy is evaluated in rationals, where being greedy does not suffice
@@ -87,14 +88,12 @@ def _of_regularised(problem: Problem, answer: lpmdp.Solution, default: lpmdp.Sol
     stated = conditional(from_logs(answer.log_policy), flow.pair_state)
     mu = policy_flow(exact, stated, from_logs(answer.log_occupancy))
     dual = evaluate(exact, balls(finite_or_zero(answer.state_values)), False, zeros(0), (mu, stated))
-    given, dual = dual, unrounded_bias(exact, dual, mu, stated, np.zeros(0)) if flow.has_gain else dual
+    if flow.has_gain:
+        dual = unrounded_bias(exact, dual, mu, stated, np.zeros(0))
     distances = flow.outflow(np.abs(policy - dual.policy.astype(float))) * visited
-    if dual is not given and distances.max() > 1e-4:
-        # A policy's bias rises at a state by a sum over all the mass, divided by that state's own mass. So
-        # below a mass of 1e-12, rounding the optimal policy to floats can put its bias that far off.
-        rare = flow.outflow(np.exp(answer.log_occupancy)) < 1e-12
-        if rare[distances > 1e-4].all():
-            raise CannotTell("The bias is too large for floats, and the policy's own is ill-conditioned.")
+    rounding = EPS * np.abs(finite_or_zero(answer.state_values)).max()
+    if distances.max() > 1e-4 and rounding > 1e-4 * problem.mdp.reward_scale:
+        raise CannotTell(f"The last digit of the values is {rounding:.0e}, so they determine no policy.")
     errors = {"The policy's error": (distances, 1e-4)}
     if not all(one.on_policy for one in exact.penalties):
         true, implied = logs(exact.flow.outflow(mu)), logs(exact.flow.outflow(dual.mu))

@@ -60,3 +60,8 @@ def relative_gap(solution: Solution) -> float:
     if lower == upper:  # both may be −∞
         return 0.0
     return (upper - lower) / objective_scale(solution)
+
+
+def as_given(known: tuple[float, float], _: Solution) -> tuple[float, float]:
+    """For ``functools.partial``, where a route already has its bounds."""
+    return known

@@ -5,12 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 from lpmdp.errors import Infeasible, NotConverged, TooLarge, Unbounded
-from lpmdp.model.conditioning import conditioned
 from lpmdp.model.point import gauged, solution_at
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import EPS
-from lpmdp.routes.bounds import bounds, relative_gap
+from lpmdp.routes.bounds import as_given, bounds, relative_gap
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.dynamic.solve import require_optimum
 from lpmdp.solvers.linear.dantzig_wolfe import best_mixture
@@ -28,6 +26,12 @@ def solve_linear_program(problem: Problem, tolerance: float | None = None) -> So
     if mixes_first and can_decompose(problem):
         with suppress(NotConverged, Unbounded):  # only a budget may keep a cycle from gaining without end
             return _by_mixture(problem)
+    # Where the mass is not fixed, a Bellman error below rounding error can be collected without end.
+    if problem.basis is not None and not len(problem.flow.masses):
+        with suppress(NotConverged):
+            require_feasible(problem)
+        if refined := _by_refinement(problem):
+            return refined
     try:
         return _by_highs(problem, tolerance or _ACCEPTED)
     except NotConverged:
@@ -51,7 +55,9 @@ def _by_highs(problem: Problem, accepted: float) -> Solution:
             found.append(solution_at(problem, highs_point(problem, careful), "HiGHS", bounder=bounds))
         except Unbounded:
             require_optimum(problem.flow)  # which names a cycle, if the model has one that gains
-            raise
+            if problem.basis is not None:
+                raise
+            failure = "HiGHS called it unbounded, which the model is not."
         except NotConverged as error:
             flow = problem.flow
             if (
@@ -68,15 +74,17 @@ def _by_highs(problem: Problem, accepted: float) -> Solution:
         # An optimum far smaller than the rewards can be known no better than their rounding error.
         if relative_gap(best) <= accepted or upper - lower <= min(accepted, 1e-13) * problem.mdp.reward_scale:
             # The constant that completes V is of order 1/(1−γ), and would cost the bounds their last digits.
-            return replace(gauged(best), bounder=partial(_known, best.bounds))
+            return replace(gauged(best), bounder=partial(as_given, best.bounds))
         failure = (
             f"HiGHS gave {best.objective:.12g}, and places the optimum only in [{lower:.12g}, {upper:.12g}]."
         )
     with suppress(NotConverged):
         require_feasible(problem)
-    if problem.basis is not None:
-        with suppress(NotConverged, TooLarge):
-            return _by_refinement(problem)
+    try:
+        if problem.basis is not None and len(problem.flow.masses) and (refined := _by_refinement(problem)):
+            return refined
+    except NotConverged as error:
+        raise NotConverged(str(error), best) from None
     raise NotConverged(
         f"No solve of {problem!r} was accurate to {accepted:g}. {failure} "
         "Try other features or another discount.",
@@ -84,16 +92,10 @@ def _by_highs(problem: Problem, accepted: float) -> Solution:
     )
 
 
-def _by_refinement(problem: Problem) -> Solution:
-    """Its residuals are exact, so the objective's only error is its rounding to a float."""
-    from lpmdp.routes.refinement import refined_point  # few problems need rational arithmetic
+def _by_refinement(problem: Problem) -> Solution | None:
+    """None if the problem is out of that method's reach."""
+    from lpmdp.routes.refinement import OutOfReach, refined_solution  # few problems need rational arithmetic
 
-    conditioned(problem)  # which refuses features whose span is ambiguous
-    point = refined_point(problem)
-    error = EPS * (abs(point.objective) + problem.mdp.reward_scale)
-    known = partial(_known, (point.objective - error, point.objective + error))
-    return gauged(solution_at(problem, point, "HiGHS with exact residuals", bounder=known))
-
-
-def _known(known: tuple[float, float], _: Solution) -> tuple[float, float]:
-    return known
+    with suppress(OutOfReach, TooLarge):
+        return refined_solution(problem)
+    return None

@@ -1,57 +1,82 @@
-"""An LP whose multipliers are too large for floats, by iterative refinement with exact residuals.
+"""An LP with features that floats cannot resolve, by iterative refinement with exact residuals.
 
 Smooth features are nearly dependent on the few states that hold the mass. The multipliers then reach 10⁹, and
-the last digit of a constraint moves the optimum by 10⁻⁷. So the constraints and both points are kept in
-rationals, and HiGHS solves only for corrections (Gleixner, Steffy and Wolter, 2016).
+the last digit of a constraint moves the optimum by 10⁻⁷. Under total reward, features may let a flow gain
+10⁻¹³ a step for ever. So the constraints and both points are kept in rationals, and HiGHS solves only for
+corrections (Gleixner, Steffy and Wolter, 2016).
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
 from lpmdp.certify.balls import rationals
-from lpmdp.certify.problem.polytope import Polytope
+from lpmdp.certify.problem.polytope import QUICK_CELLS, Polytope
 from lpmdp.certify.problem.problem import BallProblem
+from lpmdp.certify.rational.simplex import dual_simplex
 from lpmdp.errors import NotConverged, Unbounded
-from lpmdp.model.point import Point
+from lpmdp.model.conditioning import conditioned
+from lpmdp.model.point import Point, gauged, solution_at
 from lpmdp.model.problems import Problem
-from lpmdp.numerics.arrays import EPS, Floats
+from lpmdp.model.solution import Solution
+from lpmdp.numerics.arrays import EPS, Floats, Matrix
+from lpmdp.routes.bounds import as_given
 from lpmdp.solvers.linear.highs import featured_point
-from lpmdp.solvers.linear.iterative_refinement import Highs
+from lpmdp.solvers.linear.iterative_refinement import UNBOUNDED, Highs
 
 _MAX_WORK = 3e7  # operations on rationals to set the program up, which take about ten seconds
 _ROUNDS, _FAILURES = 20, 3  # solves in all, and those of them that HiGHS may fail
 _MAGNIFICATION = 1e3  # the most that one round adds
 _LARGEST = 1e9  # a magnified cost or bound. One of this size does not bind
 _EXACT = 1e-30  # a violation that stays below rounding error when any accepted multiplier weighs it
-_WEIGHT_ERROR = 1e-6  # of the largest reward: how far rounding θ to floats may move Φθ
+_WEIGHT_ERROR = 1e-6  # of the objective's scale: how far rounding θ to floats may move Φθ
 
 
-def refined_point(problem: Problem) -> Point:
-    """An optimum of an LP or QLP with features, whose objective is right to rounding error."""
+class OutOfReach(NotConverged):
+    """The program is too large for rationals, or HiGHS's corrections do not settle."""
+
+
+def refined_solution(problem: Problem) -> Solution:
+    """An optimum of an LP or QLP with features. The objective's only error is its rounding to a float."""
+    conditioned(problem)  # which refuses features whose span is ambiguous
+    point = _optimum(problem)
+    error = EPS * (abs(point.objective) + problem.mdp.reward_scale)
+    known = point.objective - error, point.objective + error
+    return gauged(solution_at(problem, point, "HiGHS with exact residuals", bounder=partial(as_given, known)))
+
+
+def _optimum(problem: Problem) -> Point:
     polytope = Polytope(BallProblem(problem))
     flow, features = polytope.problem.flow, polytope.problem.features
     k, free = sum(len(one.kept) for one in features), np.flatnonzero(polytope.support)
-    if (polytope.height + k**2) * polytope.size > _MAX_WORK:
-        raise NotConverged("The program is too large to refine in rational arithmetic.")
+    if not len(free) or (polytope.height + k**2) * polytope.size > _MAX_WORK:
+        raise OutOfReach("The program is empty, or too large to refine in rational arithmetic.")
     system = polytope.exact[:, np.append(free, -1)]
     whitening = _whitening(system[:k, :-1].astype(float))
     system[:k] = whitening @ system[:k]
     unit, gains = rationals(problem.mdp.reward_scale), rationals(np.zeros(polytope.size))
     z, gains[: flow.n_pairs] = gains.copy(), flow.exact.rewards
+    if not len(problem.flow.masses):
+        _require_bounded(gains[free] / unit, system[:, :-1])
     z[free], y = _minimise(-gains[free] / unit, system[:, :-1], -system[:, -1])
     y = -y * unit
 
-    kept = [np.isin(np.arange(problem.features.shape[1]), one.kept) for one in features]  # type: ignore[union-attr]
+    basis: Matrix = problem.basis
+    kept = [np.isin(np.arange(basis.shape[1] // len(features)), one.kept) for one in features]
     theta = np.zeros(np.size(kept))
     theta[np.ravel(kept)] = y[:k] @ whitening
-    if EPS * (abs(problem.basis) @ np.abs(theta)).max() > _WEIGHT_ERROR * problem.mdp.reward_scale:
-        raise NotConverged("The weights are so large that no θ in floats is optimal.")
+    scale = max(problem.mdp.reward_scale, abs(objective := float(gains @ z)))
+    if EPS * (abs(basis) @ np.abs(theta)).max() > _WEIGHT_ERROR * scale:
+        raise NotConverged(
+            "The optimal weights are so large that no θ in floats is optimal: where the mass lies, the "
+            "features are nearly dependent. Use fewer features, or local ones."
+        )
     mu, d = (part[~flow.stops].astype(float) for part in polytope.split(z))
     prices = y[len(y) - len(polytope.units) :].astype(float) / polytope.units
-    point = Point(float(gains @ z), mu, np.zeros(0), None, prices, d)
-    return featured_point(problem, point, theta, problem.basis @ theta)
+    point = Point(objective, mu, np.zeros(0), None, prices, d)
+    return featured_point(problem, point, theta, basis @ theta)
 
 
 def _whitening(rows: Floats) -> Any:
@@ -61,8 +86,26 @@ def _whitening(rows: Floats) -> Any:
     return rationals(scales[:, None] * left.T)
 
 
+def _require_bounded(gains: Any, matrix: Any) -> None:
+    """Raise ``Unbounded`` if some x ≥ 0 gains and has matrix·x = 0. The best one with Σx ≤ 1 is found."""
+    system = rationals(np.zeros(np.add(matrix.shape, 1)))
+    system[:-1, :-1], system[-1] = matrix, rationals(1.0)
+    costs = np.append(-gains, rationals(0.0))
+    if costs @ _minimise(costs, system, system[:, -1].copy())[0] < rationals(-EPS):
+        raise Unbounded(UNBOUNDED)
+
+
 def _minimise(costs: Any, matrix: Any, right: Any) -> tuple[Any, Any]:
     """min ⟨costs, x⟩ with matrix·x = right and x ≥ 0, in rationals. Returns x and the rows' multipliers."""
+    try:
+        return _by_corrections(costs, matrix, right)
+    except OutOfReach:
+        if matrix.size > QUICK_CELLS:
+            raise
+    return dual_simplex(costs, matrix, right, [rationals(2.0**300) if cost < 0 else None for cost in costs])
+
+
+def _by_corrections(costs: Any, matrix: Any, right: Any) -> tuple[Any, Any]:
     rows, columns = np.nonzero(matrix)
     entries = matrix[rows, columns]
     floats = sparse.csc_array((entries.astype(float), (rows, columns)), matrix.shape)
@@ -74,7 +117,10 @@ def _minimise(costs: Any, matrix: Any, right: Any) -> tuple[Any, Any]:
         np.subtract.at(reduced, columns, entries * y[rows])
         unmet, reduced, masses = unmet.astype(float), reduced.astype(float), x.astype(float)
         violations = np.array(
-            [max(np.abs(unmet).max(), -masses.min()), max(-reduced.min(), np.abs(reduced * masses).max())]
+            [
+                max(np.abs(unmet).max(initial=0), -masses.min()),
+                max(-reduced.min(), np.abs(reduced * masses).max()),
+            ]
         )
         if violations.max() < _EXACT:
             return x, y
@@ -90,4 +136,4 @@ def _minimise(costs: Any, matrix: Any, right: Any) -> tuple[Any, Any]:
             scales = scales / (10 * _MAGNIFICATION)
         else:
             x, y = x + rationals(dx) / rationals(primal), y + rationals(dy) / rationals(dual)
-    raise NotConverged("Iterative refinement did not settle.")
+    raise OutOfReach("Iterative refinement did not settle.")

@@ -1,15 +1,20 @@
 """Our own route for a problem with penalties."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from lpmdp.errors import NotConverged
 from lpmdp.model import policies
+from lpmdp.model.point import typical_reward
 from lpmdp.model.problems import QREPS, REPS, Problem, Regularised
 from lpmdp.model.solution import Bounder, Solution
 from lpmdp.model.terms import entropy, kl
 from lpmdp.numerics.logspace import log_sum
 from lpmdp.solvers.regularised.solve import solve_regularised
+
+_CONFIRMED = 1e-9  # the gap between the bounds, as a share of a typical reward
 
 
 def is_served(problem: Problem) -> bool:
@@ -23,11 +28,25 @@ def solve_penalised(
 ) -> Solution:
     """The optimum of a problem that ``is_served``. REPS and Q-REPS on one distribution have closed forms."""
     if problem.flow.is_distribution:
-        if isinstance(problem, Regularised):
-            return solve_regularised(problem, tolerance, bounder)
-        if (same := _as_regularised(problem)) is not None:
-            return replace(solve_regularised(same, tolerance, bounder), problem=problem)
-    from lpmdp.solvers.conjugate.solve import solve_conjugate  # a REPS step never needs these modules
+        try:
+            if isinstance(problem, Regularised):
+                return solve_regularised(problem, tolerance, bounder)
+            if (same := _as_regularised(problem)) is not None:
+                return replace(solve_regularised(same, tolerance, bounder), problem=problem)
+        except NotConverged:
+            # Where the closed forms fail, the general method is believed only if the bounds confirm it.
+            if problem.basis is not None or problem.flow.has_gain:  # there it fails too, and slowly
+                raise
+            with suppress(NotConverged):
+                solution = _by_conjugates(problem, tolerance, bounder)
+                if np.ptp(solution.bounds) <= _CONFIRMED * typical_reward(problem.mdp):
+                    return solution
+            raise
+    return _by_conjugates(problem, tolerance, bounder)
+
+
+def _by_conjugates(problem: Problem, tolerance: float | None, bounder: Bounder) -> Solution:
+    from lpmdp.solvers.conjugate.solve import solve_conjugate  # a REPS step seldom needs these modules
 
     return solve_conjugate(problem, tolerance, bounder)
 

@@ -84,3 +84,42 @@ def test_the_bounds_allow_for_rounding_in_a_sum_over_thousands_of_pairs(study):
 def test_a_solver_that_cannot_reach_its_tolerance_gives_way(study):
     """On this problem HiGHS has no end without a limit on its iterations."""
     assert lpmdp.crosscheck(study("ordinary_instances").instance(1_001_092).problem).verdict != "disagree"
+
+
+@pytest.mark.parametrize("index", [1_003_725, 1_003_764, 1_004_109])
+def test_multipliers_too_large_for_floats_are_resolved_with_exact_residuals(study, index):
+    problem = study("ordinary_instances").instance(index).problem
+    solution = lpmdp.solve(problem)
+    certificate = lpmdp.certify_solution(problem, solution)
+    assert solution.method == "HiGHS with exact residuals" and np.abs(solution.theta).max() > 1e6
+    assert certificate.accepts(1e-6)
+    assert solution.bounds[0] <= certificate.upper and certificate.lower <= solution.bounds[1]
+
+
+def test_the_general_method_backs_up_the_closed_forms(study):
+    problem = study("ordinary_instances").instance(1_011_746).problem
+    with pytest.MonkeyPatch.context() as patch:  # they take seconds to give up
+        patch.setattr("lpmdp.solvers.regularised.log_space.continuation._MAX_STEPS", 20)
+        solution = lpmdp.solve(problem)
+    assert solution.method == "path-following" and lpmdp.certify_solution(problem, solution).accepts(1e-9)
+
+
+@pytest.mark.parametrize("index", [200_004, 200_016, 200_170, 200_190, 200_280, 200_604])
+def test_total_reward_with_features_is_bounded_or_not_as_in_exact_arithmetic(study, index):
+    """Floats miss a gain of 1e-13 a step, and take a run that ends with a chance of 4e-7 for endless."""
+    assert study("hostile").judge(index, "total", ours_only=True)[0].verdict == "right"
+
+
+def test_a_gain_below_rounding_error_is_collected_over_a_long_run(study):
+    """The optimum is 0 by its certificate. In floats it seems to be −2.4 times the largest reward."""
+    assert lpmdp.solve(study("hostile_instances").instance(200_244, "total")).objective == 0
+
+
+def test_a_long_run_is_refused_unless_the_tolerance_allows_for_its_rounding(study):
+    build = study("hostile_instances").instance
+    for index in (202_510, 200_031):
+        with pytest.raises(lpmdp.NotConverged, match="the run is so long"):
+            lpmdp.solve(build(index, "total"))
+    problem = build(200_031, "total")
+    solution = lpmdp.solve(problem, tolerance=1e-8)
+    assert lpmdp.certify_solution(problem, solution).errors["objective"] <= 1e-8 * abs(solution.objective)

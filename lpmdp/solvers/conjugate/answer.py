@@ -21,8 +21,10 @@ from lpmdp.solvers.conjugate.path import Outcome, PathPoint
 from lpmdp.solvers.conjugate.reading import objective_at
 from lpmdp.solvers.conjugate.soft import best_actions
 
+_RUN_ERROR = 1e-10  # of the objective's scale: what rounding may add up to over a long run, by default
 
-def path_solution(conditions: Conditions, outcome: Outcome) -> Solution:
+
+def path_solution(conditions: Conditions, outcome: Outcome, tolerance: float) -> Solution:
     equations, point = conditions.equations, outcome.point
     problem, flow, term = equations.problem, equations.flow, equations.policy_penalty
     log_x = conditions.log_start + point.log_ratio
@@ -74,7 +76,7 @@ def path_solution(conditions: Conditions, outcome: Outcome) -> Solution:
         )
     _require_within_range(conditions, log_x, solution)
     if theta is not None and not len(flow.masses):
-        _require_resolved_run(equations, point, log_x, solution)
+        _require_resolved_run(equations, point, log_x, solution, max(tolerance, _RUN_ERROR))
     return solution
 
 
@@ -103,10 +105,15 @@ def _require_within_range(conditions: Conditions, log_x: Floats, solution: Solut
         )
 
 
-def _require_resolved_run(equations: Equations, point: PathPoint, log_x: Floats, solution: Solution) -> None:
+def _require_resolved_run(
+    equations: Equations, point: PathPoint, log_x: Floats, solution: Solution, tolerance: float
+) -> None:
     """A mass that is not fixed may be huge, and so may the effect of rounding in the features' equations."""
     y, divergence = point.multipliers, equations.divergence
-    error = 4 * EPS * np.abs(y) @ (abs(equations.matrix) @ np.exp(log_x))
+    sizes = abs(equations.matrix)
+    # The features' entries are near 1, so one that is near ε may be nothing but rounding error.
+    sizes.data = np.where(sizes.data < 64 * EPS, sizes.data, 4 * EPS * sizes.data)
+    error = np.abs(y) @ (sizes @ np.exp(log_x))
     has_plain_dual = equations.mirrored or equations.policy_penalty is None
     if divergence is not None and divergence.limit == math.inf and has_plain_dual:
         errors = np.full(equations.flow.n_pairs, -np.inf)
@@ -114,10 +121,10 @@ def _require_resolved_run(equations: Equations, point: PathPoint, log_x: Floats,
         error = max(
             error, abs(y @ equations.right + divergence.pair_conjugates(errors).sum() - solution.objective)
         )
-    if not error <= 1e-10 * max(equations.scale, abs(solution.objective)):
+    if not (share := error / max(equations.scale, abs(solution.objective))) <= tolerance:
         raise NotConverged(
-            f"With these features the run is so long that the objective is good only to {error:.2g}. "
-            "Use a discount or a horizon, or a smaller eta.",
+            f"With these features the run is so long that the objective is good only to {share:.1g} of its "
+            "scale. Pass a larger tolerance, or use a discount, a horizon or a smaller eta.",
             solution,
         )
 

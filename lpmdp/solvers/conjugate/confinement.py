@@ -19,7 +19,8 @@ def confined(equations: Equations) -> Equations:
     """The equations on the pairs that can have mass. Raises ``Infeasible`` if no point has a finite value."""
     flow, divergence, (used, chosen) = equations.flow, equations.divergence, equations.masks
     wanted = np.zeros_like(used) if divergence is None else np.isfinite(divergence.log_reference)
-    if (flow.outflow(1.0 * flow.usable)[flow.source > 0] == 0).any():
+    relaxes_flow = equations.features is not None and not equations.mirrored
+    if (flow.outflow(1.0 * flow.usable)[flow.source > 0] == 0).any() and not relaxes_flow:
         raise Infeasible("From this start no policy is sure to end the run. Change the start or the goal.")
     support = flow.support(used & chosen)
     if not (support if equations.features is None else used).any() and (flow.source.any() or flow.has_gain):

@@ -60,7 +60,7 @@ def _by_paths(equations: Equations, tolerance: float) -> Solution:
         if outcome.finished and problem.basis is None and equations.size:
             outcome = rebalanced(conditions, outcome)
         if outcome.finished or (problem.basis is not None and outcome.gap <= ACCEPTED_GAP):
-            return path_solution(conditions, outcome)
+            return path_solution(conditions, outcome, tolerance)
         outcomes.append((conditions, outcome))
     if outcome.gap == math.inf and outcome.point.log_tau > -20:
         _require_bounded(equations, conditions.log_start + outcome.point.log_ratio)
@@ -71,7 +71,7 @@ def _by_paths(equations: Equations, tolerance: float) -> Solution:
         if visits > 8
         else "it is too ill-conditioned for floats. Try a smaller eta or alpha, or fewer features"
     )
-    partial = path_solution(conditions, outcome) if outcome.gap < math.inf else None
+    partial = path_solution(conditions, outcome, tolerance) if outcome.gap < math.inf else None
     raise NotConverged(f"Newton's method stalled on its way to the optimum: {cause}.", partial)
 
 

@@ -7,6 +7,10 @@ from lpmdp.errors import NotConverged, Unbounded
 from lpmdp.numerics.arrays import Bools, Floats, Matrix
 from lpmdp.solvers.thresholds import INTERIOR_POINT_ROWS
 
+UNBOUNDED = (
+    "The linear program is unbounded: its features or budgets let a flow gain without end. Use features that "
+    "span more, a discount or a horizon."
+)
 _MAGNIFICATION = 1e5  # by which a second solve magnifies what the first left unmet
 
 
@@ -54,10 +58,7 @@ class Highs:
         if status == self._statuses.kInfeasible:
             raise NoPointFound("HiGHS found no feasible point.")
         if status == self._statuses.kUnbounded:
-            raise Unbounded(
-                "The linear program is unbounded: its features or budgets let a flow gain without end. "
-                "Use features that span more, a discount or a horizon."
-            )
+            raise Unbounded(UNBOUNDED)
         if status != self._statuses.kOptimal:
             raise NotConverged(f"HiGHS ended with: {solver.modelStatusToString(status)}.")
         return np.array(found.col_value), np.array(found.row_dual)

@@ -68,7 +68,7 @@ def _common(contract: Contract) -> Iterator[Kind]:
     yield Kind("negative-rewards", 10, options={"rewards": (-10, -1)})
     yield Kind("constant-rewards", 6, presets.constant_rewards)
     refusal = f"declared absolute={contract.absolute:g}" * (contract.absolute >= 1e-8)
-    yield Kind("tiny-rewards", 24, _PLAIN, {"reward_scales": (1e-8, 1e-9)}, refusal)
+    yield Kind("tiny-rewards", 36, _PLAIN, {"reward_scales": (1e-8, 1e-9)}, refusal)
     yield Kind("huge-rewards", 10, _PLAIN, {"reward_scales": (1e9,)})
     yield Kind("next-state-rewards", 8, presets.next_state_rewards)
     yield Kind("fast-mixing", 15, presets.fast_mixing)
