@@ -11,9 +11,9 @@ from lpmdp.errors import InvalidProblem
 from lpmdp.model.mdp import MDP
 from lpmdp.model.point import typical_reward
 from lpmdp.numerics.arrays import Floats
+from lpmdp.numerics.highs import Status
 from lpmdp.programs.expressions import scalar
 from lpmdp.programs.program import Optimum, Program
-from lpmdp.programs.runner.solvers import Status
 from lpmdp.programs.symbols import padded
 
 _SAFETY = 100  # how far a solver's estimate of its error is trusted

@@ -10,9 +10,9 @@ from lpmdp.model.point import Point
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.compensated import accurate_product
+from lpmdp.numerics.highs import Status
 from lpmdp.programs.build import checked_symbols, program_of
 from lpmdp.programs.program import Optimum, Program
-from lpmdp.programs.runner.solvers import Status
 from lpmdp.programs.symbols import Symbols
 
 # The multiplier of each constraint is a variable of the other side.

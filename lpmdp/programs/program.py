@@ -11,12 +11,12 @@ import numpy as np
 
 from lpmdp.errors import Infeasible, InvalidProblem, NotConverged
 from lpmdp.numerics.arrays import Floats, read_only
+from lpmdp.numerics.highs import Status
 from lpmdp.programs.printing import listing
 from lpmdp.programs.runner.attempts import Attempt, attempts
 from lpmdp.programs.runner.conic_form import Compiled
 from lpmdp.programs.runner.dual_bound import dual_bound
 from lpmdp.programs.runner.scaling import Units
-from lpmdp.programs.runner.solvers import Status
 
 _WANTED, _ACCEPTED = 1e-9, 1e-6  # errors, as a share of the rewards' size
 

@@ -11,7 +11,7 @@ from lpmdp.errors import NotConverged
 from lpmdp.model.point import gauged, solution_at
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.routes.bounds import relative_gap
+from lpmdp.routes.bounds import as_given, relative_gap
 from lpmdp.routes.conic_bounds import ConicBounds
 from lpmdp.routes.diagnosis import Diagnosis
 from lpmdp.routes.masking import flatness, masked
@@ -94,8 +94,4 @@ def _finished(solution: Solution, reading: "Reading", is_complete: bool) -> Solu
 
 def _with_bounds(solution: Solution, bounds: tuple[float, float]) -> Solution:
     widened = min(bounds[0], solution.objective), max(bounds[1], solution.objective)
-    return replace(solution, bounder=partial(_known, widened))
-
-
-def _known(bounds: tuple[float, float], _: Solution) -> tuple[float, float]:
-    return bounds
+    return replace(solution, bounder=partial(as_given, widened))

@@ -16,6 +16,7 @@ from lpmdp.model.point import typical_reward
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.model.support import is_multichain
+from lpmdp.numerics.highs import Status
 from lpmdp.programs.size import temperatures
 from lpmdp.routes.bounds import objective_scale, optimum_bounds
 from lpmdp.routes.optimality import FAULT, SAFETY, Miss, first_miss, is_moderate
@@ -45,8 +46,6 @@ class Diagnosis:
 
     def conclude(self) -> None:
         """With no solve left to try, compare with the witness."""
-        from lpmdp.programs.runner.solvers import Status
-
         if (witness := self._witness) is None:
             return
         (lower, upper), scale, visits = optimum_bounds(witness), objective_scale(witness), _visits(witness)

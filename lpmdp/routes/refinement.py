@@ -22,12 +22,14 @@ from lpmdp.model.point import Point, gauged, solution_at
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import EPS, Floats, Matrix
+from lpmdp.numerics.highs import Highs, Method, Status
 from lpmdp.routes.bounds import as_given
 from lpmdp.solvers.linear.highs import featured_point
-from lpmdp.solvers.linear.iterative_refinement import UNBOUNDED, Highs
+from lpmdp.solvers.linear.iterative_refinement import UNBOUNDED
 
 _MAX_WORK = 3e7  # operations on rationals to set the program up, which take about ten seconds
-_ROUNDS, _FAILURES = 20, 3  # solves in all, and those of them that HiGHS may fail
+_ROUNDS = 20
+_METHODS = (Method.DUAL_SIMPLEX, Method.PRIMAL_SIMPLEX) * 2  # after each failure HiGHS starts afresh
 _MAGNIFICATION = 1e3  # the most that one round adds
 _LARGEST = 1e9  # a magnified cost or bound. One of this size does not bind
 _EXACT = 1e-30  # a violation that stays below rounding error when any accepted multiplier weighs it
@@ -109,7 +111,8 @@ def _by_corrections(costs: Any, matrix: Any, right: Any) -> tuple[Any, Any]:
     rows, columns = np.nonzero(matrix)
     entries = matrix[rows, columns]
     floats = sparse.csc_array((entries.astype(float), (rows, columns)), matrix.shape)
-    highs, failures = Highs(floats, careful=True, tolerance=1e-7), 0
+    starts = (Highs(floats, method, 1e-7, presolve=method is Method.PRIMAL_SIMPLEX) for method in _METHODS)
+    highs: Any = next(starts)
     x, y, scales = 0 * costs, 0 * right, np.full(2, 1 / _MAGNIFICATION)
     for _ in range(_ROUNDS):
         unmet, reduced = right.copy(), costs.copy()
@@ -125,15 +128,12 @@ def _by_corrections(costs: Any, matrix: Any, right: Any) -> tuple[Any, Any]:
         if violations.max() < _EXACT:
             return x, y
         primal, dual = scales = np.minimum(scales * _MAGNIFICATION, 1 / violations.clip(_EXACT, 1))
-        try:
-            dx, dy = highs.minimise(
-                (dual * reduced).clip(None, _LARGEST), primal * unmet, (-primal * masses).clip(-_LARGEST)
-            )
-        except (NotConverged, Unbounded):
-            if (failures := failures + 1) > _FAILURES:
-                break
-            highs = Highs(floats, careful=failures % 2 == 0, tolerance=1e-7)
-            scales = scales / (10 * _MAGNIFICATION)
-        else:
+        lower, magnified = (-primal * masses).clip(-_LARGEST), (dual * reduced).clip(None, _LARGEST)
+        status, dx, dy, _ = highs.minimise(magnified, lower, primal * unmet, primal * unmet)
+        if status is Status.POINT:
             x, y = x + rationals(dx) / rationals(primal), y + rationals(dy) / rationals(dual)
+        elif (highs := next(starts, None)) is None:
+            break
+        else:
+            scales = scales / (10 * _MAGNIFICATION)
     raise OutOfReach("Iterative refinement did not settle.")

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lpmdp.numerics.highs import Status
 from lpmdp.programs.runner.conic_form import Compiled, ConicForm
 from lpmdp.programs.runner.scaling import Units, scaled
-from lpmdp.programs.runner.solvers import Output, Status, solvers_for
+from lpmdp.programs.runner.solvers import Output, solvers_for
 
 
 class Attempt(NamedTuple):

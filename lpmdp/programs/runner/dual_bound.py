@@ -12,9 +12,10 @@ import numpy as np
 from scipy.sparse.linalg import lsmr
 
 from lpmdp.numerics.arrays import EPS, Floats
+from lpmdp.numerics.highs import Status
 from lpmdp.programs.runner.conic_form import Compiled, ConicForm
 from lpmdp.programs.runner.scaling import Units, scaled
-from lpmdp.programs.runner.solvers import CONIC, Status, solvers_for
+from lpmdp.programs.runner.solvers import CONIC, solvers_for
 
 
 def dual_bound(problem: cp.Problem, choices: Sequence[Units], enough: float) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lpmdp.numerics.arrays import Bools, Floats, Matrix
+from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix
 from lpmdp.numerics.logspace import group_log_sum
 from lpmdp.programs.runner.conic_form import ConicForm
 
@@ -31,14 +31,20 @@ class Scaled(NamedTuple):
     weight: float
 
     def restored(self, x: Floats, z: Floats) -> tuple[Floats, Floats]:
-        return self.columns * x, self.rows.T @ z / self.weight
+        return self.columns * x, z @ self.rows / self.weight
+
+
+class _Entries(NamedTuple):
+    data: Floats  # in absolute value
+    row: Ints
+    col: Ints
 
 
 def scaled(form: ConicForm, named: Bools, units: Units) -> Scaled:
     """Scale the named variables by their units, each cone by those, and the auxiliary variables by that."""
     weight, sizes = 1 / (units.mass * units.reward), form.cone_sizes
-    entries, cone = abs(form.A).tocoo(), np.repeat(np.arange(len(sizes)), sizes)
-    row, column = entries.row, entries.col
+    row, column = np.repeat(np.arange(len(form.b)), np.diff(form.A.indptr)), form.A.indices
+    entries, cone = _Entries(np.abs(form.A.data), row, column), np.repeat(np.arange(len(sizes)), sizes)
     columns, least = _own_units(form, entries, named, units)
     by_named = _largest(entries.data * columns[column], cone[row], len(sizes))[cone]
     defines = _largest(1.0 * ~named[column], row, len(cone)) > 0  # the row holds an auxiliary variable
@@ -55,15 +61,17 @@ def scaled(form: ConicForm, named: Bools, units: Units) -> Scaled:
     rows = np.where(rows > 0, rows, 1 / _or_one(by_all))
 
     # The map (u, v, w) → (u + σv, v, e^σ w) takes the exponential cone to itself.
-    diagonal = np.arange(len(cone))
-    places = np.append(diagonal, u), np.append(diagonal, v)
-    R = sparse.csr_array((np.append(rows * stretch, rows[u] * shifts), places), (len(cone),) * 2)
-    D = sparse.diags_array(columns, format="csr")
-    P, c = weight * (D @ form.P @ D), weight * columns * form.c
-    return Scaled(ConicForm(P, c, R @ form.A @ D, R @ form.b, form.cones), R, columns, weight)
+    shape, is_u = (len(cone),) * 2, np.bincount(u, minlength=len(cone))
+    starts = np.arange(len(cone) + 1) + np.append(0, is_u.cumsum())
+    places, factors = np.insert(np.arange(len(cone)), v, v), np.insert(rows * stretch, v, rows[u] * shifts)
+    R = sparse.csr_array((factors, places, starts), shape)
+    A, P = R @ form.A, form.P.copy() if form.P.nnz else form.P
+    A.data *= columns[A.indices]
+    P.data *= weight * columns[P.indices] * np.repeat(columns, np.diff(P.indptr))
+    return Scaled(ConicForm(P, weight * columns * form.c, A, R @ form.b, form.cones), R, columns, weight)
 
 
-def _own_units(form: ConicForm, entries: Matrix, named: Bools, units: Units) -> tuple[Floats, Floats]:
+def _own_units(form: ConicForm, entries: _Entries, named: Bools, units: Units) -> tuple[Floats, Floats]:
     """The scale of each named variable, and the least size that each row is taken to have.
 
     Small coefficients of the flow may be nothing but rounding error, as in E − P times a constant feature.

@@ -1,22 +1,13 @@
 """HiGHS and Clarabel on a conic form, with the settings to try, in order."""
 
-import warnings
-from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import linprog
 
 from lpmdp.numerics.arrays import NO_FLOATS, Floats
+from lpmdp.numerics.highs import Highs, Method, Status
 from lpmdp.programs.runner.conic_form import Compiled, ConicForm
 from lpmdp.programs.thresholds import SIMPLEX_COLUMNS
-
-
-class Status(StrEnum):
-    POINT = "found a point"
-    INFEASIBLE = "infeasible"
-    UNBOUNDED = "unbounded"
-    FAILED = "failed"
 
 
 class Output(NamedTuple):
@@ -27,7 +18,7 @@ class Output(NamedTuple):
 
 
 class HiGHS(NamedTuple):
-    method: str
+    method: Method
     presolve: bool = True
 
     def __call__(self, _: Compiled, form: ConicForm) -> Output:
@@ -38,22 +29,17 @@ class HiGHS(NamedTuple):
         signs = rows[(rows >= form.cones.zero) & (np.diff(A.indptr) == 1) & (b == 0)]
         signs = signs[A.data[A.indptr[signs]] < 0]
         signed, first = np.unique(A.indices[A.indptr[signs]], return_index=True)
-        equal, others = rows[: form.cones.zero], np.setdiff1d(rows[form.cones.zero :], signs)
-        bounds = np.tile([-np.inf, np.inf], (len(form.c), 1))
-        bounds[signed, 0] = 0
-        options = {"presolve": self.presolve, "small_matrix_value": 1e-12}
-        options |= {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-        # Short of these tolerances, either method can go on for ever.
-        options |= {"ipm_iteration_limit": 300, "simplex_iteration_limit": 10_000 + 10 * sum(A.shape)}
-        with warnings.catch_warnings(action="ignore"):  # SciPy says that it passes an option on as it is
-            found = linprog(
-                form.c, A[others], b[others], A[equal], b[equal], bounds, self.method, None, options
-            )
-        if not found.success:
-            return Output({2: Status.INFEASIBLE, 3: Status.UNBOUNDED}.get(found.status, Status.FAILED))
+        kept, lower = np.setdiff1d(rows, signs, assume_unique=True), np.full(len(form.c), -np.inf)
+        lower[signed] = 0
+        least = np.where(rows < form.cones.zero, b, -np.inf)
+        found = Highs(A[kept], self.method, 1e-10, self.presolve).minimise(
+            form.c, lower, least[kept], b[kept]
+        )
+        if found.status is not Status.POINT:
+            return Output(found.status)
         z = np.zeros(len(b))
-        z[equal], z[others] = -found.eqlin.marginals, -found.ineqlin.marginals
-        z[signs[first]] = -found.lower.marginals[signed] / A.data[A.indptr[signs[first]]]
+        z[kept] = -found.multipliers
+        z[signs[first]] = -found.reduced_costs[signed] / A.data[A.indptr[signs[first]]]
         z[form.cones.zero :] = z[form.cones.zero :].clip(0)  # so that a wrong sign shows as a residual
         return Output(Status.POINT, found.x, z, (b - A @ found.x).clip(0) * (rows >= form.cones.zero))
 
@@ -99,6 +85,6 @@ CONIC = (
 def solvers_for(form: ConicForm) -> tuple[Solver, ...]:
     if not form.is_linear:
         return CONIC
-    simplex, interior = HiGHS("highs-ds"), HiGHS("highs-ipm")
+    simplex, interior = HiGHS(Method.DUAL_SIMPLEX), HiGHS(Method.INTERIOR_POINT)
     first = (simplex, interior) if len(form.c) < SIMPLEX_COLUMNS else (interior, simplex)
-    return (*first, HiGHS("highs-ds", presolve=False), CONIC[0], CONIC[3])
+    return (*first, HiGHS(Method.DUAL_SIMPLEX, presolve=False), CONIC[0], CONIC[3])
