@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from flint import arb_mat, fmpq_mat
+from flint import arb, arb_mat, fmpq, fmpq_mat
 
 from lpmdp.arithmetic.obstacles import NotRunnable, Undecided, spend, stop
 from lpmdp.arithmetic.reals import ONE, ZERO, Real
@@ -15,10 +15,11 @@ _FLINT_SPEED = 10  # flint's operations in the time of one of ours
 def _to_flint(*matrices: Any) -> list[Any] | None:
     """The matrices in rationals, or else in balls. None if they hold a symbol or an infinity."""
     entries = [x for matrix in matrices for x in matrix.flat]
-    if not all(type(x) is Real and x.special is None for x in entries):
+    kinds = {type(x.value) if type(x) is Real else None for x in entries}
+    if not kinds <= {fmpq, arb}:
         return None
     spend(len(entries))
-    kind: Any = fmpq_mat if all(x.is_rational for x in entries) else arb_mat
+    kind: Any = arb_mat if arb in kinds else fmpq_mat
     return [kind(*matrix.shape, [x.value for x in matrix.flat]) for matrix in matrices]
 
 

@@ -75,10 +75,15 @@ class Real(Number):
         a, b = self.value, other.value
         if type(a) is float or type(b) is float:
             return Real((self.special or self._sign()) * (other.special or other._sign()))
+        if self.is_zero or other.is_zero:
+            return ZERO
         spend(1)
         return Real(a * b)
 
     def __truediv__(self, other: Any) -> Any:
+        if type(other) is Real and type(self.value) is type(other.value) is fmpq and other.value:
+            spend(1)
+            return Real(self.value / other.value)
         same = type(other) is Real and self.value is other.value and self.special is None
         return ONE if same and self._sign() else super().__truediv__(other)
 
@@ -217,19 +222,22 @@ def real(given: Any, *, is_data: bool = False) -> Any:
     A float is the simple fraction that rounds to it. If there is none, a float that ``is_data`` is the binary
     fraction that it stores. Any other, such as ``math.log(2)``, has been rounded, and becomes a ball.
     """
-    if isinstance(given, Number):
+    if type(given) is Real:
         return given
     if isinstance(given, int | np.integer | np.bool_):
         return Real(fmpq(int(given)))
-    if isinstance(given, Fraction):
-        return Real(fmpq(given.numerator, given.denominator))
-    if not isinstance(given, numbers.Real):
-        raise TypeError(f"A {type(given).__name__} is not a real number")
+    if not isinstance(given, float):  # which is quicker to rule out than the abstract classes are
+        if isinstance(given, Number):
+            return given
+        if isinstance(given, Fraction):
+            return Real(fmpq(given.numerator, given.denominator))
+        if not isinstance(given, numbers.Real):
+            raise TypeError(f"A {type(given).__name__} is not a real number")
     if not math.isfinite(x := float(given)):
         return Real(x)
     if (simple := simple_fraction(x)) is not None:
-        return real(simple)
-    return real(Fraction(x)) if is_data else Real(arb(x, _ROUNDED * max(abs(x), 1)))
+        return Real(fmpq(simple.numerator, simple.denominator))
+    return Real(fmpq(*x.as_integer_ratio()) if is_data else arb(x, _ROUNDED * max(abs(x), 1)))
 
 
 def _operand(other: Any) -> Real | None:

@@ -58,6 +58,8 @@ class ExactFlow(NamedTuple):
 
 
 def fraction(number: Any) -> Fraction:
+    if type(number) is Fraction:
+        return number
     return Fraction(number.item() if isinstance(number, np.generic) else number)
 
 

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import approximately, each, exact, objects
+from lpmdp.arithmetic.arrays import each, exact, objects
 from lpmdp.arithmetic.obstacles import NotRunnable, stop
-from lpmdp.arithmetic.reals import Real, fraction, real
+from lpmdp.arithmetic.reals import Real, approximate, fraction, real
 from lpmdp.errors import InvalidProblem
 from lpmdp.numerics.arrays import dense
 
@@ -62,7 +62,7 @@ def is_rational(*arrays: Any) -> bool:
 
 def floats(given: Any, for_symbols: float = 0.5) -> Any:
     """The floats of a shadow."""
-    return approximately(each(lambda x: x if type(x) is Real else for_symbols, given))
+    return np.array(each(lambda x: approximate(x) if type(x) is Real else for_symbols, given), float)
 
 
 def fractions(given: Any) -> Any:

@@ -16,9 +16,18 @@ from lpmdp.claims.exact.generic import first_symbol, is_rational
 from lpmdp.claims.exact.models import GenericMDP
 from lpmdp.claims.exact.solutions import GenericSolution
 from lpmdp.model import graphs
+from lpmdp.model.problems import LP
+from lpmdp.routes.solve import solve
 
 _NEWTON_STEPS = 100
 _MAX_LP_CELLS = 20_000
+
+
+def _by_policy_iteration(flow: Any, policy: Any) -> Any:
+    """V* in rationals. The first policy is only a guess, though one found in floats is seldom wrong."""
+    while ((errors := flow.bellman_error(values := flow.evaluate(policy))) > 0).any():
+        policy = greedy(flow, errors)
+    return values
 
 
 class Optimal(GenericSolution):
@@ -48,8 +57,10 @@ class Optimal(GenericSolution):
             return values
         if (symbol := first_symbol(flow.M, flow.rewards)) is not None:
             return symbol.system.optimal_values(flow)
-        if not flow.contracts or is_rational(flow.M, flow.rewards, flow.source):
+        if not flow.contracts:
             return exact(self._certified.values)
+        if is_rational(flow.M, flow.rewards):
+            return _by_policy_iteration(flow, exact(np.exp(solve(LP(mdp.shadow)).log_policy)))
         return newton_root(mdp, lambda V: operator(V) - V, step, np.zeros(flow.n_states))
 
     @cached_property

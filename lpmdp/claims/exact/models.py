@@ -7,6 +7,7 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import exact
 from lpmdp.arithmetic.obstacles import NotRunnable, stop
+from lpmdp.arithmetic.reals import ZERO
 from lpmdp.claims.exact.flows import GenericFlow, flow_of
 from lpmdp.claims.exact.generic import Generic, array, distributions, first_symbol, floats, fractions, locked
 from lpmdp.errors import InvalidModel
@@ -54,7 +55,8 @@ class GenericMDP(Generic):
 
         # Both have a first axis for the step, of length 1 if the model does not vary.
         exists, steps = self.available[..., None], self.horizon if self.varies else 1
-        P = distributions(np.where(exists, P, np.eye(S)[0]), "Each row of the transitions") * exists
+        P = distributions(np.where(exists, P, exact(np.eye(S)[0])), "Each row of the transitions")
+        P = exact(np.where(exists, P, ZERO))
         by_move = r.ndim == 4 or r.shape == P.shape[-3:]
         paid = exact(np.where(exists, r if by_move else r[..., None], 0))
         self.stage_transitions = locked(np.broadcast_to(P, (steps, *P.shape[-3:])))

@@ -11,6 +11,7 @@ import numpy as np
 from lpmdp.arithmetic.arrays import exact, nonzero
 from lpmdp.arithmetic.functions import least_squares, null_space
 from lpmdp.arithmetic.obstacles import NotRunnable, Undecided, stop
+from lpmdp.arithmetic.reals import ZERO
 from lpmdp.claims.exact.generic import data, floats
 from lpmdp.claims.exact.models import GenericMDP, check_size
 from lpmdp.claims.exact.problems import PROBLEMS, GenericProblem
@@ -46,10 +47,11 @@ def _table(given: Any) -> Any:
 def _model(mdp: MDP) -> GenericMDP:
     check_size(mdp)
     steps = range(mdp.horizon or 1) if mdp.varies else range(1)
-    P, r = np.zeros((2, len(steps), *mdp.available.shape, mdp.n_states), object)
+    P, r = np.full((2, len(steps), *mdp.available.shape, mdp.n_states), ZERO, object)
     for step in steps:
         x, a, y, probability, reward, *_ = mdp.flow.stages[step].entries
-        P[step, x, a, y], r[step, x, a, y] = data(probability), data(reward)
+        distinct, which = np.unique(reward, return_inverse=True)
+        P[step, x, a, y], r[step, x, a, y] = data(probability), data(distinct)[which]
         if mdp.given_exactly:
             rows, paid = mdp.flow.exact_stage(step)[:2]
             moves = list(zip(mdp.flow.stages[step].entry_pair.tolist(), y.tolist(), strict=True))
