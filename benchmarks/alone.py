@@ -4,8 +4,10 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import models
 import numpy as np
@@ -60,7 +62,13 @@ def growth_by_criterion(options):
 
 
 def _cost(mdp):
-    return measure(Entry("", lambda: partial(_solve, mdp), lambda _: 0), repeat=False)
+    """Memory is what Python and NumPy allocate. Resident size would hide what an earlier solve has freed."""
+    timing = measure(Entry("", lambda: partial(_solve, mdp), lambda _: 0), repeat=False)
+    tracemalloc.start()
+    _solve(mdp)
+    megabytes = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    return SimpleNamespace(seconds=timing.seconds, megabytes=megabytes)
 
 
 def _with_stopping(mdp):

@@ -30,6 +30,8 @@ def _race(table, case, solve, error, peers, target, accuracy, options):
 
 def _afresh(mdp):
     """The same model with nothing cached about its graph."""
+    for name in "arrivals", "entry_pair", "sparse_transitions":
+        vars(mdp.flow.model).pop(name, None)
     return mdp.replace(notes=())
 
 

@@ -136,6 +136,12 @@ class Dynamics(Frozen):
         """The pair that each entry of ``successors`` belongs to."""
         return read_only(np.repeat(np.arange(self.n_pairs, dtype=np.int32), np.diff(self.successors.offsets)))
 
+    @cached_property
+    def arrivals(self) -> tuple[Ints, Ints]:
+        """The pairs that may lead to each state y, which are ``pairs[offsets[y]:offsets[y + 1]]``."""
+        by_state = self.sparse_transitions.tocsc()
+        return read_only(by_state.indptr), read_only(by_state.indices)
+
     @property
     def entries(self) -> Entries:
         """The model as a transition list, in the order of ``successors``."""

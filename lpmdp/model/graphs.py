@@ -5,7 +5,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from lpmdp.model.dynamics import Dynamics
-from lpmdp.numerics.arrays import Bools, Floats, Ints
+from lpmdp.numerics.arrays import Bools, Floats, Ints, read_only
+from lpmdp.numerics.jit import kernel, u32
 
 
 def state_graph(model: Dynamics, pairs: Bools) -> sparse.csr_array:
@@ -23,7 +24,9 @@ def leads_only_to(model: Dynamics, states: Bools) -> Bools:
 
 def states_of(model: Dynamics, pairs: Bools) -> Bools:
     """The states that own one of ``pairs``."""
-    return np.logical_or.reduceat(pairs, model.pair_offsets[:-1])
+    owners = np.zeros(model.n_states, bool)
+    owners[model.pair_state[pairs]] = True
+    return owners
 
 
 def distances(graph: sparse.csr_array, sources: Bools) -> Floats:
@@ -40,7 +43,37 @@ def reached_from(model: Dynamics, start: Bools, pairs: Bools) -> Bools:
 
 def steps_to(model: Dynamics, targets: Bools, pairs: Bools) -> Floats:
     """The fewest steps in which ``pairs`` can lead from each state to one of ``targets``, or ∞."""
-    return distances(state_graph(model, pairs).T.tocsr(), targets)
+    return _search_back(model, targets, pairs.copy(), np.ones(model.n_states, np.int32))
+
+
+def _search_back(model: Dynamics, targets: Bools, pairs: Bools, needed: Ints) -> Floats:
+    """A state is found once so many of its ``pairs`` may lead to states already found. Returns the rounds.
+
+    The pairs that may do so are taken out of ``pairs``.
+    """
+    steps = np.where(targets, 0.0, np.inf)
+    if targets.any():
+        _breadth_first(*model.arrivals, model.pair_state, pairs, needed, steps)
+    return steps
+
+
+@kernel
+def _breadth_first(
+    offsets: Ints, arriving: Ints, pair_state: Ints, pairs: Bools, needed: Ints, steps: Floats
+) -> None:
+    queue, found, at = np.empty(len(steps), u32), 0, 0
+    for x in range(len(steps)):
+        if steps[x] == 0:
+            queue[found], found = x, found + 1
+    while at < found:
+        y, at = queue[at], at + 1
+        for e in range(u32(offsets[y]), u32(offsets[y + 1])):
+            i = u32(arriving[e])
+            if pairs[i]:
+                x, pairs[i] = u32(pair_state[i]), False
+                needed[x] -= 1
+                if needed[x] == 0 and steps[x] > 0:
+                    queue[found], steps[x], found = x, steps[y] + 1, found + 1
 
 
 def end_components(model: Dynamics, pairs: Bools | None = None) -> tuple[Ints, Bools]:
@@ -48,7 +81,9 @@ def end_components(model: Dynamics, pairs: Bools | None = None) -> tuple[Ints, B
 
     Returns each state's component, from 0, or −1 if it has none; and the pairs that stay in theirs.
     """
-    pairs = np.ones(model.n_pairs, bool) if pairs is None else pairs
+    pairs = np.ones(model.n_pairs, bool) if pairs is None else closed_part(model, pairs)
+    if not pairs.any():
+        return np.full(model.n_states, -1), pairs
     while True:
         graph = state_graph(model, pairs)
         graph.sum_duplicates()  # the search for strong components assumes no repeated edge
@@ -78,25 +113,9 @@ def closed_classes(model: Dynamics, pairs: Bools) -> Ints:
 
 def closed_part(model: Dynamics, pairs: Bools, exits: Bools | None = None) -> Bools:
     """The largest subset of ``pairs`` that leads only to its own states, or to ``exits``."""
-    counts = np.add.reduceat(pairs, model.pair_offsets[:-1], dtype=np.int64)
-    counts = counts if exits is None else counts + exits
-    if counts.all():
-        return pairs
-    pairs = pairs & leads_only_to(model, counts > 0)
-    left = np.add.reduceat(pairs, model.pair_offsets[:-1], dtype=np.int64) + (0 if exits is None else exits)
-    emptied = np.flatnonzero((left == 0) & (counts > 0))
-    arrivals = model.sparse_transitions.tocsc() if len(emptied) else None
-    while len(emptied):  # each round looks only at the pairs that lead to the states just lost
-        assert arrivals is not None
-        first, sizes = arrivals.indptr[emptied], arrivals.indptr[emptied + 1] - arrivals.indptr[emptied]
-        lost = np.unique(
-            arrivals.indices[np.repeat(first - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())]
-        )
-        lost = lost[pairs[lost]]
-        pairs[lost] = False
-        owners, losses = np.unique(model.pair_state[lost], return_counts=True)
-        left[owners] -= losses
-        emptied = owners[left[owners] == 0]
+    counts = np.bincount(model.pair_state[pairs], minlength=model.n_states).astype(np.int32)
+    counts, pairs = counts if exits is None else counts + exits, pairs.copy()
+    _search_back(model, counts == 0, pairs, counts)
     return pairs
 
 
@@ -104,6 +123,8 @@ def surely_reaching(model: Dynamics, targets: Bools, pairs: Bools) -> Bools:
     """Those of ``pairs`` after which they can still reach one of ``targets`` with probability 1."""
     while True:
         hopeful = np.isfinite(steps_to(model, targets, pairs))
+        if hopeful.all():
+            return pairs
         kept = closed_part(model, pairs & hopeful[model.pair_state], targets)
         if (kept == pairs).all():
             return kept
@@ -112,8 +133,26 @@ def surely_reaching(model: Dynamics, targets: Bools, pairs: Bools) -> Bools:
 
 def towards(model: Dynamics, targets: Bools, pairs: Bools) -> Ints:
     """Each state's likeliest pair to come closer to ``targets``, among ``pairs`` if it has any."""
-    steps, (offsets, states, probabilities, _) = steps_to(model, targets, pairs), model.successors
-    closer = steps[states] < steps[model.pair_state][model.entry_pair]
-    chances = np.where(pairs, np.add.reduceat(probabilities * closer, offsets[:-1]), -1.0)
-    best = np.flatnonzero(chances == np.maximum.reduceat(chances, model.pair_offsets[:-1])[model.pair_state])
-    return best[np.searchsorted(best, model.pair_offsets[:-1])]
+    choice = np.empty(model.n_states, np.intp)
+    _likeliest(
+        model.pair_offsets,
+        *model.successors[:3],
+        read_only(pairs.view()),
+        steps_to(model, targets, pairs),
+        choice,
+    )
+    return choice
+
+
+@kernel
+def _likeliest(
+    first: Ints, offsets: Ints, states: Ints, probabilities: Floats, pairs: Bools, steps: Floats, choice: Ints
+) -> None:
+    for x in range(len(choice)):
+        choice[x], best = first[x], -1.0
+        for i in range(u32(first[x]), u32(first[x + 1])):
+            chance = 0.0
+            for e in range(u32(offsets[i]), u32(offsets[i + 1])):
+                chance += probabilities[e] * (steps[u32(states[e])] < steps[x])
+            if pairs[i] and chance > best:
+                choice[x], best = i, chance

@@ -147,13 +147,20 @@ class Deterministic(Solution):
     def policy(self) -> Floats:
         if self.choice is None:
             return super().policy
-        taken = np.zeros(self.problem.mdp.flow.n_pairs)
-        taken[self.choice] = 1.0
-        return read_only(self.problem.mdp.flow.to_table(taken))
+        actions, count = self.actions.ravel(), self.problem.mdp.n_actions
+        table = np.zeros((*self.actions.shape, count))
+        table.put(np.arange(0, table.size, count) + actions, 1.0)
+        return read_only(table)
 
     @cached_property
     def actions(self) -> Ints:
         if self.choice is None:
             return super().actions
         mdp = self.problem.mdp
-        return read_only(mdp.flow.to_state_table(mdp.pair_action.take(self.choice % np.uint32(mdp.n_pairs))))
+        pairs = self.choice.astype(np.int32).reshape(-1, mdp.n_states)
+        if mdp.flow.steps:
+            pairs -= mdp.flow.mass_offsets[:-1, None]
+        if mdp.n_pairs < mdp.n_states * mdp.n_actions:
+            return read_only(mdp.flow.to_state_table(mdp.pair_action[pairs.ravel()]))
+        pairs -= mdp.pair_offsets[:-1]  # several times as quick as looking each one up
+        return read_only(mdp.flow.to_state_table(pairs.ravel()))

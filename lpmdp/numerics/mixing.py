@@ -40,6 +40,7 @@ def _iterate(
             while i != last_pair:  # a `for` would be unrolled, which slows short rows
                 sent, i = held * pi[i], i + u64(1)
                 end = u64(entries[i])
+                e = e if sent else end
                 while e != end:
                     inflow[u32(to[e])] += sent * p[e]
                     e += u64(1)

@@ -46,7 +46,11 @@ CHEAP_ELIMINATION = 1e7  # multiplications up to which an elimination may sharpe
 AFFORDABLE_ELIMINATION = 4e9  # multiplications up to which it takes over from sweeps that are slow
 BAND_CELLS = 5e7  # numbers that its band may hold
 SWEEPS = 20_000  # after which sweeps give way to a general sparse solver
-HORIZON_ENTRIES = 200_000  # steps × transitions from which compiled backward induction beats NumPy's
+DEPTH_FIRST_STATES = (
+    2000  # from here on, total reward first tries the compiled method for models with few loops
+)
+HORIZON_ENTRIES = 20_000  # steps × transitions from which backward induction is worth compiling
+LONG_ROW = 12  # transitions of a pair, from which it pays to rule an action out without reading them
 DECIMAL_DIGITS = (60, 250, 1000, 4000)  # tried in turn where floats cannot decide between two actions
 DECIMAL_WORK = 1e7  # states × bandwidth², which take about ten seconds in decimals
 

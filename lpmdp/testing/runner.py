@@ -23,7 +23,8 @@ from lpmdp.testing.shrinking import Shrinker, relative_size
 _LARGER = 100  # times as large an error counts as another fault
 _MAX_SHRUNK = 6  # failures in a run
 _MAX_NATIVE_CRASHES = 5  # checks that may end in one, since each costs a new process
-_FAILED_SECONDS = 10.0  # in the solver, after which a check that has failed tries no more instances
+# Seconds in the solver, after which a check or a run that has already failed tries no more instances.
+_FAILED_CHECK_SECONDS, _FAILED_RUN_SECONDS = 10.0, 120.0
 
 
 class Runner:
@@ -76,9 +77,11 @@ class Runner:
                     or self._native_crashes >= _MAX_NATIVE_CRASHES
                 ):
                     self._stop = f"not run after the {finding.kind} in {plan.name}"
-                if self._stop or finding.kind is Fault.NATIVE_CRASH:
+                if finding.kind is Fault.NATIVE_CRASH:
                     break
-            if failures and self.session.seconds - began > _FAILED_SECONDS:
+            if self._failures and self.session.seconds > _FAILED_RUN_SECONDS:
+                self._stop = f"not run, as the solver has failed and has taken {self.session.seconds:.0f} s"
+            if self._stop or (failures and self.session.seconds - began > _FAILED_CHECK_SECONDS):
                 break
         status = Status.FAILED if failures else Status.PASSED if passed else Status.SKIPPED
         if status is Status.SKIPPED:

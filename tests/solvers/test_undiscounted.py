@@ -8,7 +8,7 @@ from scipy import sparse
 import lpmdp
 from lpmdp import families, models
 from lpmdp.solvers import thresholds
-from lpmdp.solvers.dynamic import precision
+from lpmdp.solvers.dynamic import nearly_acyclic, precision
 
 
 def solved(mdp, **options):
@@ -159,3 +159,74 @@ def test_values_that_underflow_do_not_send_total_reward_to_decimals(monkeypatch)
     )
     stopping = lpmdp.MDP(P, np.vstack([chain.rewards.reshape(-1, 2), [0, 0]]), criterion="total")
     assert solved(stopping).values[:-1] == pytest.approx(solved(chain).values, abs=1e-9)
+
+
+def protocol(states, seed, loops, goal):
+    """Moves go forward but for a share that ``loops``. Some pairs pay nothing, and some lead to a trap."""
+    rng, x = np.random.default_rng(seed), np.arange(states)[:, None, None]
+    ahead = (x + rng.integers(1, 9, (states, 3, 2))).clip(max=states - 1)
+    back = rng.random(ahead.shape) < loops * np.array([0, 1])
+    targets = np.where(back, rng.integers(states - 1, size=ahead.shape), ahead)
+    targets[rng.integers(states - 2, size=5), 2, 0] = states - 2
+    targets[-2], targets[-1] = states - 2, states - 1
+    P = np.zeros((states, 3, states))
+    np.add.at(P, (x, np.arange(3)[:, None], targets), [0.75, 0.25])
+    rewards = -rng.integers(0, 4, (states, 3)) * 1.0
+    rewards[-2], rewards[-1] = -1, 0
+    return lpmdp.MDP(P, rewards, criterion="total", goal=[states - 1] if goal else None)
+
+
+@pytest.mark.parametrize("goal", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_depth_first_elimination_finds_the_exact_optimum(monkeypatch, seed, goal):
+    mdp = protocol(150, seed, 0.05, goal)
+    exact = lpmdp.exact_optimum(mdp).values.astype(float)
+    assert solved(mdp).method == "policy iteration" and np.isinf(exact).any()
+    monkeypatch.setattr(thresholds, "DEPTH_FIRST_STATES", 0)
+    solution = solved(mdp)
+    assert solution.method == "depth-first policy iteration"
+    np.testing.assert_allclose(solution.values, exact, rtol=1e-12)
+    np.testing.assert_allclose(lpmdp.policy_values(mdp, solution.policy), exact, rtol=1e-12)
+
+
+@pytest.mark.parametrize("goal", [False, True])
+def test_depth_first_elimination_on_hostile_models(monkeypatch, goal):
+    monkeypatch.setattr(thresholds, "DEPTH_FIRST_STATES", 0)
+    monkeypatch.setattr(nearly_acyclic, "_FILL", 200)
+    methods = []
+    for mdp in families.mdps(criterion="total", masks=True).sample(100):
+        mdp = mdp.replace(goal=[mdp.n_states - 1] if goal else None)
+        solution, exact = solved(mdp), lpmdp.exact_optimum(mdp).values.astype(float)
+        scale = max(mdp.reward_scale, np.abs(exact[np.isfinite(exact)]).max())
+        np.testing.assert_allclose(solution.values, exact, atol=1e-9 * scale)
+        np.testing.assert_allclose(lpmdp.policy_values(mdp, solution.policy), exact, atol=1e-9 * scale)
+        methods.append(solution.method)
+    assert methods.count("depth-first policy iteration") > 30
+
+
+def test_a_model_with_many_loops_is_left_to_the_general_method(monkeypatch):
+    mdp = protocol(600, 0, 1.0, True)
+    expected = solved(mdp)
+    monkeypatch.setattr(thresholds, "DEPTH_FIRST_STATES", 0)
+    assert solved(mdp).method == "policy iteration"
+    np.testing.assert_array_equal(solved(mdp).values, expected.values)
+
+
+@pytest.mark.parametrize("build", [lambda: models.gridworld(13), lambda: models.queue(200)])
+def test_shaped_rewards_give_the_gain_of_policy_iteration(build):
+    mdp = build().replace(criterion="average")
+    solution, exact = (
+        lpmdp.solve(lpmdp.LP(mdp), tolerance=1e-9),
+        lpmdp.solve(lpmdp.LP(mdp), "policy-iteration"),
+    )
+    assert solution.method == "discounted solves on shaped rewards" != exact.method
+    np.testing.assert_allclose(solution.gains, exact.gains, rtol=1e-9)
+    assert lpmdp.expected_return(mdp, solution.policy) == pytest.approx(exact.objective, rel=1e-9)
+    assert lpmdp.certify_solution(lpmdp.LP(mdp), solution).accepts(1e-8)
+
+
+def test_shaped_rewards_give_way_where_the_gain_differs_by_state():
+    P = sparse.block_diag([models.gridworld(9).sparse_transitions] * 2)
+    rewards = np.vstack([models.gridworld(9).to_arrays()[1] * scale for scale in (1, 1 + 1e-8)])
+    solution = solved(lpmdp.MDP(P, rewards, criterion="average"))
+    assert solution.gains[-1] / solution.gains[0] - 1 == pytest.approx(1e-8, rel=1e-3)

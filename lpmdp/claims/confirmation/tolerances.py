@@ -91,6 +91,7 @@ def degree_of(claim: Claim, case: Case, relation: Relation, position: int) -> fl
         before, after = (np.stack([one.left, one.right, one.excess]) for one in (relation, other))
         before, after = before[np.isfinite(before)], after[np.isfinite(before)]
         degree = np.round(np.log2(np.abs(after).max() / np.abs(before).max()) / 2) / 2
-        return float(degree) if np.allclose(after, before * 16.0**degree, rtol=1e-3, atol=0) else None
+        scales = np.isfinite(degree) and np.allclose(after, before * 16.0**degree, rtol=1e-3, atol=0)
+        return float(degree) if scales else None  # sides that are rounding errors may vanish altogether
     except Exception:  # the rescaled instance may lie outside what the claim was written for
         return None

@@ -8,7 +8,7 @@ import numpy as np
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import graphs
 from lpmdp.model.criteria import Discounted, Flow
-from lpmdp.numerics.arrays import Bools, Ints
+from lpmdp.numerics.arrays import EPS, Bools, Ints, read_only, span
 from lpmdp.numerics.logspace import log
 from lpmdp.numerics.visits import Chain, log_visits
 from lpmdp.solvers import thresholds
@@ -21,6 +21,8 @@ from lpmdp.solvers.dynamic.rows import rows_of
 
 _ACCURACY = 1e-10  # of the largest reward: the most that an action left undecided may gain
 _ITERATIONS = 1000
+_SHAPING_DISCOUNTS = (1 - 1e-4, *[1 - 1e-6] * 6)  # from V = 0, a discount nearer 1 makes sweeps stall
+_SHAPING_TOLERANCE = 1e-4
 
 
 def solve_average(flow: Flow, method: str, tolerance: float | None) -> Plan:
@@ -32,6 +34,8 @@ def solve_average(flow: Flow, method: str, tolerance: float | None) -> Plan:
         plan = modified_policy_iteration(rows, 1.0, tolerance or TOLERANCE)
         if plan.converged:
             return plan
+        if shaped := _by_shaping(flow, tolerance or TOLERANCE):
+            return shaped
     # A poor policy can take ages to leave a state, so the first comes from a discount near 1.
     nearby = Discounted(flow.stages, flow.initial, flow.initial, 1 - 1e-6).with_rewards(flow.rewards)
     choice = solve_automatically(nearby, 1e-8).choice.astype(np.intp)
@@ -39,6 +43,29 @@ def solve_average(flow: Flow, method: str, tolerance: float | None) -> Plan:
     flow = flow.with_rewards(flow.rewards - base)
     plan = with_enough_digits(partial(_iterate, flow), flow, choice)
     return plan._replace(gains=plan.gains + base)
+
+
+def _by_shaping(flow: Flow, tolerance: float) -> Plan | None:
+    """The same bounds, at a bias that discounted solves find. It is None if they do not close in quickly.
+
+    The rewards r + Ph − h have the same gains as r. Their discounted values are what h still lacks, up to a
+    share of about 1 − γ times the steps that the chain takes to mix.
+    """
+    bias, errors, middle, width = np.zeros(flow.n_states), flow.rewards, 0.0, span(flow.rewards)
+    for solves, discount in enumerate(_SHAPING_DISCOUNTS, 1):
+        discounted = Discounted(flow.stages, flow.initial, flow.initial, discount)
+        plan = solve_automatically(discounted.with_rewards(read_only(errors - middle)), _SHAPING_TOLERANCE)
+        bias = bias + (plan.values - plan.values[0])
+        errors = flow.backup(bias) - bias.take(flow.pair_state)
+        noise = 8 * EPS * (flow.largest_reward + np.abs(bias).max())
+        low, high = errors.take(plan.choice).min() - noise, errors.max() + noise
+        middle, narrowed, width = (low + high) / 2, 10 * (high - low) < width, high - low
+        if width <= tolerance * abs(middle):
+            gains = np.full(flow.n_states, middle)
+            return Plan("discounted solves on shaped rewards", bias, plan.choice, solves, width, True, gains)
+        if solves > 1 and not narrowed:
+            break
+    return None
 
 
 def _iterate(flow: Flow, numbers: InFloats, choice: Ints) -> Plan:

@@ -4,7 +4,7 @@ import numpy as np
 
 from lpmdp.model.criteria import Horizon
 from lpmdp.numerics.arrays import Floats, Ints
-from lpmdp.numerics.jit import kernel, u32
+from lpmdp.numerics.jit import kernel, u32, u64
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.dynamic.modified import greedy_sweep
 from lpmdp.solvers.dynamic.result import Plan, quietly
@@ -19,8 +19,12 @@ def solve_horizon(flow: Horizon, method: str, tolerance: float | None) -> Plan:
     values[H] = flow.final_values
     is_large = H * len(model.successors.states) > thresholds.HORIZON_ENTRIES
     if method == "auto" and is_large and flow.stages[-1] is model:
-        take_best_rewards(rows := rows_of(model), choice[-1])
-        _with_action_elimination(rows, flow.discount, values, choice)
+        rows = rows_of(model)
+        if len(rows.states) < thresholds.LONG_ROW * model.n_pairs:
+            _every_action(rows, flow.discount, values, choice)
+        else:
+            take_best_rewards(rows, choice[-1])
+            _with_action_elimination(rows, flow.discount, values, choice)
     else:
         for step, stage in flow.backwards():
             q = stage.to_table(
@@ -31,12 +35,32 @@ def solve_horizon(flow: Horizon, method: str, tolerance: float | None) -> Plan:
                 stage.pair_numbers[np.arange(len(q)), q.argmax(axis=1)],
             )
     choice += u32(model.n_pairs) * np.arange(H, dtype=u32)[:, None]
-    return Plan(
-        "backward induction", values[:H].ravel(), choice.ravel(), H, 0.0, bool(np.isfinite(values).all())
-    )
+    is_finite = bool(np.isfinite(values).all())
+    return Plan("backward induction", values[:H].ravel(), choice.ravel(), H, 0.0, is_finite)
 
 
-@kernel(work=lambda rows, discount, values, choice: len(choice) * len(rows.states))
+def _work(rows: Rows, discount: float, values: Floats, choice: Ints) -> int:
+    return len(choice) * len(rows.states)
+
+
+@kernel(work=_work)
+def _every_action(rows: Rows, discount: float, values: Floats, choice: Ints) -> None:
+    first, offsets, states, probabilities, rewards = rows
+    one = u64(1)
+    for step in range(len(choice) - 1, -1, -1):
+        later, now, taken, i, e = values[step + 1], values[step], choice[step], u64(0), u64(0)
+        for x in range(u64(len(now))):
+            pick, best, last = i, -np.inf, u64(first[x + one])
+            while i != last:  # a `for` would be unrolled, which slows short rows
+                mean, end = 0.0, u64(offsets[i + one])
+                while e != end:
+                    mean, e = mean + probabilities[e] * later[states[e]], e + one
+                q = rewards[i] + discount * mean
+                pick, best, i = (i if q > best else pick), max(best, q), i + one
+            now[x], taken[x] = best, pick
+
+
+@kernel(work=_work)
 def _with_action_elimination(rows: Rows, discount: float, values: Floats, choice: Ints) -> None:
     """From one step to the one before, no Q rises by more than V did. So most actions need not be read."""
     caps, rise, last = np.full(len(rows.rewards), np.inf), 0.0, len(choice) - 1

@@ -13,9 +13,12 @@ from lpmdp.errors import InvalidProblem
 from lpmdp.model import graphs
 from lpmdp.model.criteria import Total
 from lpmdp.numerics.arrays import Bools, Ints
+from lpmdp.solvers import thresholds
 from lpmdp.solvers.dynamic.greedy import improved
+from lpmdp.solvers.dynamic.nearly_acyclic import depth_first_policy_iteration
 from lpmdp.solvers.dynamic.precision import InFloats, with_enough_digits
 from lpmdp.solvers.dynamic.result import Plan
+from lpmdp.solvers.dynamic.rows import rows_of
 
 _ACCURACY = 1e-9  # of max |V*|: what the actions left undecided could gain over a whole run
 _UNDERFLOW = 1e-250  # of max |V*|: the error of values that underflow, which is no reason to turn to decimals
@@ -26,8 +29,18 @@ def solve_total(flow: Total, method: str, tolerance: float | None) -> Plan:
         raise InvalidProblem("Value iteration needs a discount. Under total reward, use policy iteration.")
     ends, pairs = flow.terminal | flow.may_stop, flow.usable & ~flow.terminal[flow.pair_state]
     lost = ~ends & ~graphs.states_of(flow.model, pairs)
-    iterate = partial(_plan, flow, pairs, lost, tolerance or _ACCURACY)
-    return with_enough_digits(iterate, flow, graphs.towards(flow.model, ends, pairs))
+    choice, accuracy = graphs.towards(flow.model, ends, pairs), tolerance or _ACCURACY
+    if method == "auto" and flow.n_states > thresholds.DEPTH_FIRST_STATES and not flow.may_stop.any():
+        rows = rows_of(flow.model, flow.rewards)
+        if plan := depth_first_policy_iteration(rows, pairs, ends | lost, choice, accuracy):
+            return _finished(flow, plan, ends, lost)
+    return with_enough_digits(partial(_plan, flow, pairs, lost, accuracy), flow, choice)
+
+
+def _finished(flow: Total, plan: Plan, stops: Bools, lost: Bools) -> Plan:
+    if not flow.has_goal:  # to stop is to take the actions that stay unpaid
+        plan = plan._replace(choice=np.where(stops & ~lost, flow.best_pairs(1.0 * flow.idle), plan.choice))
+    return plan._replace(values=np.where(lost, -np.inf, plan.values))
 
 
 def _plan(flow: Total, pairs: Bools, lost: Bools, accuracy: float, numbers: InFloats, choice: Ints) -> Plan:
@@ -43,10 +56,8 @@ def _plan(flow: Total, pairs: Bools, lost: Bools, accuracy: float, numbers: InFl
     unmet = (abs(advantage) - 100 * noise)[choice[~stops]].max(initial=0)
     is_evaluated = unmet == 0 or float(unmet * (1 + longest) / size) <= _UNDERFLOW
     converged = is_evaluated and (error == 0 or float(error / size) <= accuracy)
-    if not flow.has_goal:  # to stop is to take the actions that stay unpaid
-        choice = np.where(stops & ~lost, flow.best_pairs(1.0 * flow.idle), choice)
-    values = np.where(lost, -np.inf, values.astype(float))
-    return Plan("policy iteration", values, choice, iterations, float(error), bool(converged))
+    plan = Plan("policy iteration", values.astype(float), choice, iterations, float(error), bool(converged))
+    return _finished(flow, plan, stops, lost)
 
 
 def improve_until_stable(

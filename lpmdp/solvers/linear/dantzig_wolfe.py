@@ -14,7 +14,8 @@ from lpmdp.model.conditioning import column_scales
 from lpmdp.model.point import Point
 from lpmdp.model.policies import log_choice
 from lpmdp.model.problems import Problem
-from lpmdp.numerics.arrays import Floats
+from lpmdp.numerics.arrays import Bools, Floats, Ints
+from lpmdp.numerics.linear import solve_dense
 from lpmdp.numerics.logspace import log
 from lpmdp.solvers.dynamic.result import Plan
 from lpmdp.solvers.dynamic.solve import PLANNERS
@@ -46,6 +47,7 @@ def best_mixture(problem: Problem, *, feasible_only: bool = False) -> Point:
     scales, k = column_scales(excess.T), len(allowance)
     excess, allowance, rewards = excess / scales[:, None], allowance / scales, flow.rewards / unit
     columns: list[Column] = []
+    mixed = np.zeros(0)
     # The first policy ignores the budgets, and is the answer if it happens to keep to them.
     prices, value, rewarded = np.full(k, 1.0 * feasible_only), -np.inf, not feasible_only
     for _ in range(_MAX_POLICIES):
@@ -58,23 +60,23 @@ def best_mixture(problem: Problem, *, feasible_only: bool = False) -> Point:
         totals = np.append(overspent, [1.0, earned])
         if rewarded * earned - prices @ overspent <= value + _TOLERANCE * size:
             break
-        if any(np.array_equal(totals, column.totals) for column in columns):
+        if totals.tobytes() in (column.totals.tobytes() for column in columns):
             break
         columns.append(Column(log_policy, log_mu, totals))
         table, was_feasible = (
             np.transpose([column.totals for column in columns]),
             rewarded and len(columns) > 1,
         )
-        weights, prices, value = _mix(table, was_feasible)
+        mixed, prices, value = _mix(table, was_feasible, mixed)
         if not was_feasible and (rewarded := value >= -_TOLERANCE):
             if feasible_only:
                 break
-            weights, prices, value = _mix(table, True)
+            mixed, prices, value = _mix(table, True, mixed)
             if len(columns) == 1 and not prices.any():
                 break
     else:
         raise NotConverged(f"A mixture of {_MAX_POLICIES} policies did not reach the constrained optimum.")
-    used = [(weight, column) for weight, column in zip(weights, columns, strict=True) if weight > 0]
+    used = [(weight, column) for weight, column in zip(mixed[k + 1 :], columns, strict=True) if weight > 0]
     log_mu = np.logaddexp.reduce([log(weight) + column.log_mu for weight, column in used])
     prices = prices * unit / scales
     if rewarded and not feasible_only:  # V* for r − λc itself, without the constant that the budgets added
@@ -91,10 +93,32 @@ def best_mixture(problem: Problem, *, feasible_only: bool = False) -> Point:
     )
 
 
-def _mix(totals: Floats, is_feasible: bool) -> tuple[Floats, Floats, float]:
-    """The weights with the best return or, until budgets are met, the least overspend; λ; the value."""
-    k, count = len(totals) - 2, totals.shape[1]
-    matrix = np.column_stack([totals[:-1], np.eye(k + 1, k), np.append(-np.ones(k), 0)])
-    gains = np.concatenate([is_feasible * totals[-1], np.zeros(k), [-1]])
-    x, y = maximise(gains, matrix, np.eye(k + 1)[k], np.append(np.ones(count + k, bool), not is_feasible))
-    return x[:count], y[:k].clip(0), float(gains @ x)
+def _mix(totals: Floats, is_feasible: bool, last: Floats) -> tuple[Floats, Floats, float]:
+    """The best mixture or, until budgets are met, the one with the least overspend; λ; and the value.
+
+    A mixture lists each budget's slack, the overspend, and then the weights. ``last`` is an earlier one.
+    """
+    k = len(totals) - 2
+    matrix = np.hstack([np.eye(k + 1, k), np.append(-np.ones(k), 0)[:, None], totals[:-1]])
+    gains = np.concatenate([np.zeros(k), [-1], is_feasible * totals[-1]])
+    usable, right = (np.arange(len(gains)) != k) | (not is_feasible), np.eye(k + 1)[k]
+    basis = np.flatnonzero((last > 0) & usable[: len(last)])
+    x, y = _by_pivots(gains, matrix, right, usable, basis) or maximise(gains, matrix, right, usable)
+    return x, y[:k].clip(0), float(gains @ x)
+
+
+def _by_pivots(
+    gains: Floats, matrix: Floats, right: Floats, usable: Bools, basis: Ints
+) -> tuple[Floats, Floats] | None:
+    """The simplex method, which needs a pivot or two after a new column. A degenerate case gives None."""
+    for _ in range(4 * len(basis) if len(basis) == len(right) else 0):
+        x, y = np.zeros(len(gains)), solve_dense(matrix[:, basis].T, gains[basis])
+        reduced = np.where(usable, gains - y @ matrix, -np.inf)
+        entering = reduced.argmax()
+        x[basis], direction = solve_dense(matrix[:, basis], np.column_stack([right, matrix[:, entering]])).T
+        if not (x[basis].min() > 1e-9 and np.abs(y).max() < 1e3):
+            break
+        if reduced[entering] <= 1e-14 * (1 + np.abs(y).max()):
+            return x, y
+        basis[(direction / x[basis]).argmax()] = entering
+    return None
