@@ -46,9 +46,7 @@ CHEAP_ELIMINATION = 1e7  # multiplications up to which an elimination may sharpe
 AFFORDABLE_ELIMINATION = 4e9  # multiplications up to which it takes over from sweeps that are slow
 BAND_CELLS = 5e7  # numbers that its band may hold
 SWEEPS = 20_000  # after which sweeps give way to a general sparse solver
-DEPTH_FIRST_STATES = (
-    2000  # from here on, total reward first tries the compiled method for models with few loops
-)
+LARGE_TOTAL_REWARD = 1000  # states from which compiled sweeps pay for loading numba
 HORIZON_ENTRIES = 20_000  # steps × transitions from which backward induction is worth compiling
 LONG_ROW = 12  # transitions of a pair, from which it pays to rule an action out without reading them
 DECIMAL_DIGITS = (60, 250, 1000, 4000)  # tried in turn where floats cannot decide between two actions

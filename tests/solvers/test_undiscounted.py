@@ -182,7 +182,7 @@ def test_depth_first_elimination_finds_the_exact_optimum(monkeypatch, seed, goal
     mdp = protocol(150, seed, 0.05, goal)
     exact = lpmdp.exact_optimum(mdp).values.astype(float)
     assert solved(mdp).method == "policy iteration" and np.isinf(exact).any()
-    monkeypatch.setattr(thresholds, "DEPTH_FIRST_STATES", 0)
+    monkeypatch.setattr(thresholds, "LARGE_TOTAL_REWARD", 0)
     solution = solved(mdp)
     assert solution.method == "depth-first policy iteration"
     np.testing.assert_allclose(solution.values, exact, rtol=1e-12)
@@ -191,7 +191,7 @@ def test_depth_first_elimination_finds_the_exact_optimum(monkeypatch, seed, goal
 
 @pytest.mark.parametrize("goal", [False, True])
 def test_depth_first_elimination_on_hostile_models(monkeypatch, goal):
-    monkeypatch.setattr(thresholds, "DEPTH_FIRST_STATES", 0)
+    monkeypatch.setattr(thresholds, "LARGE_TOTAL_REWARD", 0)
     monkeypatch.setattr(nearly_acyclic, "_FILL", 200)
     methods = []
     for mdp in families.mdps(criterion="total", masks=True).sample(100):
@@ -207,9 +207,9 @@ def test_depth_first_elimination_on_hostile_models(monkeypatch, goal):
 def test_a_model_with_many_loops_is_left_to_the_general_method(monkeypatch):
     mdp = protocol(600, 0, 1.0, True)
     expected = solved(mdp)
-    monkeypatch.setattr(thresholds, "DEPTH_FIRST_STATES", 0)
+    monkeypatch.setattr(thresholds, "LARGE_TOTAL_REWARD", 0)
     assert solved(mdp).method == "policy iteration"
-    np.testing.assert_array_equal(solved(mdp).values, expected.values)
+    np.testing.assert_allclose(solved(mdp).values, expected.values, rtol=1e-12)
 
 
 @pytest.mark.parametrize("build", [lambda: models.gridworld(13), lambda: models.queue(200)])
@@ -230,3 +230,22 @@ def test_shaped_rewards_give_way_where_the_gain_differs_by_state():
     rewards = np.vstack([models.gridworld(9).to_arrays()[1] * scale for scale in (1, 1 + 1e-8)])
     solution = solved(lpmdp.MDP(P, rewards, criterion="average"))
     assert solution.gains[-1] / solution.gains[0] - 1 == pytest.approx(1e-8, rel=1e-3)
+
+
+@pytest.mark.parametrize("pays", ["each step", "on arrival"])
+def test_sweeps_spare_policy_iteration_most_of_its_steps(monkeypatch, pays):
+    """The bottom corner of a slippery grid is the goal, and some cells are holes."""
+    (P, _), holes = models.gridworld(22).to_arrays(), np.random.default_rng(0).integers(1, 480, 12)
+    for state in (483, *(holes if pays == "on arrival" else ())):
+        P[state] = np.eye(484)[state]
+    rewards = np.where(
+        np.arange(484)[:, None] < 483, P[:, :, 483] if pays == "on arrival" else -1.0, np.zeros(4)
+    )
+    mdp = lpmdp.MDP(P, rewards, criterion="total")
+    plain = solved(mdp)
+    monkeypatch.setattr(thresholds, "LARGE_TOTAL_REWARD", 0)
+    monkeypatch.setattr(nearly_acyclic, "_FILL", 0)
+    solution = solved(mdp)
+    assert 2 * solution.iterations < plain.iterations
+    np.testing.assert_allclose(solution.values, plain.values, atol=1e-9)
+    np.testing.assert_allclose(lpmdp.policy_values(mdp, solution.policy), plain.values, atol=1e-9)

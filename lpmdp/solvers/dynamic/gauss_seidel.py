@@ -27,7 +27,7 @@ def gauss_seidel_iteration(
     work, settled, shaped, settled_scale = np.empty((6, size)), np.zeros(size), rows, 0.0
     iterations = sweeps = 0
     while True:
-        change, scale = _improve(shaped, discount, order, choice, values)
+        change, scale = greedy_sweep_in_place(shaped, discount, order, choice, values)
         iterations, sweeps, noise = iterations + 1, sweeps + 2 * len(rows.rewards) // size, 2 * EPS * scale
         error, goal = (change + noise) / (1 - discount), tolerance * max(scale, settled_scale)
         if error <= goal or sweeps > budget or not error < np.inf:
@@ -46,7 +46,9 @@ def gauss_seidel_iteration(
 
 
 @kernel(fastmath={"contract"})
-def _improve(rows: Rows, discount: float, order: Ints, choice: Ints, values: Floats) -> tuple[float, float]:
+def greedy_sweep_in_place(
+    rows: Rows, discount: float, order: Ints, choice: Ints, values: Floats
+) -> tuple[float, float]:
     """A greedy sweep in place, with each self-loop solved. Returns the largest change and the largest |V|."""
     first, offsets, states, probabilities, rewards = rows
     change = scale = 0.0

@@ -12,16 +12,19 @@ import numpy as np
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import graphs
 from lpmdp.model.criteria import Total
-from lpmdp.numerics.arrays import Bools, Ints
+from lpmdp.numerics.arrays import Bools, Ints, read_only
+from lpmdp.numerics.jit import u32
 from lpmdp.solvers import thresholds
+from lpmdp.solvers.dynamic.gauss_seidel import greedy_sweep_in_place
 from lpmdp.solvers.dynamic.greedy import improved
 from lpmdp.solvers.dynamic.nearly_acyclic import depth_first_policy_iteration
 from lpmdp.solvers.dynamic.precision import InFloats, with_enough_digits
-from lpmdp.solvers.dynamic.result import Plan
+from lpmdp.solvers.dynamic.result import Plan, quietly
 from lpmdp.solvers.dynamic.rows import rows_of
 
 _ACCURACY = 1e-9  # of max |V*|: what the actions left undecided could gain over a whole run
 _UNDERFLOW = 1e-250  # of max |V*|: the error of values that underflow, which is no reason to turn to decimals
+_SWEEPS, _PATIENCE = 300, 30  # pairs of sweeps for a first policy: in all, and in a row without fewer changes
 
 
 def solve_total(flow: Total, method: str, tolerance: float | None) -> Plan:
@@ -30,11 +33,39 @@ def solve_total(flow: Total, method: str, tolerance: float | None) -> Plan:
     ends, pairs = flow.terminal | flow.may_stop, flow.usable & ~flow.terminal[flow.pair_state]
     lost = ~ends & ~graphs.states_of(flow.model, pairs)
     choice, accuracy = graphs.towards(flow.model, ends, pairs), tolerance or _ACCURACY
-    if method == "auto" and flow.n_states > thresholds.DEPTH_FIRST_STATES and not flow.may_stop.any():
-        rows = rows_of(flow.model, flow.rewards)
-        if plan := depth_first_policy_iteration(rows, pairs, ends | lost, choice, accuracy):
-            return _finished(flow, plan, ends, lost)
-    return with_enough_digits(partial(_plan, flow, pairs, lost, accuracy), flow, choice)
+    stops = ends | lost
+    if method == "auto" and flow.n_states > thresholds.LARGE_TOTAL_REWARD:
+        rows, may_stop = rows_of(flow.model, flow.rewards), flow.may_stop.any()
+        if not may_stop and (plan := depth_first_policy_iteration(rows, pairs, stops, choice, accuracy)):
+            return _finished(flow, plan, stops, lost)
+        if (
+            not may_stop or flow.rewards[pairs].min() >= 0
+        ):  # then no state can regret that it gave up stopping
+            choice, stops = _after_sweeps(flow, pairs, choice, stops)
+    return with_enough_digits(partial(_plan, flow, pairs, stops, lost, accuracy), flow, choice)
+
+
+@quietly
+def _after_sweeps(flow: Total, pairs: Bools, choice: Ints, stops: Bools) -> tuple[Ints, Bools]:
+    """A better first policy, and where it stops. Policy iteration carries news only one step at a time."""
+    model, rewards = flow.model, read_only(np.where(pairs, flow.rewards, -np.inf))
+    values = InFloats(flow).sums_until(choice, stops)(flow.rewards[choice])
+    order = np.flatnonzero(graphs.states_of(model, pairs))
+    order = order[np.argsort(graphs.steps_to(model, stops, pairs)[order], kind="stable")].astype(u32)
+    swept, fewest, patience = choice.astype(u32), np.inf, 0
+    for _ in range(_SWEEPS):
+        before = swept.copy()
+        for way in order, order[::-1].copy():
+            greedy_sweep_in_place(rows_of(model, rewards), 1.0, way, swept, values)
+        changes = np.count_nonzero(swept != before)
+        fewest, patience = min(fewest, changes), 0 if changes < fewest else patience + 1
+        if not changes or patience > _PATIENCE:
+            break
+    stops = stops & ~(flow.may_stop & (values > 0))
+    ending = np.isfinite(
+        graphs.steps_to(model, stops, pairs & (np.bincount(swept, minlength=len(pairs)) > 0))
+    )
+    return np.where(ending, swept, graphs.towards(model, ending, pairs)), stops
 
 
 def _finished(flow: Total, plan: Plan, stops: Bools, lost: Bools) -> Plan:
@@ -43,8 +74,9 @@ def _finished(flow: Total, plan: Plan, stops: Bools, lost: Bools) -> Plan:
     return plan._replace(values=np.where(lost, -np.inf, plan.values))
 
 
-def _plan(flow: Total, pairs: Bools, lost: Bools, accuracy: float, numbers: InFloats, choice: Ints) -> Plan:
-    stops = flow.terminal | flow.may_stop | lost
+def _plan(
+    flow: Total, pairs: Bools, stops: Bools, lost: Bools, accuracy: float, numbers: InFloats, choice: Ints
+) -> Plan:
     choice, stops, values, advantage, noise, iterations = improve_until_stable(
         flow, numbers, pairs, choice, stops
     )
