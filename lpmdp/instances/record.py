@@ -97,7 +97,8 @@ def values_of(made: Mapping[str, Draw]) -> dict[str, Any]:
 
 def normalised(weights: Floats) -> Floats:
     """Rows that sum to 1. An empty row becomes uniform, and one that is right keeps its last bits."""
-    sums = weights.sum(axis=-1, keepdims=True)
-    if not sums.all():
+    sums = np.add.reduce(weights, axis=-1, keepdims=True)
+    if np.count_nonzero(sums) < sums.size:
         return normalised(weights + (sums == 0))
-    return weights / np.where(np.abs(sums - 1) > 2 * EPS, sums, 1.0)
+    sums[abs(sums - 1) <= 2 * EPS] = 1.0
+    return weights / sums

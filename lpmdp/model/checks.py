@@ -98,14 +98,14 @@ def checked_rate(given: Any, name: str) -> float:
 
 
 def check_finite(values: Floats, place: Place, error: type[InvalidModel] = InvalidModel) -> None:
-    if not np.isfinite(values).all():
+    if np.count_nonzero(np.isfinite(values)) < values.size:
         i = int(np.argmin(np.isfinite(values)))
         raise error(f"{place(i)} is {values.flat[i]}. It must be a finite number.")
 
 
 def check_masses(values: Floats, place: Place, error: type[InvalidModel] = InvalidModel) -> None:
     check_finite(values, place, error)
-    if values.size and values.min() < 0:
+    if np.count_nonzero(values < 0):
         i = int(np.argmax(values < 0))
         raise error(f"{place(i)} is {values.flat[i]:g}. It cannot be negative.")
 
@@ -120,7 +120,7 @@ def normalised(
 ) -> Floats:
     """Check that each segment sums to 1, and rescale those that miss it by more than the last bits."""
     counts = offsets[1:] - offsets[:-1]
-    if counts.all():
+    if np.count_nonzero(counts) == len(counts):
         sums = np.add.reduceat(masses, offsets[:-1])
     else:
         sums = np.bincount(np.repeat(np.arange(len(counts)), counts), masses, len(counts))

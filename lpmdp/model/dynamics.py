@@ -48,8 +48,8 @@ class Dynamics(Frozen):
             state_labels=_labels(state_labels, S, "state"),
             action_labels=_labels(action_labels, A, "action"),
         )
-        counts = np.bincount(self.pair_state, minlength=S)
-        if not counts.all():
+        first = rows.searchsorted(np.arange(0, S * A + 1, A)).astype(np.int32)
+        if np.count_nonzero(counts := first[1:] - first[:-1]) < S:
             raise InvalidModel(
                 f"State {self.state_name(int(counts.argmin()))} has no available action. "
                 "Give it one; a terminal state stays where it is and pays 0."
@@ -74,7 +74,7 @@ class Dynamics(Frozen):
         offsets, targets = offsets.astype(np.int32, copy=False), targets.astype(np.int32, copy=False)
         successors = Successors(offsets, targets, probabilities, paid)
         self._set(
-            pair_offsets=np.append(0, counts.cumsum()).astype(np.int32),
+            pair_offsets=first,
             successors=successors,
             rewards=rewards,
             _tables=Tables((S, A), rows, successors, rewards, tables.exact),
@@ -134,7 +134,8 @@ class Dynamics(Frozen):
     @cached_property
     def entry_pair(self) -> Ints:
         """The pair that each entry of ``successors`` belongs to."""
-        return read_only(np.repeat(np.arange(self.n_pairs, dtype=np.int32), np.diff(self.successors.offsets)))
+        offsets = self.successors.offsets
+        return read_only(np.arange(self.n_pairs, dtype=np.int32).repeat(offsets[1:] - offsets[:-1]))
 
     @cached_property
     def arrivals(self) -> tuple[Ints, Ints]:

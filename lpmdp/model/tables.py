@@ -108,5 +108,6 @@ def _nonzeros(P: Any, rows: Ints, S: int, A: int, rounding: float) -> tuple[Ints
         return matrix.indptr, matrix.indices, matrix.data
     table = P.reshape(S * A, S) if len(rows) == S * A else P.reshape(S * A, S)[rows]
     present = without_negative_rounding(table, rounding) != 0
-    states = np.broadcast_to(np.arange(S, dtype=np.int32), table.shape)[present]
-    return np.append(0, present.sum(axis=1).cumsum()), states, table[present]
+    offsets = np.zeros(len(table) + 1, np.int64)
+    np.add.reduce(present, axis=1).cumsum(out=offsets[1:])
+    return offsets, (present * np.arange(S, dtype=np.int32))[present], table[present]
