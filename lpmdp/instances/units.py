@@ -85,7 +85,7 @@ def _rates(subject: MDP | Problem) -> list[float]:
     given = given or [
         rate for term in subject.penalties for name, rate in term.arguments().items() if name in _RATES
     ]
-    return [float(extreme(rate)) for rate in given for extreme in (np.min, np.max)]
+    return [end for rate in given for end in ((rate,) if type(rate) is float else (rate.min(), rate.max()))]
 
 
 def _rescaled_terms(problem: Problem, factor: float) -> dict[str, Any]:

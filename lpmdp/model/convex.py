@@ -1,6 +1,5 @@
 """A problem with any convex penalty on the occupancy or the policy."""
 
-import copy
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -70,8 +69,7 @@ class Convex(Problem):
             logs = log_policy if term.acts_on_policy else log_occupancy
             lost = term.allowed & ~term.about(self.flow, logs).allowed
             moved.append(term.moved_to(np.where(lost, np.minimum(term.log_reference, _LOG_TRACE), logs)))
-        problem = copy.copy(self)
-        problem.__dict__.pop("conditioned", None)
+        problem = self._copy_without()
         problem._set(penalty=(*moved, *self.functions), penalties=tuple(moved))
         return problem
 

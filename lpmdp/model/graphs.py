@@ -12,9 +12,9 @@ from lpmdp.numerics.jit import kernel, u32
 def state_graph(model: Dynamics, pairs: Bools) -> sparse.csr_array:
     """An edge from each state to every successor of those of its pairs that are in ``pairs``."""
     offsets, states, _, _ = model.successors
-    starts = np.append(0, (np.diff(offsets) * pairs).cumsum())[model.pair_offsets]
-    targets = states[pairs[model.entry_pair]]
-    return sparse.csr_array((np.ones(len(targets)), targets, starts.astype(np.int32)), (model.n_states,) * 2)
+    edges = pairs[model.entry_pair].nonzero()[0]
+    starts = edges.searchsorted(offsets[model.pair_offsets]).astype(np.int32)
+    return sparse.csr_array((np.ones(len(edges)), states[edges], starts), (model.n_states,) * 2)
 
 
 def leads_only_to(model: Dynamics, states: Bools) -> Bools:

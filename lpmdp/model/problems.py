@@ -106,6 +106,13 @@ class Problem(Frozen):
 
     __replace__ = replace
 
+    def _copy_without(self, *names: str) -> Self:
+        """A copy to give another reference. It forgets these attributes, and where it could have mass."""
+        problem = copy.copy(self)
+        for name in (*names, "conditioned", "support"):
+            problem.__dict__.pop(name, None)
+        return problem
+
     def _arguments(self) -> dict[str, Any]:
         return {"mdp": self.mdp, "features": self.features, "constraints": self.constraints}
 
@@ -218,9 +225,7 @@ class Regularised(Problem):
 
         The occupancy is the policy's by default. ``on_policy`` promises that the one given is.
         """
-        problem = copy.copy(self)
-        for name in ("ref_policy", "ref_occupancy", "log_ref_occupancy", "penalties"):
-            problem.__dict__.pop(name, None)
+        problem = self._copy_without("ref_policy", "ref_occupancy", "log_ref_occupancy", "penalties")
         on_policy = on_policy or log_occupancy is None
         problem._set(log_ref_policy=log_policy, log_ref_mass=0.0, on_policy=on_policy, _given={"logs": True})
         if log_occupancy is not None:

@@ -8,7 +8,7 @@ from lpmdp.model import graphs
 from lpmdp.model.interior_point import interior_point
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.structure import reachable
-from lpmdp.numerics.arrays import Bools
+from lpmdp.numerics.arrays import Bools, read_only
 
 
 class Support(NamedTuple):
@@ -18,6 +18,12 @@ class Support(NamedTuple):
 
 def support_of(problem: Problem) -> Support:
     """The pairs outside which no feasible point has mass."""
+    if "support" not in problem.__dict__:
+        problem.__dict__["support"] = read_only(_support(problem))
+    return problem.__dict__["support"]
+
+
+def _support(problem: Problem) -> Support:
     flow, allowed = problem.flow, problem.allowed
     if problem.basis is not None:
         if isinstance(problem, Regularised) and flow.is_distribution:

@@ -9,10 +9,10 @@ from lpmdp.numerics.arrays import Floats, Ints
 from lpmdp.numerics.jit import kernel, u32
 
 
+@np.errstate(divide="ignore")
 def log(values: ArrayLike) -> Floats:
     """The logarithm, with log 0 = −∞ and no warning."""
-    with np.errstate(divide="ignore"):
-        return np.log(values)
+    return np.log(values)
 
 
 def finite_or_zero(values: Floats) -> Floats:
