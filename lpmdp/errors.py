@@ -64,3 +64,7 @@ def require(module: str, extra: str) -> ModuleType:
         raise MissingExtra(
             f'This needs {module}, from the "{extra}" extra. In the project folder: pip install ".[{extra}]"'
         ) from error
+
+
+class ConfirmsOnly(UserWarning):
+    """A solve was inaccurate. A claim that goes on with it may hold, but cannot be refuted on that trial."""

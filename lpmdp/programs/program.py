@@ -1,5 +1,6 @@
 """A CVXPY program whose variables and constraints have names."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from lpmdp.errors import Infeasible, InvalidProblem, NotConverged
+from lpmdp.errors import ConfirmsOnly, Infeasible, InvalidProblem, NotConverged
 from lpmdp.numerics.arrays import Floats, read_only
 from lpmdp.numerics.highs import Status
 from lpmdp.programs.printing import listing
@@ -86,8 +87,11 @@ class Program:
             hidden_error=self.hidden_error if still_a_flow else None,
         )
 
-    def solve(self) -> Optimum:
-        """Try the solvers in turn, until the recomputed residuals and duality gap of one are small."""
+    def solve(self, or_best: bool = False) -> Optimum:
+        """Try the solvers in turn, until the recomputed residuals and duality gap of one are small.
+
+        If none is, ``or_best`` returns the best point with a warning, where the default is to raise.
+        """
         best, least, statuses = None, np.inf, []
         for found in self.optima():
             statuses.append(Status.POINT if isinstance(found, Optimum) else found)
@@ -103,6 +107,9 @@ class Program:
         if best is None and statuses.count(Status.UNBOUNDED) >= 2:
             raise Infeasible("This program is unbounded, so its dual has no feasible point.")
         outcome = f"The least error was {least:.1g} of the rewards." if best else "None found a point."
+        if or_best and best is not None:
+            warnings.warn(outcome, ConfirmsOnly, stacklevel=2)
+            return best
         raise NotConverged(
             f"No solver solved this program to {_ACCEPTED:g}. {outcome} The rates may be too extreme, or the "
             "chain may mix too slowly. Use lpmdp.solve, whose own solvers are built for both.",

@@ -126,10 +126,10 @@ def trust_region_ignores_scale(problem: REPS) -> Iterator[Relation]:
     near, nearer = small_step(problem, tiny), small_step(problem, tiny / 2)
     yield at_most(abs(near / nearer - 4), 0.04, label="D ~ scale²")
 
-    region = programs.variants.trust_region(problem, b).solve()
+    region = programs.variants.trust_region(problem, b).solve(or_best=True)
     eta = 1 / float(region.multipliers["radius"])
     penalised = solve(problem.replace(eta=eta))
     yield equal(region, penalised.objective + b / eta, label="same value as the penalty")
     yield equal(region["occupancy"], np.exp(penalised.log_occupancy), label="same occupancy")
-    moved = programs.variants.trust_region(with_scaled_rewards(problem, 1e-6), b).solve()["occupancy"]
-    yield equal(D(np.log(moved.clip(0))), b, label="tiny rewards move it by b")
+    moved = programs.variants.trust_region(with_scaled_rewards(problem, 1e-6), b).solve(or_best=True)
+    yield equal(D(np.log(moved["occupancy"].clip(0))), b, label="tiny rewards move it by b")

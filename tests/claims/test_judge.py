@@ -14,7 +14,7 @@ import lpmdp
 from lpmdp import at_most, claim, draws, equal, families
 from lpmdp.claims.search.verify import verify_claim
 from lpmdp.claims.statements.relations import assume
-from lpmdp.errors import WrongAnswer
+from lpmdp.errors import ConfirmsOnly, WrongAnswer
 from lpmdp.quantities import backup
 
 MODELS = families.mdps()
@@ -310,3 +310,13 @@ def test_a_discount_near_1_does_not_let_everything_hold():
     mdp = lpmdp.MDP([[[1.0]]], [[100.0]], discount=1 - 1e-7)
     slightly_off = claim(over=MODELS, source="derived")(lambda mdp: equal(mdp.rewards + 1e-3, mdp.rewards))
     assert verify_claim(slightly_off, model=mdp).certified
+
+
+@pytest.mark.parametrize(("right", "verdict"), [(2.0, "held"), (0.0, "inconclusive")])
+def test_an_inaccurate_solve_may_confirm_but_not_refute(right, verdict):
+    @lpmdp.claim(over=lpmdp.families.mdps())
+    def doubtful(mdp):
+        warnings.warn("The least error was 4e-6.", ConfirmsOnly, stacklevel=1)
+        return lpmdp.at_most(1.0, right, scale=1.0)
+
+    assert lpmdp.verify_claim(doubtful, instances=3).verdict == verdict

@@ -12,7 +12,7 @@ from lpmdp.claims.running.supervision import Timed, claims_own_traceback
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.claims.statements.relations import Relation
 from lpmdp.claims.statements.verdict import Verdict
-from lpmdp.errors import NotConverged, TooLarge, UnsupportedChain, WrongAnswer
+from lpmdp.errors import ConfirmsOnly, NotConverged, TooLarge, UnsupportedChain, WrongAnswer
 from lpmdp.instances.cases import Case, NotApplicable, model_of
 from lpmdp.routes.watch import watching
 
@@ -40,7 +40,7 @@ def set_aside(reason: str) -> Trial:
     return Trial(Verdict.NOT_APPLICABLE, SET_ASIDE, reason=reason)
 
 
-def _judge(claim: Claim, case: Case, warned: list[str]) -> Trial:
+def _judge(claim: Claim, case: Case, warned: list[Warning | str]) -> Trial:
     for name, test in claim.assumes.items():
         if not test(case.instance):
             raise NotApplicable(f"needs {name}")
@@ -49,8 +49,9 @@ def _judge(claim: Claim, case: Case, warned: list[str]) -> Trial:
             (relation, max(map(tolerances.accuracy_of, solutions), default=Accuracy.ROUNDING))
             for relation in claim.each_relation(case)
         ]
-    if warned:
-        return Trial(Verdict.INCONCLUSIVE, reason=f"a solver warned: {warned[0]}")
+    doubtful = Trial(Verdict.INCONCLUSIVE, reason=f"a solver warned: {warned[0]}") if warned else None
+    if doubtful and not all(isinstance(warning, ConfirmsOnly) for warning in warned):
+        return doubtful
 
     trials, profiled = [], None
     for position, (relation, accuracy) in enumerate(found):
@@ -66,7 +67,8 @@ def _judge(claim: Claim, case: Case, warned: list[str]) -> Trial:
         trials.append(trial)
     if not trials:
         raise NotApplicable("the claim has nothing to compare")
-    return trials[0] if len(trials) == 1 else _combined(trials)
+    trial = trials[0] if len(trials) == 1 else _combined(trials)
+    return trial if doubtful is None or trial.verdict == Verdict.HELD else doubtful
 
 
 def _combined(trials: list[Trial]) -> Trial:

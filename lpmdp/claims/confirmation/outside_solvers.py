@@ -13,13 +13,13 @@ from lpmdp.claims.confirmation.variables import profiling
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.instances.cases import Case
 
-_heard: ContextVar[list[str]] = ContextVar("warnings")
+_heard: ContextVar[list[Warning | str]] = ContextVar("warnings")
 
 
 class InaccuracyWarnings(warnings.catch_warnings):
     """A context that silences warnings, and collects those that cast doubt on a result."""
 
-    def __enter__(self) -> list[str]:  # type: ignore[override]
+    def __enter__(self) -> list[Warning | str]:  # type: ignore[override]
         super().__enter__()
         warnings.resetwarnings()
         warnings.simplefilter("always")
@@ -33,7 +33,7 @@ def _hear(message: Warning | str, category: type[Warning], *place: Any, **more: 
     callers = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     in_cvxpy = [frame.f_code.co_name for frame in callers if _module(frame).startswith("cvxpy.")]
     if "unpack_results" in in_cvxpy if in_cvxpy else issubclass(category, UserWarning | RuntimeWarning):
-        _heard.get([]).append(str(message))
+        _heard.get([]).append(message)
 
 
 def accuracies(claim: Claim, case: Case) -> list[Accuracy]:
