@@ -22,6 +22,8 @@ DIFFERENCES = {
     "unweighted V": "The soft maximum has no π_ref weights.",
     "carried Q": "Q is the mean of θ over the updates, θ starts where it ended, and the logits are αkQ.",
     "weighted sampler": "The sampler's step on a sample is multiplied by Nz, and z is smoothed.",
+    "resampling": "Each round draws N of the N samples with replacement, and both players use only those.",
+    "double step": "The optimiser is given θ twice, as Q's and as V's, so it takes each step twice.",
     "simulator": "Next states are fresh in each round. Their bias experiment does this, with 10 draws for "
     "which P stands in here. Their script for these figures switches it off.",
 }
@@ -50,19 +52,21 @@ def play(episodes: list[Any], logits: Any, q: Any, rate: float, step: float, on:
         pi = (weights / weights.sum(axis=2, keepdims=True)).reshape(K * S, A)
         targets = (mdp.rewards + values @ P.T).take(taken) if fresh else rewards + values.take(following)
         errors = targets - (q + change).take(taken)
+        counts = rng.multinomial(EPISODE, np.full(EPISODE, 1 / EPISODE), K) if "resampling" in on else 1
         if "full batch" in on:
-            mu = np.bincount(taken.ravel(), z.ravel(), q.size)
-            arrivals = mu.reshape(K, -1) @ P if fresh else np.bincount(following.ravel(), z.ravel(), K * S)
+            masses = (counts * z).ravel()
+            mu = np.bincount(taken.ravel(), masses, q.size)
+            arrivals = mu.reshape(K, -1) @ P if fresh else np.bincount(following.ravel(), masses, K * S)
             direction = (pi * arrivals.reshape(-1, 1)).ravel() - mu
         else:
             n, direction = pick(z, rng), np.zeros(q.size)
             x = pick(P[taken[seeds, n] % (S * A)], rng) + S * seeds if fresh else following[seeds, n]
             direction[x * A + pick(pi[x], rng)] += 1
             direction[taken[seeds, n]] -= 1
-        change = change - step * direction.reshape(q.shape)
+        change = change - (2 if "double step" in on else 1) * step * direction.reshape(q.shape)
         total += change
         weight = EPISODE * z if "weighted sampler" in on else 1
-        scores += SAMPLER_STEP * weight * (errors - np.log(EPISODE * z.clip(1e-300)) / rate)
+        scores += SAMPLER_STEP * counts * weight * (errors - np.log(EPISODE * z.clip(1e-300)) / rate)
         z = softmax(scores, axis=1)
         z = (1 - MIXING) * z + MIXING / EPISODE if "weighted sampler" in on else z
     return change if "last iterate" in on else total / ROUNDS
