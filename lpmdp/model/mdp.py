@@ -139,6 +139,7 @@ class MDP(Dynamics):
         """A copy with other ``transitions``, ``rewards``, ``initial``, ``notes``, or keywords of a criterion.
 
         A keyword that belongs to another criterion switches to it, as ``replace(horizon=10)`` does.
+        New transitions alone keep each pair's expected reward, even if it depended on the next state.
         """
         criterion, options = criteria.changed(self.flow, changes)
         kept = {"initial": self._given["initial"], "costs": self.costs, "notes": self.notes}
@@ -154,6 +155,10 @@ class MDP(Dynamics):
             stages = read_stages(moves, paid, self.available, objective.get("horizon"), labels)
         return MDP.from_stages(stages, **objective)
 
+    def with_rewards(self, rewards: Floats, exact_rewards: Any = None) -> Dynamics:
+        """The dynamics alone, with nothing derived from the old rewards. For a model, use ``replace``."""
+        return self.flow.model.with_rewards(rewards, exact_rewards)
+
     @property
     def horizon(self) -> int | None:
         return self.flow.options.get("horizon")
@@ -168,10 +173,11 @@ class MDP(Dynamics):
     def goal(self) -> tuple[int, ...] | None:
         return self.flow.options.get("goal")
 
-    @property
+    @cached_property
     def varies(self) -> bool:
         """Whether the transitions or rewards depend on the step."""
-        return self.flow.stages[0] is not self.flow.stages[-1]
+        stages = self.flow.stages
+        return stages.count(stages[0]) < len(stages)
 
     @cached_property
     def exact(self) -> ExactModel:

@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lpmdp.errors import InvalidProblem
 from lpmdp.model.loss_terms import Terms
 from lpmdp.programs.program import Program
 from lpmdp.programs.references import Reference
@@ -12,10 +13,15 @@ from lpmdp.programs.symbols import padded
 
 def logistic_loss(terms: Terms, bound: float | None = None) -> Program:
     """Minimise (1/η) log Σ w e^{ηΔ} + (1−γ)⟨ν₀, V⟩ over ``theta``, within max |θ| ≤ ``bound`` if given."""
+    if not terms.is_distribution:
+        raise InvalidProblem(
+            "logistic_loss takes a loss of discounted or average reward. Under a horizon or total reward, "
+            "use lpmdp.programs.dual(problem)."
+        )
     theta, Delta = cp.Variable(terms.size, name="theta"), cp.Variable(len(terms.taken), name="Δ")
     Q = theta if terms.features is None else cp.Constant(terms.features, "Φ") @ theta
     V, constraints = Q, {}
-    if len(terms.log_policy) > len(terms.initial):
+    if terms.has_choices:
         V = cp.Variable(len(terms.initial), name="V")
         policy = Reference(terms.log_policy, terms.alpha, np.isfinite(terms.log_policy), ("π_ref", "α"))
         constraints["greedy"] = policy.soft_values_at_most(Q, V, terms.offsets)
@@ -27,7 +33,7 @@ def logistic_loss(terms: Terms, bound: float | None = None) -> Program:
     weights = Reference(
         terms.log_weights + terms.log_mass, terms.eta, np.isfinite(terms.log_weights), ("w", "η")
     )
-    loss = weights.soft_maximum(Delta) + cp.Constant((1 - terms.discount) * terms.initial, "(1−γ)ν₀") @ V
+    loss = weights.soft_maximum(Delta) + cp.Constant(terms.source, "(1−γ)ν₀") @ V
     unit = max(np.abs(terms.rewards).max(), 1.0)
     return Program(cp.Minimize(loss), constraints, {"theta": theta, "values": V}, unit, 1 / Delta.size)
 

@@ -32,6 +32,7 @@ _ROUNDS = 20
 _METHODS = (Method.DUAL_SIMPLEX, Method.PRIMAL_SIMPLEX) * 2  # after each failure HiGHS starts afresh
 _MAGNIFICATION = 1e3  # the most that one round adds
 _LARGEST = 1e9  # a magnified cost or bound. One of this size does not bind
+_CAP = 2.0**300  # stands for infinity in the exact simplex method, which needs bounds to start from
 _EXACT = 1e-30  # a violation that stays below rounding error when any accepted multiplier weighs it
 _WEIGHT_ERROR = 1e-6  # of the objective's scale: how far rounding θ to floats may move Φθ
 
@@ -104,7 +105,10 @@ def _minimise(costs: Any, matrix: Any, right: Any) -> tuple[Any, Any]:
     except OutOfReach:
         if matrix.size > QUICK_CELLS:
             raise
-    return dual_simplex(costs, matrix, right, [rationals(2.0**300) if cost < 0 else None for cost in costs])
+    x, y = dual_simplex(costs, matrix, right, [rationals(_CAP) if cost < 0 else None for cost in costs])
+    if costs @ x != right @ y:  # the difference is what the caps are worth, so one of them binds
+        raise Unbounded(UNBOUNDED)
+    return x, y
 
 
 def _by_corrections(costs: Any, matrix: Any, right: Any) -> tuple[Any, Any]:

@@ -140,3 +140,17 @@ def test_rounding_below_zero_and_rewards_by_row_are_read():
     mdp = lpmdp.MDP(rows, rows.sum(axis=1), 0.9)
     assert mdp.successors.states.tolist() == [0, 1]
     assert mdp.rewards == pytest.approx([1, 1])
+
+
+def test_a_model_varies_even_if_its_first_and_last_steps_are_the_same():
+    low, high = (lpmdp.MDP([[[1.0]]], [[reward]], 0.5) for reward in (1.0, 5.0))
+    mdp = lpmdp.MDP.from_stages([low, high, low], horizon=3)
+    assert mdp.varies
+    assert lpmdp.expected_return(mdp.replace(initial=[1]), [0]) == 7
+
+
+def test_other_rewards_leave_nothing_of_the_old_behind():
+    old = lpmdp.MDP([[[1.0]]], [[1.0]], 0.5)
+    assert (old.reward_scale, old.exact.rewards) == (1, (1,))
+    new = lpmdp.MDP.from_stages([old.with_rewards(np.array([7.0]))], discount=0.5)
+    assert (new.reward_scale, new.exact.rewards) == (7, (7,))

@@ -140,3 +140,10 @@ def test_a_trust_region_ignores_the_scale_of_the_rewards():
     radius = 0.75 * math.log(1.5) + 0.25 * math.log(0.5)
     tiny = lpmdp.REPS(BANDIT.replace(rewards=[[1e-9, 0]]))
     assert programs.variants.trust_region(tiny, radius).solve().objective == pytest.approx(0.75e-9, abs=1e-15)
+
+
+@pytest.mark.parametrize("options", [{"horizon": 3}, {"criterion": "total"}])
+def test_the_program_of_a_logistic_loss_needs_one_distribution(options):
+    mdp = lpmdp.MDP([[[0, 1]], [[0, 1]]], [[1], [0]], **options)
+    with pytest.raises(lpmdp.InvalidProblem, match="discounted or average"):
+        programs.logistic_loss(exact_terms(lpmdp.QREPS(mdp)))

@@ -83,3 +83,12 @@ def test_a_mixture_has_the_values_of_the_priced_model(options):
     priced = mdp.replace(rewards=mdp.to_arrays()[1] - solution.shadow_prices * cost)
     assert solution.shadow_prices > 0
     assert solution.values == pytest.approx(lpmdp.solve(lpmdp.LP(priced)).values)
+
+
+@pytest.mark.parametrize("gain", [1e-13, 1e-17, 1e-20])
+@pytest.mark.parametrize(("kind", "rows"), [(lpmdp.LP, 2), (lpmdp.QLP, 4)])
+def test_a_loop_that_gains_less_than_rounding_error_is_unbounded(kind, rows, gain):
+    stay_or_end = [[[1, 0], [0, 1]], [[0, 1], [0, 1]]]
+    mdp = lpmdp.MDP(stay_or_end, [[gain, 1], [0, 0]], criterion="total", initial=[1, 0])
+    with pytest.raises(lpmdp.Unbounded):
+        lpmdp.solve(kind(mdp, features=np.eye(rows)))

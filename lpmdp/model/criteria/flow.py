@@ -82,7 +82,7 @@ class Flow(Frozen, ABC):
         return self.model.rewards
 
     def with_rewards(self, rewards: Floats) -> Self:
-        """The same constraint, with other rewards by pair."""
+        """The same constraint, with other rewards by pair, for solvers in floats: ``exact`` keeps the old."""
         return self._changed(rewards=rewards)
 
     def stopping_by(self, pairs: Bools) -> Self:
