@@ -6,7 +6,6 @@ from numpy.typing import ArrayLike
 from lpmdp.errors import InvalidProblem
 from lpmdp.losses.sampled import equal_shares
 from lpmdp.model import checks
-from lpmdp.model.checks import checked_rate
 from lpmdp.model.loss_terms import Terms
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import log, segment_log_sum, spread
@@ -65,8 +64,8 @@ def array_terms(
         log_policy=logits - spread(segment_log_sum(logits, offsets), offsets),
         initial=initial / initial.sum(),
         discount=gamma,
-        eta=checked_rate(eta, "eta"),
-        alpha=checked_rate(alpha, "alpha"),
+        eta=checks.checked_rate(eta, "eta"),
+        alpha=checks.checked_rate(alpha, "alpha"),
     )
 
 

@@ -123,10 +123,8 @@ def checked_theta(problem: Regularised, theta: ArrayLike) -> Floats:
     if problem.basis is not None:
         size = problem.basis.shape[1]
     else:
-        size, table = (
-            flow.n_pairs if problem.q_form else flow.n_states,
-            (*flow.steps, *problem.mdp.available.shape),
-        )
+        size = flow.n_pairs if problem.q_form else flow.n_states
+        table = (*flow.steps, *problem.mdp.available.shape)
         if problem.q_form and weights.shape in (table, (math.prod(table),)):
             weights = flow.to_pairs(weights.reshape(table))
     if weights.shape not in ((size,), (*flow.steps, size // math.prod(flow.steps))):

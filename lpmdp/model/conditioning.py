@@ -39,7 +39,14 @@ def rows_with_mass(problem: Problem) -> Bools:
     """The rows of the features that enter a constraint."""
     flow, (mu, d) = problem.flow, support_of(problem)
     entered = flow.inflow(1.0 * mu) > 0
-    return mu | (d & entered[flow.pair_state]) if problem.q_form else entered | (flow.outflow(1.0 * mu) > 0)
+    return mu | (d & entered[flow.pair_state]) if problem.q_form else entered | flow.states_of(mu)
+
+
+def with_constants(problem: Problem, columns: Floats) -> Floats:
+    """Features, followed by the constants that a conditioned basis leaves out: one for each fixed mass."""
+    if not (count := len(problem.flow.masses)):
+        return columns
+    return np.hstack([columns, np.repeat(np.eye(count), len(columns) // count, axis=0)])
 
 
 def _conditioned(problem: Problem) -> Conditioned:

@@ -54,9 +54,9 @@ class Convex(Problem):
         flow, allowed = self.flow, self.allowed
         divergences = [term for term in self.penalties if not term.acts_on_policy]
         held: Any = np.any([np.zeros_like(allowed), *(np.isfinite(t.log_reference) for t in divergences)], 0)
-        if divergences and all(term.is_default for term in self.penalties):
-            held = None
         is_default = all(term.is_default for term in self.penalties)
+        if divergences and is_default:
+            held = None
         flow.check_reference("Convex", held, None if is_default else allowed)
 
     def with_reference(self, log_policy: Floats, log_occupancy: Floats, *, on_policy: bool = False) -> Self:

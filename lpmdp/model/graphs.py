@@ -47,9 +47,10 @@ def steps_to(model: Dynamics, targets: Bools, pairs: Bools) -> Floats:
 
 
 def _search_back(model: Dynamics, targets: Bools, pairs: Bools, needed: Ints) -> Floats:
-    """A state is found once so many of its ``pairs`` may lead to states already found. Returns the rounds.
+    """Breadth-first search backwards from ``targets``. Returns the round that finds each state, or ∞.
 
-    The pairs that may do so are taken out of ``pairs``.
+    State x is found once ``needed[x]`` of its ``pairs`` may lead to states already found. Every pair that
+    may lead to one is taken out of ``pairs``, in place.
     """
     steps = np.where(targets, 0.0, np.inf)
     if targets.any():
@@ -76,6 +77,11 @@ def _breadth_first(
                     queue[found], steps[x], found = x, steps[y] + 1, found + 1
 
 
+def _strong_components(graph: sparse.csr_array) -> Ints:
+    graph.sum_duplicates()  # SciPy's search assumes no repeated edge
+    return csgraph.connected_components(graph, connection="strong")[1]
+
+
 def end_components(model: Dynamics, pairs: Bools | None = None) -> tuple[Ints, Bools]:
     """The maximal sets of states that ``pairs`` can stay in and cross for ever.
 
@@ -85,9 +91,7 @@ def end_components(model: Dynamics, pairs: Bools | None = None) -> tuple[Ints, B
     if not pairs.any():
         return np.full(model.n_states, -1), pairs
     while True:
-        graph = state_graph(model, pairs)
-        graph.sum_duplicates()  # the search for strong components assumes no repeated edge
-        label = csgraph.connected_components(graph, connection="strong")[1]
+        label = _strong_components(state_graph(model, pairs))
         within = label[model.successors.states] == label[model.pair_state][model.entry_pair]
         staying = pairs & np.logical_and.reduceat(within, model.successors.offsets[:-1])
         if (staying == pairs).all():
@@ -104,8 +108,7 @@ def closed_classes(model: Dynamics, pairs: Bools) -> Ints:
     For the pairs of a policy, these are its recurrent classes.
     """
     graph = state_graph(model, pairs)
-    graph.sum_duplicates()
-    label = csgraph.connected_components(graph, connection="strong")[1]
+    label = _strong_components(graph)
     origin = np.repeat(label, np.diff(graph.indptr))
     is_open = np.bincount(origin[origin != label[graph.indices]], minlength=model.n_states) > 0
     return np.where(is_open[label] | ~states_of(model, pairs), -1, label)
@@ -114,7 +117,9 @@ def closed_classes(model: Dynamics, pairs: Bools) -> Ints:
 def closed_part(model: Dynamics, pairs: Bools, exits: Bools | None = None) -> Bools:
     """The largest subset of ``pairs`` that leads only to its own states, or to ``exits``."""
     counts = np.bincount(model.pair_state[pairs], minlength=model.n_states).astype(np.int32)
-    counts, pairs = counts if exits is None else counts + exits, pairs.copy()
+    if exits is not None:
+        counts += exits  # one more than it has pairs, so an exit is never dropped
+    pairs = pairs.copy()
     _search_back(model, counts == 0, pairs, counts)
     return pairs
 
@@ -134,13 +139,8 @@ def surely_reaching(model: Dynamics, targets: Bools, pairs: Bools) -> Bools:
 def towards(model: Dynamics, targets: Bools, pairs: Bools) -> Ints:
     """Each state's likeliest pair to come closer to ``targets``, among ``pairs`` if it has any."""
     choice = np.empty(model.n_states, np.intp)
-    _likeliest(
-        model.pair_offsets,
-        *model.successors[:3],
-        read_only(pairs.view()),
-        steps_to(model, targets, pairs),
-        choice,
-    )
+    steps = steps_to(model, targets, pairs)
+    _likeliest(model.pair_offsets, *model.successors[:3], read_only(pairs.view()), steps, choice)
     return choice
 
 

@@ -12,7 +12,7 @@ from lpmdp.model import checks, criteria, display
 from lpmdp.model.criteria import Flow
 from lpmdp.model.dynamics import Dynamics
 from lpmdp.model.entries import Entries, ExactModel, compress
-from lpmdp.model.stages import has_same_actions, read_stages, repaid, rewards_of, transitions_of
+from lpmdp.model.stages import has_same_actions, read_stages, rewards_of, transitions_of, with_reward_table
 from lpmdp.model.tables import Tables, without_negative_rounding
 from lpmdp.numerics.arrays import Floats, dense, read_only
 
@@ -147,7 +147,7 @@ class MDP(Dynamics):
         moves, paid = objective.pop("transitions", None), objective.pop("rewards", None)
         stages = self.flow.stages if self.varies else self.flow.stages[:1]
         if moves is None and paid is not None and has_same_actions(self, paid, self.available):
-            stages = tuple(repaid(stage, paid) for stage in stages)
+            stages = tuple(with_reward_table(stage, paid) for stage in stages)
         elif moves is not None or paid is not None:
             moves = transitions_of(stages) if moves is None else moves
             paid = rewards_of(stages) if paid is None else paid
@@ -220,3 +220,10 @@ class MDP(Dynamics):
     def __repr__(self) -> str:
         sizes = f"{self.n_states:,} states, {self.n_actions:,} actions, {self.n_pairs:,} pairs"
         return f"MDP({sizes}, {self.flow.description})"
+
+
+def typical_reward(mdp: MDP) -> float:
+    """The median size of the non-zero rewards. Unlike the largest, it ignores a rare huge penalty."""
+    rewards = mdp.flow.rewards
+    sizes = np.sort(np.abs(rewards[rewards != 0]))
+    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 1.0

@@ -1,25 +1,18 @@
 """The numbers that a general-purpose solver finds for a problem, and the solution that they make."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse.linalg import lsqr
 
-from lpmdp.errors import UnsupportedChain
 from lpmdp.model import graphs, policies
-from lpmdp.model.conditioning import column_scales
-from lpmdp.model.mdp import MDP
+from lpmdp.model.mdp import typical_reward
 from lpmdp.model.problems import Problem
-from lpmdp.model.solution import Solution
+from lpmdp.model.solution import Frequencies, Mixture, Solution
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import log
 
 _MIXED_IN = 1e-10  # the share of time that a policy spends crossing between its recurrent classes
-
-Mixture = tuple[tuple[float, Floats], ...]  # weights, each with the logarithms of a policy
 
 
 class Point(NamedTuple):
@@ -37,25 +30,6 @@ class Point(NamedTuple):
     log_occupancy: Floats | None = None  # log μ, where masses below the smallest float are known
     elsewhere: Floats | None = None  # the logarithms of a policy for the states without mass
     mixture: Mixture = ()  # policies whose occupancies μ is known to mix
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Frequencies(Solution):
-    """A solution of an undiscounted LP, whose occupancy may need a policy that changes with time."""
-
-    transient: Floats | None = None  # y of the multichain LP: the visits on the way to the recurrent pairs
-    mixture: Mixture = ()
-    stationary: bool = True
-
-    @cached_property
-    def policy(self) -> Floats:
-        if not self.stationary:
-            raise UnsupportedChain(
-                "This optimum stays in a recurrent class with some probability and leaves it otherwise, "
-                "which no stationary policy does. Its objective, occupancy and shadow prices stand. For a "
-                "stationary policy, use a discount."
-            )
-        return super().policy
 
 
 def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Solution:
@@ -91,53 +65,6 @@ def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Sol
         else:
             fields["stationary"] = False
     return kind(problem, method, float(point.objective), point.values, **fields, **more)
-
-
-def gauged(solution: Solution) -> Solution:
-    """Move the multipliers of the masses into V if the features allow, so that the dual is ⟨source, V⟩."""
-    problem, theta, flow = solution.problem, solution.theta, solution.problem.flow
-    if (shifts := _level_errors(solution)) is None:
-        return solution
-    if problem.basis is not None and theta is not None:
-        rows, size = (length // len(shifts) for length in problem.basis.shape)
-        features = problem.basis[:rows, :size]
-        scales, ones = column_scales(features), np.ones(rows)
-        basis = features / scales
-        is_dense = isinstance(basis, np.ndarray)
-        one = (
-            np.linalg.lstsq(basis, ones)[0]
-            if is_dense
-            else lsqr(basis, ones, atol=0, btol=0, iter_lim=200)[0]
-        )
-        if np.abs(basis @ one - 1).max() > 1e-13:
-            return solution
-        theta = theta + np.outer(shifts, one / scales).ravel()
-    q = None if solution.q is None else solution.q + np.repeat(shifts, flow.n_pairs // len(shifts))
-    values = solution.state_values + np.repeat(shifts, flow.n_states // len(shifts))
-    return replace(solution, values=values, q=q, theta=theta)
-
-
-def _level_errors(solution: Solution) -> Floats | None:
-    """The constant that V lacks at each step, or None if that is not determined here."""
-    problem, flow = solution.problem, solution.problem.flow
-    if flow.is_distribution and not flow.has_gain:
-        unspent = solution.objective - solution.shadow_prices @ problem.budgets
-        return np.array([(unspent - flow.objective(solution.values)) / (1 - flow.discount)])
-    if not flow.steps or not problem.is_linear or problem.basis is None:
-        return None
-    q = flow.backup(solution.state_values, problem.priced_rewards(solution.shadow_prices))
-    errors = q - (solution.pair_q if problem.q_form else solution.state_values[flow.pair_state])
-    shifts = np.maximum.reduceat(errors, flow.mass_offsets[:-1])
-    for step in range(len(shifts) - 2, -1, -1):
-        shifts[step] += flow.discount * shifts[step + 1]
-    return shifts
-
-
-def typical_reward(mdp: MDP) -> float:
-    """The median size of the non-zero rewards. Unlike the largest, it ignores a rare huge penalty."""
-    rewards = mdp.flow.rewards
-    sizes = np.sort(np.abs(rewards[rewards != 0]))
-    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 1.0
 
 
 def _elsewhere(problem: Problem, point: Point, prices: Floats) -> Floats:

@@ -186,11 +186,9 @@ class Regularised(Problem):
     def penalties(self) -> tuple[Penalty, ...]:  # type: ignore[override]
         flow = self.mdp.flow
         divergence = kl(self.eta).about(flow, self.log_ref_occupancy - self.log_ref_mass)
-        return (
-            (divergence, entropy(self.alpha).about(flow, self.log_ref_policy))
-            if self.q_form
-            else (divergence,)
-        )
+        if not self.q_form:
+            return (divergence,)
+        return divergence, entropy(self.alpha).about(flow, self.log_ref_policy)
 
     @property
     def constant(self) -> float:  # type: ignore[override]
@@ -297,10 +295,9 @@ def _checked_constraint(mdp: MDP, index: int, given: Any) -> tuple[Floats, float
     name = f"constraint {index}"
     if not isinstance(given, tuple | list) or len(given) != 2:
         raise InvalidProblem(f"{name} is not a pair. Write constraints=[(cost [S, A], budget), ...].")
-    layout = (
-        mdp.flow if checks.as_numbers(given[0], f"The cost of {name}", InvalidProblem)[0].ndim > 2 else mdp
-    )  # a cost may depend on the step
-    cost = layout.to_pairs(given[0], f"The cost of {name}")
+    table = checks.as_numbers(given[0], f"The cost of {name}", InvalidProblem)[0]
+    layout = mdp.flow if table.ndim > 2 else mdp  # a cost may depend on the step
+    cost = layout.to_pairs(table, f"The cost of {name}")
     budget = checks.as_number(given[1], f"The budget of {name}", InvalidProblem)
     checks.check_finite(cost, lambda i: f"The cost of {name} at {layout.pair_name(i)}", InvalidProblem)
     checks.check_finite(np.array([budget]), lambda _: f"The budget of {name}", InvalidProblem)

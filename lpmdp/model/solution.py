@@ -6,14 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
+from lpmdp.errors import UnsupportedChain
 from lpmdp.model import display, policies
 from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import NO_FLOATS, Floats, Ints, read_only
 
 Bounder = Callable[["Solution"], tuple[float, float]]
+Mixture = tuple[tuple[float, Floats], ...]  # weights, each with the logarithms of a policy
 
 
-def _unbounded(solution: "Solution") -> tuple[float, float]:
+def _no_bounds(solution: "Solution") -> tuple[float, float]:
     return -np.inf, np.inf
 
 
@@ -38,7 +40,7 @@ class Solution:
     gains: Floats | None = None  # under average reward, by state
     iterations: int = 0
     residual: float = 0.0  # what the method stopped on
-    bounder: Bounder = _unbounded
+    bounder: Bounder = _no_bounds
     by_cvxpy: bool = False
     unmasked: "Solution | None" = None  # the solver's whole point, where NaN marks what it cannot determine
 
@@ -82,6 +84,11 @@ class Solution:
             return self.log_mu
         return read_only(self.problem.mdp.flow.log_occupancy(self.log_policy))
 
+    @property
+    def log_mirror(self) -> Floats:
+        """log d by pair."""
+        return self.log_occupancy if self.log_d is None else self.log_d
+
     @cached_property
     def q_values(self) -> Floats:
         """−∞ at unavailable pairs."""
@@ -115,15 +122,12 @@ class Solution:
         columns = {name: sign * column[mdp.pair_state] for name, column in by_state.items()}
         columns |= {"Q": sign * self.pair_q, "policy": np.exp(self.log_policy)}
         columns |= {"occupancy": np.exp(self.log_occupancy)}
-        return display.pair_table(
-            repr(self), mdp, columns, ["The first step is shown."] * len(mdp.flow.steps)
-        )
+        notes = ["The first step is shown."] if mdp.flow.steps else []
+        return display.pair_table(repr(self), mdp, columns, notes)
 
     def __repr__(self) -> str:
-        name, objective = (
-            ("cost", -self.objective) if self.problem.mdp.costs else ("objective", self.objective)
-        )
-        return f"Solution({name} {objective:.12g}, by {self.method}, of {self.problem!r})"
+        name, sign = ("cost", -1) if self.problem.mdp.costs else ("objective", 1)
+        return f"Solution({name} {sign * self.objective:.12g}, by {self.method}, of {self.problem!r})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -164,3 +168,22 @@ class Deterministic(Solution):
             return read_only(mdp.flow.to_state_table(mdp.pair_action[pairs.ravel()]))
         pairs -= mdp.pair_offsets[:-1]  # several times as quick as looking each one up
         return read_only(mdp.flow.to_state_table(pairs.ravel()))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Frequencies(Solution):
+    """A solution of an undiscounted LP, whose occupancy may need a policy that changes with time."""
+
+    transient: Floats | None = None  # y of the multichain LP: the visits on the way to the recurrent pairs
+    mixture: Mixture = ()
+    stationary: bool = True
+
+    @cached_property
+    def policy(self) -> Floats:
+        if not self.stationary:
+            raise UnsupportedChain(
+                "This optimum stays in a recurrent class with some probability and leaves it otherwise, "
+                "which no stationary policy does. Its objective, occupancy and shadow prices stand. For a "
+                "stationary policy, use a discount."
+            )
+        return super().policy

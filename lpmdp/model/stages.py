@@ -33,7 +33,7 @@ def read_stages(
         r = rewards if paid is None else paid[step]
         try:
             if step and moves is None and np.ndim(r) == 2 and has_same_actions(stages[0], r, available):
-                stages.append(repaid(stages[0], r))
+                stages.append(with_reward_table(stages[0], r))
             else:
                 stages.append(stage(transitions if moves is None else moves[step], r))
         except InvalidModel as error:
@@ -53,7 +53,7 @@ def has_same_actions(stage: Dynamics, rewards: Any, available: Any) -> bool:
     )
 
 
-def repaid(stage: Dynamics, rewards: Any) -> Dynamics:
+def with_reward_table(stage: Dynamics, rewards: Any) -> Dynamics:
     """The stage with another [S, A] table of rewards."""
     numbers, exact = checks.as_numbers(rewards, "rewards")
     return stage.with_rewards(
@@ -61,12 +61,16 @@ def repaid(stage: Dynamics, rewards: Any) -> Dynamics:
     )
 
 
+def share_transitions(stages: tuple[Dynamics, ...]) -> bool:
+    """Whether the stages hold one copy of P between them, so that only their rewards can differ."""
+    return all(stage.successors.probabilities is stages[0].successors.probabilities for stage in set(stages))
+
+
 def transitions_of(stages: tuple[Dynamics, ...]) -> Any:
     """The stages' transitions, in a form that ``read_stages`` takes."""
     cells = sparse.eye_array(stages[0].available.size, format="csc")[:, stages[0].available.ravel()]
     matrices = [cells @ stage.sparse_transitions for stage in stages]
-    same = all(stage.successors.probabilities is stages[0].successors.probabilities for stage in stages)
-    return matrices[0] if same else matrices
+    return matrices[0] if share_transitions(stages) else matrices
 
 
 def rewards_of(stages: tuple[Dynamics, ...]) -> Any:

@@ -9,8 +9,7 @@ from lpmdp.model.conditioning import column_scales, conditioned
 from lpmdp.model.problems import Problem
 from lpmdp.model.support import support_of
 from lpmdp.numerics.arrays import Bools, Floats, Matrix, dense
-
-_SMALL = 20_000  # cells up to which dense blocks beat the overhead of sparse ones
+from lpmdp.numerics.thresholds import DENSE_CELLS
 
 
 class StandardForm(NamedTuple):
@@ -32,7 +31,7 @@ class StandardForm(NamedTuple):
 
 def standard_form(problem: Problem, multichain: bool = False) -> StandardForm:
     flow, k, (mu_free, d_free) = problem.flow, len(problem.budgets), support_of(problem)
-    small = flow.n_pairs * flow.n_states <= _SMALL
+    small = flow.n_pairs * flow.n_states <= DENSE_CELLS
     out, into = (dense(matrix).T if small else matrix.T for matrix in (flow.E, flow.M))
     stopping = np.flatnonzero(problem.may_stop)
     stop = sparse.csc_array(

@@ -94,11 +94,9 @@ def eliminate(
         for k in range(lowest, x):
             weight, row[k] = row[k], 0.0
             if weight > TINY:
-                lost, paid, home = (
-                    lost + weight * leak[k],
-                    paid + weight * right[k],
-                    home + weight * border[k],
-                )
+                lost += weight * leak[k]
+                paid += weight * right[k]
+                home += weight * border[k]
                 highest = max(highest, k + reaches[k])
                 for j in range(reaches[k]):
                     row[k + one + j] += weight * upper[k, j]

@@ -47,10 +47,8 @@ def _eliminate(table: Floats, magnitude: Floats, log_masses: Floats) -> int:
             magnitude[k, rank], magnitude[k, pivot] = magnitude[k, pivot], magnitude[k, rank]
         for j in range(rank + 1, size):
             real = abs(table[i, j]) > _NEGLIGIBLE * magnitude[i, j]
-            factors[j], factor_magnitudes[j] = (
-                real * table[i, j] / table[i, rank],
-                real * magnitude[i, j] / abs(table[i, rank]),
-            )
+            factors[j] = real * table[i, j] / table[i, rank]
+            factor_magnitudes[j] = real * magnitude[i, j] / abs(table[i, rank])
         for k in range(rows):
             lead, lead_magnitude = table[k, rank], magnitude[k, rank]
             # Only in a much heavier row would rounding error drown this column's equation.

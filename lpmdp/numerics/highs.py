@@ -25,7 +25,7 @@ class Status(StrEnum):
 _STATUSES = {"kOptimal": Status.POINT, "kInfeasible": Status.INFEASIBLE, "kUnbounded": Status.UNBOUNDED}
 
 
-class Vertex(NamedTuple):
+class HighsResult(NamedTuple):
     """The numbers mean something only if a point was found."""
 
     status: Status
@@ -57,7 +57,7 @@ class Highs:
         self._solver.addRows(len(rows), rows, rows, 0, nothing, nothing, np.zeros(0))
         self._solver.addCols(len(columns), columns, columns, columns, A.nnz, A.indptr[:-1], A.indices, A.data)
 
-    def minimise(self, costs: Floats, lower: Floats, least: Floats, most: Floats) -> Vertex:
+    def minimise(self, costs: Floats, lower: Floats, least: Floats, most: Floats) -> HighsResult:
         """min ⟨costs, x⟩ with x ≥ lower and least ≤ Ax ≤ most. A bound may be infinite."""
         solver, columns = self._solver, np.arange(len(costs), dtype=np.int32)
         solver.changeColsCost(len(costs), columns, costs)
@@ -67,7 +67,7 @@ class Highs:
         solver.run()
         self._use(Method.DUAL_SIMPLEX)
         status, found = _STATUSES.get(solver.getModelStatus().name, Status.FAILED), solver.getSolution()
-        return Vertex(status, *map(np.array, (found.col_value, found.row_dual, found.col_dual)))
+        return HighsResult(status, *map(np.array, (found.col_value, found.row_dual, found.col_dual)))
 
     def _use(self, method: Method) -> None:
         self._solver.setOptionValue("solver", "ipm" if method is Method.INTERIOR_POINT else "simplex")

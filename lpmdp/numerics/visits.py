@@ -39,11 +39,8 @@ def log_visits(chain: Chain, source: Floats) -> Floats:
     is_cheap = work <= max(thresholds.CHEAP_ELIMINATION, 10 * size)
     with np.errstate(all="ignore"):  # what overflows is rejected
         # Along a long chain, floats also keep more digits than sums of large logarithms.
-        guess = (
-            _in_floats(chain, source)
-            if not is_cheap or (leaks_well and size > thresholds.DENSE_SIZE)
-            else None
-        )
+        try_floats = not is_cheap or (leaks_well and size > thresholds.DENSE_SIZE)
+        guess = _in_floats(chain, source) if try_floats else None
         if guess is None and is_cheap:
             return eliminate(chain.origin, chain.target, chain.moves[:, None], chain.leak, source).ravel()
         guess = _likeliest_paths(chain, source) if guess is None else guess

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from lpmdp.errors import InvalidProblem
-from lpmdp.model.point import typical_reward
+from lpmdp.model.mdp import typical_reward
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
 from lpmdp.model.support import is_multichain
 from lpmdp.programs import linear, penalised, regularised
@@ -45,6 +45,8 @@ def program_of(problem: Problem, side: str, s: Symbols) -> Program:
 
 def builder_of(problem: Problem, side: str) -> Builder:
     """The talk's four problems have programs written by hand. Any other's are made from its penalties."""
+    if is_multichain(problem):
+        return linear.multichain_dual if side == "dual" else linear.multichain_primal
     by_hand: dict[type, tuple[Builder, Builder]] = {
         LP: (linear.lp_primal, linear.lp_dual),
         QLP: (linear.qlp_primal, linear.qlp_dual),
@@ -52,10 +54,8 @@ def builder_of(problem: Problem, side: str) -> Builder:
         QREPS: (regularised.qreps_primal, regularised.qreps_dual),
     }
     written = (pair for kind, pair in by_hand.items() if isinstance(problem, kind))
-    pair = next(written, (penalised.penalised_primal, penalised.penalised_dual))
-    return ((linear.multichain_primal, linear.multichain_dual) if is_multichain(problem) else pair)[
-        side == "dual"
-    ]
+    of_primal, of_dual = next(written, (penalised.penalised_primal, penalised.penalised_dual))
+    return of_dual if side == "dual" else of_primal
 
 
 def finished(program: Program, s: Symbols, problem: Problem) -> Program:

@@ -14,8 +14,9 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from lpmdp.model import graphs
-from lpmdp.model.point import Point, typical_reward
+from lpmdp.model import graphs, policies
+from lpmdp.model.mdp import typical_reward
+from lpmdp.model.point import Point
 from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import Bools, Floats
 from lpmdp.numerics.logspace import finite_or_zero
@@ -49,7 +50,7 @@ def completed(problem: Problem, side: str, point: Point) -> Point | None:
 
 def _candidates(problem: Problem, side: str, point: Point, rewards: Floats, pairs: Bools) -> Iterator[Point]:
     flow, build = problem.flow, builder_of(problem, side)
-    live = flow.outflow(1.0 * pairs) > 0
+    live = flow.states_of(pairs)
     # Under total reward, too high a value on a cycle that pays nothing would meet Bellman's equation too.
     if len(flow.masses) or (flow.outflow(point.occupancy) > _RARE)[live].all():
         yield point
@@ -104,7 +105,7 @@ def _keeps_gain(problem: Problem, gains: Floats) -> Bools:
 def _with_policy(problem: Problem, point: Point, rewards: Floats, pairs: Bools) -> Point | None:
     """None unless the point's V meets Bellman's equation at every state."""
     flow, nu = problem.flow, problem.flow.outflow(point.occupancy.clip(0))
-    live = flow.outflow(1.0 * pairs) > 0
+    live = flow.states_of(pairs)
     values = np.where(live, point.values, np.where(flow.terminal, 0.0, -np.inf))
     errors = np.where(pairs, flow.bellman_error(values, rewards), -np.inf)
     if point.gains is not None:
@@ -112,8 +113,8 @@ def _with_policy(problem: Problem, point: Point, rewards: Floats, pairs: Bools) 
     size = max(typical_reward(problem.mdp), abs(point.objective))
     slack = (_LINEAR if problem.is_linear else _CONIC) * size + 1e-13 * np.abs(finite_or_zero(values)).max()
     if problem.is_linear:
-        residuals, log_policy = flow.best_values(errors), np.full(flow.n_pairs, -np.inf)
-        log_policy[flow.attaining_pairs(errors, slack)] = 0.0
+        residuals = flow.best_values(errors)
+        log_policy = policies.log_choice(flow, flow.attaining_pairs(errors, slack))
     else:  # the policy is e^{αQ}, so a steep one needs V to more digits
         slack = min(slack, _POLICY * temperature(problem))
         residuals, log_policy = problem.penalties[0].soft_maximum(errors)  # type: ignore[attr-defined]
@@ -124,7 +125,7 @@ def _with_policy(problem: Problem, point: Point, rewards: Floats, pairs: Bools) 
     policy = np.exp(log_policy)
     if problem.is_linear:  # a budget may need the solver's own mixture of the best actions
         losing = (point.occupancy > 0) & (errors < offset - slack)
-        rare = (nu < _LINEAR) | ((nu < _RARE) & (flow.outflow(1.0 * losing) > 0))
+        rare = (nu < _LINEAR) | ((nu < _RARE) & flow.states_of(losing))
     else:
         rare = nu < _POLICY
         if (flow.outflow(np.abs(point.occupancy - nu[flow.pair_state] * policy)) > _POLICY * nu)[~rare].any():

@@ -8,8 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from lpmdp.errors import InvalidProblem
-from lpmdp.model.mdp import MDP
-from lpmdp.model.point import typical_reward
+from lpmdp.model.mdp import MDP, typical_reward
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.highs import Status
 from lpmdp.programs.expressions import scalar

@@ -34,9 +34,8 @@ def penalised_primal(s: Symbols, problem: Problem) -> Program:
             penalty = _divergence(term, mu, s.support)
         else:
             penalty, cones = _policy_penalty(s, term, d, nu, d_support)
-            constraints |= {"marginal": nu == s.E.T @ d} | {
-                f"cone_{number}_{i}": c for i, c in enumerate(cones)
-            }
+            constraints["marginal"] = nu == s.E.T @ d
+            constraints |= {f"cone_{number}_{i}": cone for i, cone in enumerate(cones)}
         objective -= penalty.set_label(f"{term.name}({'d' if term.acts_on_policy and d is not mu else 'mu'})")
     for function in problem.functions:
         objective -= penalty_expression(function, s.flow, mu)
@@ -123,7 +122,7 @@ def _policy_penalty(
 def _soft_maximum(s: Symbols, term: PolicyPenalty, cost: cp.Expression, support: Bools) -> cp.Expression:
     """Ω*(αc)/α = min over τ of τ + (1/α) Σ_a f*(α(c − τ), π_ref), at the states of the support."""
     reference, rates = _policy_reference(s, term)
-    live = s.flow.outflow(1.0 * support) > 0
+    live = s.flow.states_of(support)
     E, tau = s.flow.E[support][:, live], cp.Variable(int(live.sum()), name=f"τ_{cost.name()}")
     conjugates = term.dual_form(cp, cp.multiply(rates[support], cost - E @ tau), reference[support])
     return tau + (E.T @ conjugates - _unused(s, term, support)[live]) / term.rates[live]

@@ -138,9 +138,8 @@ class Program:
             variables = {name: one.value for name, one in self.variables.items()}
             multipliers = {name: one.dual_value for name, one in self.constraints.items()}
             for name, multiplier in multipliers.items():
-                multiplier = (
-                    multiplier[0] if isinstance(multiplier, list) else multiplier
-                )  # a cone has several
+                if isinstance(multiplier, list):  # a cone has several
+                    multiplier = multiplier[0]
                 multipliers[name] = self.reported[name](multiplier) if name in self.reported else multiplier
         return Optimum(
             attempt.objective, _locked(variables), _locked(multipliers), attempt.solver, attempt.error

@@ -37,10 +37,8 @@ def qreps_primal(s: Symbols, problem: Regularised) -> Program:
     mu, d = s.masses("mu", s.support), s.masses("d", s.mirror_support)
     nu = cp.Variable(s.source.size, name="nu")
     notes: list[str] = []
-    D, H = (
-        defined("D", divergence(s, mu_ref, mu), notes),
-        defined("H", pi_ref.conditional(d, s.E @ nu), notes),
-    )
+    D = defined("D", divergence(s, mu_ref, mu), notes)
+    H = defined("H", pi_ref.conditional(d, s.E @ nu), notes)
     constraints, variables = q_flow_constraints(s, mu, d)
     return Program(
         cp.Maximize(s.r @ mu - D / mu_ref.rate - H / pi_ref.rate),

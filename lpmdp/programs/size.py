@@ -56,7 +56,7 @@ def require_affordable(problem: Problem) -> None:
 
 def temperatures(problem: Problem) -> list[float]:
     """The size of each penalty, 1/η or 1/α."""
-    return [float(1 / np.min(next(iter(term.arguments().values())))) for term in problem.penalties]
+    return [float(1 / np.min(term.rate)) for term in problem.penalties]
 
 
 def temperature(problem: Problem) -> float:

@@ -31,11 +31,8 @@ def hidden_error(problem: Problem, optimum: Optimum) -> float:
     # From a state without mass, the policy heads for those that have some, or for the end of the run.
     nu = flow.outflow(mu)
     steps = graphs.steps_to(flow.model, (nu > _VISITED) | flow.terminal, flow.usable).clip(0, flow.n_states)
-    heading = np.full(flow.n_pairs, -np.inf)
-    heading[flow.best_pairs(np.where(flow.usable, -(flow.model.transitions @ steps), -np.inf))] = 0.0
-    log_policy = policies.log_conditional(mdp, log(mu), heading)
+    heading = flow.best_pairs(np.where(flow.usable, -(flow.model.transitions @ steps), -np.inf))
+    log_policy = policies.log_conditional(mdp, log(mu), policies.log_choice(flow, heading))
     started = mdp.replace(initial=nu / nu.sum()).flow if flow.has_gain else flow
-    return float(
-        rounding
-        + np.nan_to_num(abs((np.exp(started.log_occupancy(log_policy)) - mu) @ flow.rewards), nan=np.inf)
-    )
+    difference = (np.exp(started.log_occupancy(log_policy)) - mu) @ flow.rewards
+    return float(rounding + np.nan_to_num(abs(difference), nan=np.inf))

@@ -32,9 +32,7 @@ class Symbols:
     may_stop: Bools  # the states where mass may leave the flow
     normalised: bool  # whether the total mass is written out. A tabular flow with a source implies it.
     features: Any = None  # Ψ or Φ; None is tabular
-    to_theta: Matrix | None = (
-        None  # from the weights of ``features`` to those of the problem's, if they differ
-    )
+    to_theta: Matrix | None = None  # maps the weights of ``features`` to the problem's θ, if they differ
     costs: Any = None
     budgets: Any = None
 
@@ -157,7 +155,7 @@ def _supports(problem: Problem) -> tuple[Bools, Bools]:
     if not problem.is_linear or (problem.constraints and not len(flow.masses)):
         mu, d = support_of(problem)
         d = d & (flow.inflow(1.0 * mu) > 0)[flow.pair_state]
-    stuck = (flow.source > 0) & (flow.outflow(1.0 * d) == 0) & (problem.q_form or problem.basis is None)
+    stuck = (flow.source > 0) & ~flow.states_of(d) & (problem.q_form or problem.basis is None)
     if (stuck & ~problem.may_stop).any() or (flow.has_gain and not mu.any()):
         raise Infeasible(
             "No policy is sure to end the run from the start."

@@ -17,35 +17,28 @@ from lpmdp.programs.regularised import qreps_dual, qreps_primal, reference_occup
 from lpmdp.programs.symbols import Symbols, on
 
 
-class Pair(NamedTuple):
+class PrimalAndDual(NamedTuple):
     primal: Program
     dual: Program
 
 
-def no_entropy(problem: QREPS) -> Pair:
+def no_entropy(problem: QREPS) -> PrimalAndDual:
     """Q-REPS without H(d‖π_ref). V becomes a hard maximum, and a tabular Q collapses to it."""
     s = _symbols(problem)
-    mu, d, mu_ref = (
-        s.masses("mu", s.support),
-        s.masses("d", s.mirror_support),
-        reference_occupancy(s, problem),
-    )
-    primal = Program(
-        cp.Maximize(s.r @ mu - mu_ref.divergence(mu) / mu_ref.rate), *q_flow_constraints(s, mu, d)
-    )
+    mu, d = s.masses("mu", s.support), s.masses("d", s.mirror_support)
+    mu_ref = reference_occupancy(s, problem)
+    objective = s.r @ mu - mu_ref.divergence(mu) / mu_ref.rate
+    primal = Program(cp.Maximize(objective), *q_flow_constraints(s, mu, d))
     soft = qreps_dual(s, problem)
-    return _pair(
-        problem, s, primal, soft.subject_to(greedy=on(s.mirror_support, soft.q - s.E @ soft.values) <= 0)
-    )
+    dual = soft.subject_to(greedy=on(s.mirror_support, soft.q - s.E @ soft.values) <= 0)
+    return _finished(problem, s, primal, dual)
 
 
-def joint_kl(problem: QREPS) -> Pair:
+def joint_kl(problem: QREPS) -> PrimalAndDual:
     """Q-REPS with D(d‖d_ref) for H, where d_ref = μ_ref. V has no closed form, and the dual gains a term."""
     s = _symbols(problem)
-    mu_ref, d_ref = (
-        reference_occupancy(s, problem),
-        Reference(problem.log_ref_occupancy, problem.alpha, s.support, ("d_ref", "α")),
-    )
+    mu_ref = reference_occupancy(s, problem)
+    d_ref = Reference(problem.log_ref_occupancy, problem.alpha, s.support, ("d_ref", "α"))
     mu, d = s.masses("mu", s.support), s.masses("d", s.support)
     objective = s.r @ mu - mu_ref.divergence(mu) / mu_ref.rate - d_ref.divergence(d) / d_ref.rate
     usual = qreps_dual(s, problem)
@@ -54,10 +47,10 @@ def joint_kl(problem: QREPS) -> Pair:
     dual = Program(
         cp.Minimize(usual.objective.expr + extra), constraints, {**usual.variables, "extra_term": extra}
     )
-    return _pair(problem, s, Program(cp.Maximize(objective), *q_flow_constraints(s, mu, d)), dual)
+    return _finished(problem, s, Program(cp.Maximize(objective), *q_flow_constraints(s, mu, d)), dual)
 
 
-def fully_relaxed(problem: QREPS, state_features: Any) -> Pair:
+def fully_relaxed(problem: QREPS, state_features: Any) -> PrimalAndDual:
     """Q-REPS whose flow holds only after multiplying by Ψᵀ, [S, m]. In the dual, V = Ψϑ ≥ V_θ."""
     # d can now have mass in states that no flow enters, where the features count too.
     everywhere = _require_q_form(problem).replace(
@@ -71,9 +64,8 @@ def fully_relaxed(problem: QREPS, state_features: Any) -> Pair:
     primal = usual.subject_to(
         flow=Psi.T @ (s.E.T @ usual.mirror) == Psi.T @ (s.M.T @ usual.occupancy + s.source)
     )
-    return _pair(
-        problem, s, primal, qreps_dual(s, problem, V=Psi @ cp.Variable(Psi.shape[1], name="vartheta"))
-    )
+    dual = qreps_dual(s, problem, V=Psi @ cp.Variable(Psi.shape[1], name="vartheta"))
+    return _finished(problem, s, primal, dual)
 
 
 def trust_region(problem: Regularised, radius: float) -> Program:
@@ -108,5 +100,5 @@ def _normalised(problem: Regularised) -> Symbols:
     return replace(checked_symbols(problem), normalised=True)
 
 
-def _pair(problem: QREPS, s: Symbols, primal: Program, dual: Program) -> Pair:
-    return Pair(finished(primal, s, problem), finished(dual, s, problem))
+def _finished(problem: QREPS, s: Symbols, primal: Program, dual: Program) -> PrimalAndDual:
+    return PrimalAndDual(finished(primal, s, problem), finished(dual, s, problem))

@@ -1,10 +1,12 @@
 """Judges a solution by bounds that are recomputed from its two points, whatever its solver reported."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lpmdp.model.point import typical_reward
+from lpmdp.model.mdp import typical_reward
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import EPS
 from lpmdp.numerics.logspace import finite_or_zero
@@ -32,9 +34,7 @@ def _reference_error(solution: Solution) -> float:
     if not divergences:
         return 0.0
     mu = np.nan_to_num(np.exp(solution.log_occupancy), posinf=0.0)
-    floor = (
-        8 * EPS * mu.sum() * typical_reward(solution.problem.mdp)
-    )  # an optimum may be far smaller than this
+    floor = 8 * EPS * mu.sum() * typical_reward(solution.problem.mdp)  # an optimum may be far smaller
     share = 16 * EPS / max(1 - solution.problem.flow.discount, 1e-3)
     moved = sum(np.abs(mu - np.exp(term.log_reference)).sum() / term.eta for term in divergences)
     return float(floor + share * moved)
@@ -62,6 +62,19 @@ def relative_gap(solution: Solution) -> float:
     return (upper - lower) / objective_scale(solution)
 
 
-def as_given(known: tuple[float, float], _: Solution) -> tuple[float, float]:
-    """For ``functools.partial``, where a route already has its bounds."""
+def is_accurate(solution: Solution, tolerance: float) -> bool:
+    """Whether the bounds are that close. A tiny optimum is known no better than the rewards' rounding."""
+    lower, upper = solution.bounds
+    rounding = min(tolerance, 1e-13) * solution.problem.mdp.reward_scale
+    return relative_gap(solution) <= tolerance or upper - lower <= rounding
+
+
+def with_bounds(solution: Solution, lower: float, upper: float) -> Solution:
+    """The solution with bounds that its route already has, widened to hold the objective."""
+    known = min(lower, solution.objective), max(upper, solution.objective)
+    return replace(solution, bounder=partial(_as_given, known))
+
+
+def _as_given(known: tuple[float, float], _: Solution) -> tuple[float, float]:
+    """Unlike a lambda, this can be pickled with the solution."""
     return known

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lpmdp.errors import NotConverged
-from lpmdp.model.point import gauged, solution_at
+from lpmdp.model.point import solution_at
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.routes.bounds import as_given, relative_gap
+from lpmdp.routes.bounds import is_accurate, relative_gap, with_bounds
 from lpmdp.routes.conic_bounds import ConicBounds
 from lpmdp.routes.diagnosis import Diagnosis
 from lpmdp.routes.masking import flatness, masked
+from lpmdp.routes.offsets import with_offsets_in_values
 
 if TYPE_CHECKING:
     from lpmdp.programs.points import Reading
@@ -49,7 +49,7 @@ def solve_by_cvxpy(
             with np.errstate(all="ignore"):  # a poor point may overflow, and then its bounds are wide
                 whole = completed(problem, side, reading.point)
                 solution = solution_at(problem, whole or reading.point, method, by_cvxpy=True)
-                solution = _with_bounds(solution, bounds(solution))
+                solution = with_bounds(solution, *bounds(solution))
                 if (gap := relative_gap(solution)) < least or best is None:
                     best, least = (solution, reading, whole is not None), gap
                 if not least <= accepted:
@@ -58,7 +58,7 @@ def solve_by_cvxpy(
             diagnosis.add_status(reading)
         if least <= (accepted / _MARGIN / flatness(problem) ** 2 if number < _PATIENCE else accepted):
             break
-    if best is not None and (least <= accepted or _at_rounding(best[0], accepted)):
+    if best is not None and is_accurate(best[0], accepted):
         return _finished(*best)
     diagnosis.conclude()
     if best is None:
@@ -76,11 +76,6 @@ def solve_by_cvxpy(
     )
 
 
-def _at_rounding(solution: Solution, accepted: float) -> bool:
-    """An optimum far smaller than the rewards can be known no better than their rounding error."""
-    return solution.bounds[1] - solution.bounds[0] <= min(accepted, 1e-13) * solution.problem.mdp.reward_scale
-
-
 def _finished(solution: Solution, reading: "Reading", is_complete: bool) -> Solution:
     """Move the multiplier of Σμ = 1 into V, and mask what the solve has not determined."""
     problem, objective = solution.problem, solution.objective
@@ -88,10 +83,5 @@ def _finished(solution: Solution, reading: "Reading", is_complete: bool) -> Solu
         solution = replace(
             solution, objective=reading.level + float(solution.shadow_prices @ problem.budgets)
         )
-    solution = replace(gauged(solution), objective=objective)
+    solution = replace(with_offsets_in_values(solution), objective=objective)
     return solution if is_complete or (problem.is_linear and problem.basis is not None) else masked(solution)
-
-
-def _with_bounds(solution: Solution, bounds: tuple[float, float]) -> Solution:
-    widened = min(bounds[0], solution.objective), max(bounds[1], solution.objective)
-    return replace(solution, bounder=partial(as_given, widened))

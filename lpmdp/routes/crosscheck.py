@@ -90,11 +90,8 @@ class Crosscheck:
         if len(self.solutions) > 1:
             verdict += f" The objectives differ by {self.difference:.1e} of their scale."
         notes = [f"{route}: no answer. {reason}" for route, reason in self.refusals.items()]
-        return rows, [
-            *notes,
-            *(f"{route}: wrong. {reason}" for route, reason in self.faults.items()),
-            verdict,
-        ]
+        notes += [f"{route}: wrong. {reason}" for route, reason in self.faults.items()]
+        return rows, [*notes, verdict]
 
     def __repr__(self) -> str:
         rows, notes = self._table()

@@ -12,7 +12,7 @@ import numpy as np
 
 from lpmdp.errors import NotConverged, TooLarge, WrongAnswer
 from lpmdp.model import graphs
-from lpmdp.model.point import typical_reward
+from lpmdp.model.mdp import typical_reward
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.model.support import is_multichain
@@ -36,8 +36,8 @@ class Diagnosis:
     def add_point(self, solution: Solution, error: float) -> None:
         """``error`` is the solver's, on the program as it is written."""
         self._points.append((solution, error))
-        is_accurate = SAFETY * error < objective_scale(solution)  # a wild solve is evidence of nothing
-        if is_accurate and (miss := first_miss(solution, error)) is not None:
+        is_evidence = SAFETY * error < objective_scale(solution)  # a wild solve shows nothing
+        if is_evidence and (miss := first_miss(solution, error)) is not None:
             self._suspect(solution, error, miss)
 
     def add_status(self, status: str) -> None:

@@ -1,14 +1,13 @@
 """The default route for an LP with features or budgets."""
 
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 
 from lpmdp.errors import Infeasible, NotConverged, TooLarge, Unbounded
-from lpmdp.model.point import gauged, solution_at
+from lpmdp.model.point import solution_at
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.routes.bounds import as_given, bounds, relative_gap
+from lpmdp.routes.bounds import bounds, is_accurate, relative_gap, with_bounds
+from lpmdp.routes.offsets import with_offsets_in_values
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.dynamic.solve import require_optimum
 from lpmdp.solvers.linear.dantzig_wolfe import best_mixture
@@ -45,7 +44,7 @@ def _by_mixture(problem: Problem) -> Solution:
     """Its last step of dynamic programming shows that no policy improves on it, so it needs no bounds."""
     point = best_mixture(problem)
     require_within_budgets(problem, point.occupancy)
-    return gauged(solution_at(problem, point, "Dantzig-Wolfe decomposition", bounder=bounds))
+    return with_offsets_in_values(solution_at(problem, point, "Dantzig-Wolfe decomposition", bounder=bounds))
 
 
 def _by_highs(problem: Problem, accepted: float) -> Solution:
@@ -60,10 +59,7 @@ def _by_highs(problem: Problem, accepted: float) -> Solution:
             failure = "HiGHS called it unbounded, which the model is not."
         except NotConverged as error:
             flow = problem.flow
-            if (
-                isinstance(error, NoPointFound)
-                and not (flow.outflow(1.0 * flow.usable) > 0)[flow.source > 0].all()
-            ):
+            if isinstance(error, NoPointFound) and not flow.states_of(flow.usable)[flow.source > 0].all():
                 raise Infeasible(NO_FLOW) from None
             failure = str(error)
         if found and relative_gap(found[-1]) <= min(_WANTED, accepted):
@@ -71,10 +67,9 @@ def _by_highs(problem: Problem, accepted: float) -> Solution:
     best = min(found, key=relative_gap, default=None)
     if best is not None:
         lower, upper = best.bounds
-        # An optimum far smaller than the rewards can be known no better than their rounding error.
-        if relative_gap(best) <= accepted or upper - lower <= min(accepted, 1e-13) * problem.mdp.reward_scale:
+        if is_accurate(best, accepted):
             # The constant that completes V is of order 1/(1−γ), and would cost the bounds their last digits.
-            return replace(gauged(best), bounder=partial(as_given, best.bounds))
+            return with_bounds(with_offsets_in_values(best), lower, upper)
         failure = (
             f"HiGHS gave {best.objective:.12g}, and places the optimum only in [{lower:.12g}, {upper:.12g}]."
         )

@@ -14,9 +14,9 @@ from lpmdp.errors import NotConverged
 from lpmdp.model import graphs, policies
 from lpmdp.model.conditioning import conditioned
 from lpmdp.model.criteria.chains import chain_of
-from lpmdp.model.point import Frequencies, typical_reward
+from lpmdp.model.mdp import typical_reward
 from lpmdp.model.problems import Problem
-from lpmdp.model.solution import Solution
+from lpmdp.model.solution import Frequencies, Solution
 from lpmdp.model.support import is_multichain, support_of
 from lpmdp.numerics.arrays import EPS, Floats
 from lpmdp.numerics.logspace import finite_or_zero, log, segment_log_sum
@@ -29,7 +29,7 @@ _TINY = -600.0  # the logarithm of a mass that changes no sum
 _OCCUPANCY_ERROR = 1e-10  # the most that a true occupancy's return can be off, as a share of ⟨μ, |r|⟩
 
 
-class Feasible(NamedTuple):
+class FeasiblePoint(NamedTuple):
     """A feasible point, and what its rounding errors could add to the objective."""
 
     log_mu: Floats
@@ -51,12 +51,7 @@ def lower_bound(solution: Solution, enough: float = np.inf) -> float:
     return float(best)
 
 
-def feasible_point(solution: Solution) -> Feasible | None:
-    """The feasible point that is closest to the solution's, if one is found."""
-    return next(feasible_points(solution.unmasked or solution), None)
-
-
-def objective_at(problem: Problem, point: Feasible) -> float:
+def objective_at(problem: Problem, point: FeasiblePoint) -> float:
     """⟨μ, r⟩ less the penalties, less the rounding error. A user's CVXPY penalties are left out."""
     flow, mu = problem.flow, np.exp(point.log_mu)
     mass_error = np.abs(flow.totals @ mu - flow.masses).max(initial=0)
@@ -68,7 +63,7 @@ def objective_at(problem: Problem, point: Feasible) -> float:
     return float(value + problem.constant - EPS * abs(problem.constant) - point.charge)
 
 
-def feasible_points(solution: Solution) -> Iterator[Feasible]:
+def feasible_points(solution: Solution) -> Iterator[FeasiblePoint]:
     problem, mu = solution.problem, np.exp(solution.log_occupancy)
     if not _is_tabular(problem):
         with suppress(NotConverged):  # features that floats cannot resolve are still met by a true occupancy
@@ -102,7 +97,7 @@ def _occupancies_of(solution: Solution, log_policy: Floats, log_mu: Floats) -> I
     elif (
         pairs := flow.support(problem.allowed if problem.basis is not None else support_of(problem).mu)
     ).any():
-        inside = flow.outflow(1.0 * pairs) > 0
+        inside = flow.states_of(pairs)
         started = mdp.replace(initial=inside / inside.sum()) if flow.has_gain and not inside.all() else mdp
         positive = np.where(pairs, np.nan_to_num(log_policy, neginf=_TINY), -np.inf)
         yield started.flow.log_occupancy(policies.log_conditional(mdp, positive))
@@ -131,7 +126,7 @@ def _settling(solution: Solution, log_mu: Floats) -> Floats | None:
     return start / start.sum() if abs(start.sum() - 1) < 1e-12 else None
 
 
-def _within_budgets(solution: Solution, log_mu: Floats) -> Iterator[Feasible]:
+def _within_budgets(solution: Solution, log_mu: Floats) -> Iterator[FeasiblePoint]:
     """The true occupancy, of a policy that is changed a little if it does not keep to the budgets."""
     problem, flow, (excess, allowance) = solution.problem, solution.problem.flow, solution.problem.excess
     margin = np.zeros(len(allowance))
@@ -141,7 +136,7 @@ def _within_budgets(solution: Solution, log_mu: Floats) -> Iterator[Feasible]:
         overspent = excess @ mu - allowance
         if (overspent <= FEASIBLE * mu.sum() * np.abs(excess).max(axis=1)).all():
             charge = 2 * solution.shadow_prices.clip(0) @ (overspent + 32 * EPS * np.abs(excess) @ mu).clip(0)
-            yield Feasible(log_mu, log_mu, float(charge) + _occupancy_error(solution, mu))
+            yield FeasiblePoint(log_mu, log_mu, float(charge) + _occupancy_error(solution, mu))
             return
         if attempt == 3 or not _is_tabular(problem):
             return
@@ -161,7 +156,7 @@ def _occupancy_error(solution: Solution, mu: Floats) -> float:
     return float(np.fmin(unmet, _OCCUPANCY_ERROR * mu @ np.abs(flow.rewards)))
 
 
-def _by_repair(solution: Solution, mu: Floats) -> Iterator[Feasible]:
+def _by_repair(solution: Solution, mu: Floats) -> Iterator[FeasiblePoint]:
     problem, flow = solution.problem, solution.problem.flow
     point = repaired(solution, mu)
     if not point.is_feasible:
@@ -173,4 +168,4 @@ def _by_repair(solution: Solution, mu: Floats) -> Iterator[Feasible]:
     sizes += [*(np.abs(solution.shadow_prices) * np.abs(problem.excess[0]).max(axis=1))]
     # A residual is a sum over the pairs, so its own rounding error grows with the root of their number.
     rounding = max(4, np.sqrt(flow.n_pairs) / 2) * EPS * max(point.mu.sum(), 1)
-    yield Feasible(log(point.mu), log(point.d), float(2 * max(sizes) * (point.unmet + rounding)))
+    yield FeasiblePoint(log(point.mu), log(point.d), float(2 * max(sizes) * (point.unmet + rounding)))

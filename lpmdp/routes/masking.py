@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lpmdp.model.conditioning import conditioned
+from lpmdp.model.conditioning import conditioned, with_constants
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.model.support import support_of
@@ -27,13 +27,12 @@ def flatness(problem: Problem) -> float:
 def masked(solution: Solution) -> Solution:
     problem, flow = solution.problem, solution.problem.flow
     least = max(relative_gap(solution), 1e-13) * flatness(problem) / DETERMINED
-    d = np.exp(solution.log_occupancy if solution.log_d is None else solution.log_d)
+    d = np.exp(solution.log_mirror)
     nu = flow.outflow(d)
     known_states, known_pairs = nu > least, d > least
     if problem.basis is not None and np.prod(problem.basis.shape) <= MAX_LEVERAGE_CELLS:
-        by_row = (
-            _leverages(solution, d + np.exp(solution.log_occupancy) if problem.q_form else nu) * least < 1
-        )
+        masses = d + np.exp(solution.log_occupancy) if problem.q_form else nu
+        by_row = _leverages(problem, masses) * least < 1
         if problem.q_form:  # its V is a variable of the solver's, which still needs mass
             known_pairs |= by_row
         else:
@@ -42,7 +41,7 @@ def masked(solution: Solution) -> Solution:
     if solution.q is None:
         known_pairs = flow.ahead(1.0 * ~known_values) == 0
     # Where no feasible point has mass, the policy is the reference by convention.
-    unreached = (flow.outflow(1.0 * support_of(problem).d) == 0) & (not problem.is_linear)
+    unreached = ~flow.states_of(support_of(problem).d) & (not problem.is_linear)
     # A light penalty makes the policy steep in V: its error is about √(rate · gap/mass).
     steepness = objective_scale(solution) / temperature(problem) / 20 if problem.penalties else 1.0
     known_rows = (nu > least * max(steepness, 1.0)) | unreached | flow.terminal
@@ -57,12 +56,9 @@ def masked(solution: Solution) -> Solution:
     )
 
 
-def _leverages(solution: Solution, masses: Floats) -> Floats:
+def _leverages(problem: Problem, masses: Floats) -> Floats:
     """φᵀ(Σ mass·φφᵀ)⁻¹φ for each row φ of the features. For an indicator feature it is 1/mass."""
-    problem = solution.problem
-    columns = dense(problem.basis @ conditioned(problem).weights)
-    if segments := len(problem.flow.masses):
-        columns = np.hstack([columns, np.repeat(np.eye(segments), len(columns) // segments, axis=0)])
+    columns = with_constants(problem, dense(problem.basis @ conditioned(problem).weights))
     weighed = np.sqrt(finite_or_zero(masses))[:, None] * columns
     _, strengths, directions = np.linalg.svd(np.linalg.qr(weighed, mode="r"))
     strengths = np.append(strengths, np.zeros(len(directions) - len(strengths)))

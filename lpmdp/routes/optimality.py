@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lpmdp.model.conditioning import column_scales
-from lpmdp.model.point import Frequencies, typical_reward
-from lpmdp.model.solution import Solution
+from lpmdp.model.mdp import typical_reward
+from lpmdp.model.solution import Frequencies, Solution
 from lpmdp.model.support import is_multichain
 from lpmdp.numerics.logspace import finite_or_zero
 from lpmdp.programs.size import temperature
@@ -47,14 +47,14 @@ def _misses(solution: Solution, error: float) -> Iterator[Miss]:
     mass_error = SAFETY * error / typical_reward(problem.mdp)
     if (miss := infeasibility(solution)) > FAULT * mass + mass_error:
         yield Miss(f"its occupancy misses a constraint by {miss:.2g}")
-    d = np.exp(log_mu if solution.log_d is None else solution.log_d)
+    d = np.exp(solution.log_mirror)
     miss = np.abs(flow.outflow(d)[flow.pair_state] * np.exp(solution.log_policy) - d).sum()
     if miss > FAULT * mass + mass_error:
         yield Miss(f"its policy differs from its occupancy's by {miss:.2g}")
     allowed = FAULT * objective_scale(solution) + SAFETY * error * mass
     earned, rounding = np.exp(log_mu) @ flow.rewards + problem.constant, 1e-12 * mass * temperature(problem)
     for term in problem.penalties:
-        logs = solution.log_d if term.acts_on_policy and solution.log_d is not None else log_mu
+        logs = solution.log_mirror if term.acts_on_policy else log_mu
         earned -= term.value(logs)
         slopes = gradient(problem, term, logs)  # a stray mass on a tiny reference has a huge penalty
         rounding += float(1e-12 * np.exp(logs) @ np.abs(slopes) + mass_error * slopes.max(initial=0))

@@ -6,7 +6,6 @@ the last digit of a constraint moves the optimum by 10⁻⁷. Under total reward
 corrections (Gleixner, Steffy and Wolter, 2016).
 """
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,12 +17,13 @@ from lpmdp.certify.problem.problem import BallProblem
 from lpmdp.certify.rational.simplex import dual_simplex
 from lpmdp.errors import NotConverged, Unbounded
 from lpmdp.model.conditioning import conditioned
-from lpmdp.model.point import Point, gauged, solution_at
+from lpmdp.model.point import Point, solution_at
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import EPS, Floats, Matrix
 from lpmdp.numerics.highs import Highs, Method, Status
-from lpmdp.routes.bounds import as_given
+from lpmdp.routes.bounds import with_bounds
+from lpmdp.routes.offsets import with_offsets_in_values
 from lpmdp.solvers.linear.highs import featured_point
 from lpmdp.solvers.linear.iterative_refinement import UNBOUNDED
 
@@ -46,8 +46,8 @@ def refined_solution(problem: Problem) -> Solution:
     conditioned(problem)  # which refuses features whose span is ambiguous
     point = _optimum(problem)
     error = EPS * (abs(point.objective) + problem.mdp.reward_scale)
-    known = point.objective - error, point.objective + error
-    return gauged(solution_at(problem, point, "HiGHS with exact residuals", bounder=partial(as_given, known)))
+    solution = with_offsets_in_values(solution_at(problem, point, "HiGHS with exact residuals"))
+    return with_bounds(solution, point.objective - error, point.objective + error)
 
 
 def _optimum(problem: Problem) -> Point:
@@ -59,18 +59,20 @@ def _optimum(problem: Problem) -> Point:
     system = polytope.exact[:, np.append(free, -1)]
     whitening = _whitening(system[:k, :-1].astype(float))
     system[:k] = whitening @ system[:k]
-    unit, gains = rationals(problem.mdp.reward_scale), rationals(np.zeros(polytope.size))
-    z, gains[: flow.n_pairs] = gains.copy(), flow.exact.rewards
+    unit = rationals(problem.mdp.reward_scale)
+    z, rewards = rationals(np.zeros((2, polytope.size)))
+    rewards[: flow.n_pairs] = flow.exact.rewards
     if not len(problem.flow.masses):
-        _require_bounded(gains[free] / unit, system[:, :-1])
-    z[free], y = _minimise(-gains[free] / unit, system[:, :-1], -system[:, -1])
+        _require_bounded(rewards[free] / unit, system[:, :-1])
+    z[free], y = _minimise(-rewards[free] / unit, system[:, :-1], -system[:, -1])
     y = -y * unit
 
     basis: Matrix = problem.basis
     kept = [np.isin(np.arange(basis.shape[1] // len(features)), one.kept) for one in features]
     theta = np.zeros(np.size(kept))
     theta[np.ravel(kept)] = y[:k] @ whitening
-    scale = max(problem.mdp.reward_scale, abs(objective := float(gains @ z)))
+    objective = float(rewards @ z)
+    scale = max(problem.mdp.reward_scale, abs(objective))
     if EPS * (abs(basis) @ np.abs(theta)).max() > _WEIGHT_ERROR * scale:
         raise NotConverged(
             "The optimal weights are so large that no θ in floats is optimal: where the mass lies, the "
@@ -89,11 +91,11 @@ def _whitening(rows: Floats) -> Any:
     return rationals(scales[:, None] * left.T)
 
 
-def _require_bounded(gains: Any, matrix: Any) -> None:
+def _require_bounded(rewards: Any, matrix: Any) -> None:
     """Raise ``Unbounded`` if some x ≥ 0 gains and has matrix·x = 0. The best one with Σx ≤ 1 is found."""
     system = rationals(np.zeros(np.add(matrix.shape, 1)))
     system[:-1, :-1], system[-1] = matrix, rationals(1.0)
-    costs = np.append(-gains, rationals(0.0))
+    costs = np.append(-rewards, rationals(0.0))
     if costs @ _minimise(costs, system, system[:, -1].copy())[0] < rationals(-EPS):
         raise Unbounded(UNBOUNDED)
 
@@ -112,6 +114,7 @@ def _minimise(costs: Any, matrix: Any, right: Any) -> tuple[Any, Any]:
 
 
 def _by_corrections(costs: Any, matrix: Any, right: Any) -> tuple[Any, Any]:
+    """Each round magnifies the exact residuals of x and y, and has HiGHS solve for what removes them."""
     rows, columns = np.nonzero(matrix)
     entries = matrix[rows, columns]
     floats = sparse.csc_array((entries.astype(float), (rows, columns)), matrix.shape)
@@ -123,12 +126,9 @@ def _by_corrections(costs: Any, matrix: Any, right: Any) -> tuple[Any, Any]:
         np.subtract.at(unmet, rows, entries * x[columns])
         np.subtract.at(reduced, columns, entries * y[rows])
         unmet, reduced, masses = unmet.astype(float), reduced.astype(float), x.astype(float)
-        violations = np.array(
-            [
-                max(np.abs(unmet).max(initial=0), -masses.min()),
-                max(-reduced.min(), np.abs(reduced * masses).max()),
-            ]
-        )
+        primal_violation = max(np.abs(unmet).max(initial=0), -masses.min())
+        dual_violation = max(-reduced.min(), np.abs(reduced * masses).max())
+        violations = np.array([primal_violation, dual_violation])
         if violations.max() < _EXACT:
             return x, y
         primal, dual = scales = np.minimum(scales * _MAGNIFICATION, 1 / violations.clip(_EXACT, 1))

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lpmdp.model.point import Frequencies
-from lpmdp.model.solution import Solution
+from lpmdp.model.solution import Frequencies, Solution
 from lpmdp.model.standard_form import standard_form
 from lpmdp.numerics.arrays import EPS, Floats, Matrix, dense
 from lpmdp.numerics.linear import solve_factored

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp.errors import NotConverged, Unbounded
-from lpmdp.model.conditioning import conditioned, rows_with_mass
+from lpmdp.model.conditioning import conditioned, rows_with_mass, with_constants
 from lpmdp.model.policies import log_choice
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
@@ -29,7 +29,7 @@ _SAME_GAIN = 1e-12  # of the largest gain or reward: closer gains differ by roun
 _TIGHT = 1e-12  # of the largest reward: a bound this close to the objective is not improved on
 
 
-class Errors(NamedTuple):
+class BellmanErrors(NamedTuple):
     """Every feasible μ has ⟨μ, r⟩ ≤ base + ⟨μ, by_pair + rounding⟩."""
 
     base: float
@@ -44,15 +44,14 @@ def upper_bound(solution: Solution) -> float:
     if not support.mu.any() and problem.flow.source[~problem.may_stop].any():
         return -np.inf
     for scores, rounding in _dual_variables(solution):
-        least = min(
-            least, _bound(solution, support, scores, rounding) + problem.constant
-        )  # NaN is passed over
+        bound = _bound(solution, support, scores, rounding) + problem.constant
+        least = min(least, bound)  # in this order, NaN is passed over
         if least <= solution.objective + _TIGHT * problem.mdp.reward_scale:
             break
     return float(least + (4 if problem.is_linear else 64) * EPS * abs(least))
 
 
-def priced_errors(problem: Problem, values: Floats, prices: Floats) -> Errors:
+def priced_errors(problem: Problem, values: Floats, prices: Floats) -> BellmanErrors:
     flow, (excess, allowance) = problem.flow, problem.excess
     values = finite_or_zero(values)
     if flow.is_distribution:  # a constant then changes nothing, and would cost digits
@@ -60,9 +59,8 @@ def priced_errors(problem: Problem, values: Floats, prices: Floats) -> Errors:
     errors = flow.bellman_error(values, flow.rewards - prices @ excess)
     rounding = 8 * EPS * (np.abs(flow.rewards) + prices @ np.abs(excess) + flow.bellman_sizes(values))
     base = float(flow.source @ values + prices @ allowance)
-    return Errors(
-        base + 8 * EPS * float(flow.source @ np.abs(values) + prices @ np.abs(allowance)), errors, rounding
-    )
+    base += 8 * EPS * float(flow.source @ np.abs(values) + prices @ np.abs(allowance))
+    return BellmanErrors(base, errors, rounding)
 
 
 def _dual_variables(solution: Solution) -> Iterator[tuple[Floats, Floats]]:
@@ -80,11 +78,7 @@ def _dual_variables(solution: Solution) -> Iterator[tuple[Floats, Floats]]:
     with suppress(NotConverged):  # θ may be too large for floats to state Φθ, which is then projected instead
         columns, used = conditioned(problem).basis, rows_with_mass(problem)
         if np.prod(columns.shape) < 2e7:
-            columns = dense(columns)
-            if len(masses := problem.flow.masses):  # the conditioned basis leaves out a constant
-                columns = np.hstack(
-                    [columns, np.repeat(np.eye(len(masses)), len(used) // len(masses), axis=0)]
-                )
+            columns = with_constants(problem, dense(columns))
             weights = np.linalg.lstsq(columns[used], finite_or_zero(reported)[used], rcond=1e-10)[0]
             yield columns @ weights, 4 * EPS * (np.abs(columns) @ np.abs(weights))
 
@@ -96,6 +90,7 @@ def _is_q_form(problem: Problem) -> bool:
 
 
 def _bound(solution: Solution, support: Support, scores: Floats, rounding: Floats) -> float:
+    """The bound from one choice of Q or V. ``more`` gathers the rounding error of each Bellman error."""
     problem, flow, prices = solution.problem, solution.problem.flow, solution.shadow_prices.clip(0)
     divergences = [term for term in problem.penalties if not term.acts_on_policy]
     if _is_q_form(problem):
@@ -106,13 +101,8 @@ def _bound(solution: Solution, support: Support, scores: Floats, rounding: Float
         values = np.where(problem.may_stop, values.clip(0), values)
         base, errors, more = priced_errors(problem, values, prices)
         errors, sizes = errors - (scores - values[flow.pair_state]), 16 * EPS * np.abs(values)
-        more = (
-            more
-            + rounding
-            + 4 * EPS * np.abs(scores)
-            + flow.ahead(sizes)
-            + (flow.initial @ sizes[: len(flow.initial)])
-        )
+        at_start = flow.initial @ sizes[: len(flow.initial)]
+        more = more + rounding + 4 * EPS * np.abs(scores) + flow.ahead(sizes) + at_start
     else:
         if problem.basis is None:
             scores = np.where(problem.may_stop, scores.clip(0), scores)
@@ -130,12 +120,14 @@ def _bound(solution: Solution, support: Support, scores: Floats, rounding: Float
         slopes = gradient(problem, term, solution.log_occupancy)
         base, errors = base + term.pair_conjugates(slopes).sum(), errors - slopes  # type: ignore[attr-defined]
     if not len(flow.masses):
-        return base + _with_free_mass(solution, divergences[:1], errors, more)
+        return base + _with_free_mass(solution, divergences, errors, more)
     if divergences:
         return base + conjugate_at_fixed_mass(divergences[0], flow, errors + more)
     if flow.is_distribution and problem.is_linear and problem.basis is None:
         errors = base + errors + more
-        return _with_gains(solution, errors, support.mu) if flow.has_gain else _refined(solution, errors)
+        return (
+            _with_gains(solution, errors, support.mu) if flow.has_gain else _largest_error(solution, errors)
+        )
     tops = np.maximum.reduceat(errors + more, flow.mass_offsets[:-1])
     return float(base + flow.masses @ np.where(flow.masses > 0, tops, 0.0))
 
@@ -161,12 +153,11 @@ def _with_free_mass(solution: Solution, divergences: list[Any], errors: Floats, 
     mu = finite_or_zero(np.exp(solution.log_occupancy))
     allowance = 2 * mu @ rounding + 4 * _TIGHT * mu @ np.abs(solution.problem.flow.rewards)
     tolerated = 100 * rounding + _TIGHT * solution.problem.mdp.reward_scale
-    for term in divergences:
+    if divergences:  # ``_bound`` has charged all but the first
+        term = divergences[0]
         edge = term.limit * (1 - 4 * EPS) / term.eta
-        return (
-            term.pair_conjugates(np.where(errors <= edge + tolerated, errors.clip(None, edge), errors)).sum()
-            + allowance
-        )
+        errors = np.where(errors <= edge + tolerated, errors.clip(None, edge), errors)
+        return term.pair_conjugates(errors).sum() + allowance
     if (errors > tolerated).any():
         return np.inf
     return float(allowance + 2 * max(mu.sum(), 1) * errors.max(initial=0))
@@ -196,7 +187,7 @@ def _by_policy_iteration(solution: Solution) -> Floats:
     return values
 
 
-def _refined(solution: Solution, errors: Floats) -> float:
+def _largest_error(solution: Solution, errors: Floats) -> float:
     """max δ. Near γ = 1 a float V is too coarse, and the values of its own errors add the digits it lacks."""
     flow, top, seen = solution.problem.flow, errors.max(), errors > -np.inf
     if top - solution.objective > _TIGHT * solution.problem.mdp.reward_scale:

@@ -7,7 +7,7 @@ import numpy as np
 
 from lpmdp.errors import NotConverged
 from lpmdp.model import policies
-from lpmdp.model.point import typical_reward
+from lpmdp.model.mdp import typical_reward
 from lpmdp.model.problems import QREPS, REPS, Problem, Regularised
 from lpmdp.model.solution import Bounder, Solution
 from lpmdp.model.terms import entropy, kl

@@ -50,8 +50,7 @@ class Discounted(Flow):
         chain = chain_of(self.model, log(pi), self.discount)
         system = identity_minus(np.exp(chain.moves), chain.origin, chain.target, self.n_states)
         values = np.zeros(self.n_states)
-        for _ in range(
-            2 if self.discount < 0.9999 else 3
-        ):  # refinement regains the digits that 1/(1−γ) costs
+        # Iterative refinement regains the digits that 1/(1−γ) costs.
+        for _ in range(2 if self.discount < 0.9999 else 3):
             values = values + solve_linear(system, self.outflow(pi * self.bellman_error(values, rewards)))
         return values

@@ -119,6 +119,10 @@ class Flow(Frozen, ABC):
     def pair_name(self, pair: int) -> str:
         return self.model.pair_name(pair)
 
+    def states_of(self, pairs: Bools) -> Bools:
+        """The states that own one of ``pairs``."""
+        return self.outflow(1.0 * pairs) > 0
+
     def basis(self, features: Matrix) -> Matrix:
         """Features of the model's states or pairs, as features of the flow's."""
         return features

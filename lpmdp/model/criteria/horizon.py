@@ -17,6 +17,7 @@ from lpmdp.model import checks, graphs
 from lpmdp.model.criteria.flow import Flow
 from lpmdp.model.dynamics import Dynamics
 from lpmdp.model.entries import ExactFlow, fraction
+from lpmdp.model.stages import share_transitions
 from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix, read_only
 from lpmdp.numerics.logspace import group_log_sum, log
 
@@ -178,9 +179,7 @@ class Horizon(Flow):
 
     @cached_property
     def _shares_transitions(self) -> bool:
-        return all(
-            s.successors.probabilities is self.model.successors.probabilities for s in set(self.stages)
-        )
+        return share_transitions(self.stages)
 
     def bellman_error(self, values: Floats, rewards: Floats | None = None) -> Floats:
         return self.backup(values, rewards) - values.ravel()[self.pair_state]
@@ -224,14 +223,10 @@ class Horizon(Flow):
     @cached_property
     def exact(self) -> ExactFlow:
         S, H = self.model.n_states, self.horizon
-        read = {
-            stage: self.exact_stage(step)
-            for stage, step in dict(zip(self.stages, range(H), strict=True)).items()
-        }
-        stages, final = (
-            [read[stage] for stage in self.stages],
-            [*map(fraction, self.options.get("terminal", [0] * S))],
-        )
+        distinct = {stage: step for step, stage in enumerate(self.stages)}
+        read = {stage: self.exact_stage(step) for stage, step in distinct.items()}
+        stages = [read[stage] for stage in self.stages]
+        final = [*map(fraction, self.options.get("terminal", [0] * S))]
         last, gamma = stages[-1], stages[-1].discount
         M = [
             {(step + 1) * S + y: gamma * p for y, p in row.items() if gamma and step + 1 < H}
