@@ -79,7 +79,10 @@ def program(command: str | Sequence[str], format: str = "json") -> Program:
             fields of ``Answer``. With "course" the file has lines such as ``numStates 2``, and the program
             prints a value and an action for each state.
     """
-    words = tuple(shlex.split(command) if isinstance(command, str) else map(str, command))
+    try:
+        words = tuple(shlex.split(command) if isinstance(command, str) else map(str, command))
+    except ValueError:
+        raise InvalidDeclaration("The command has an open quote or a last backslash. Complete it.") from None
     if format not in FORMATS:
         raise InvalidDeclaration(f"format is {format!r}. Choose from {', '.join(FORMATS)}.")
     if not any("{}" in word for word in words):

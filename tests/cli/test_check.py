@@ -99,3 +99,8 @@ def test_a_program_that_reads_and_prints_json():
     code += "print(json.dumps({'objective': max(moves['reward'])}))"
     solver = testing.program([sys.executable, "-S", "-c", code, "{}"])
     assert testing.check_solver(solver, only="correct.single-state", timeout=None, effort=0.4).passed
+
+
+def test_a_command_with_an_open_quote_is_bad_input():
+    result = CliRunner().invoke(main, ["check", "--command", 'python "planner.py {}'])
+    assert (result.exit_code, "open quote" in result.output) == (2, True)

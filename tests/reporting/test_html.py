@@ -161,3 +161,9 @@ def test_the_command_writes_the_page(tmp_path):
     arguments = ["verify", "forest", "--claim", "lbe.convex", "--instances", "2", "--jobs", "1"]
     assert CliRunner().invoke(main, [*arguments, "--html", str(tmp_path / "r.html")]).exit_code == 0
     assert "forest --instances 2 --seed 0 --claim lbe.convex" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_a_false_statement_is_not_attributed_to_the_authors_that_it_cites(report):
+    refuted = report.results[1]
+    cited = replace(refuted, claim=replace(refuted.claim, after="Baird"), counterexample=None)
+    assert "<dd>see Baird</dd>" in to_html(replace(report, results=(cited,)))

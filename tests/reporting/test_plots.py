@@ -114,3 +114,8 @@ def test_a_table_of_values_keeps_its_shape():
 def test_every_action_has_a_style_of_its_own():
     keys = plots.graph(lpmdp.models.garnet(3, 14, 1), ax=Figure().add_subplot()).get_legend().get_lines()
     assert len({(key.get_color(), str(key._unscaled_dash_pattern)) for key in keys}) == 14
+
+
+def test_the_losses_under_a_horizon_are_refused_for_that_reason(ax):
+    with pytest.raises(lpmdp.InvalidProblem, match="horizon 3"):
+        plots.losses(lpmdp.QREPS(lpmdp.MDP([[[1], [1]]], [[1, 0]], horizon=3)), ax=ax)

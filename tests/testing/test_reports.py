@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import lpmdp
 from lpmdp import testing
@@ -103,3 +104,8 @@ def test_crashes_are_grouped_by_type_and_place_and_show_the_users_line():
 def test_a_passing_report_is_short_unless_asked():
     report = check(zoo.policy_iteration, effort=0.1)
     assert len(str(report).splitlines()) < 6 < 40 < len(report.text(verbose=True).splitlines())
+
+
+def test_sparse_features_are_watched_for_changes_without_a_false_crash():
+    problem = lpmdp.LP(lpmdp.models.forest(3), features=sparse.csr_array(np.eye(3)))
+    assert check(lpmdp.solve, ["objective"], solves=lpmdp.LP, on=[problem], only="*.input-unchanged")

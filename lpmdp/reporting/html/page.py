@@ -22,6 +22,7 @@ from lpmdp.reporting.html.scatter import scatter
 from lpmdp.reporting.plots.models import MAX_STATES, has_numbers
 from lpmdp.reporting.text import action_names, state_names
 from lpmdp.theorems.measurements import measured
+from lpmdp.theorems.source import credit
 
 _READABLE = 150  # arrows, past which a graph shows less than the table does
 
@@ -54,6 +55,7 @@ def to_html(report: Report) -> str:
             outcome=_outcome(report),
             words=re.compile(r"[^._-]+[._-]*|[._-]+").findall,
             measured=measured,
+            credit=credit,
             summary=verdicts.summary(report).plain,
             versions=versions(),
             typesetter=Typesetter(),

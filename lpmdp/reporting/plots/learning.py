@@ -30,7 +30,8 @@ def losses(
     """
     if not isinstance(problem, Regularised):
         raise InvalidProblem(f"The losses belong to REPS and QREPS, not {type(problem).__name__}.")
-    tabular = problem.mdp.n_pairs if problem.q_form else problem.mdp.n_states
+    flow = problem.mdp.flow
+    tabular = flow.n_pairs if problem.q_form else flow.n_states
     size = tabular if problem.basis is None else problem.basis.shape[1]
     centre = checked_theta(problem, np.zeros(size) if theta is None else theta)
     along = checked_theta(problem, np.resize([1, -1], size) if direction is None else direction)

@@ -9,9 +9,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from lpmdp.instances.cases import PolicyPoint, model_of, with_model
-from lpmdp.numerics.arrays import Floats, dense
+from lpmdp.numerics.arrays import Floats
 from lpmdp.testing.answer import OCCASIONAL, Parts, read
 from lpmdp.testing.contract import Contract, Instance
 from lpmdp.testing.findings import Fault, Finding, Skip
@@ -24,17 +25,18 @@ _FIRST_CALL = 3  # times the timeout, for a solver that sets itself up on first 
 _SLOWER = 50  # times its slowest call so far: a slow solver earns a longer limit, up to _LONGEST timeouts
 _LONGEST = 6
 _ROUTINE_HORIZON = 1000.0
+_MODEL_PARTS = ("rewards", "initial", "available", "discount", "transitions", "sparse_transitions")
+_OTHER_PARTS = ("features", "costs", "budgets", "ref_policy", "ref_occupancy", "eta", "alpha", "policy")
 
 
 def _snapshot(instance: Instance, *theta: Floats) -> dict[str, Any]:
+    """A copy of the input, to tell afterwards whether the solver changed it."""
     mdp = model_of(instance)
-    seen = {f"mdp.{name}": getattr(mdp, name) for name in ("rewards", "initial", "available", "discount")}
-    seen |= {f"mdp.{name}": dense(getattr(mdp, name)) for name in ("transitions", "sparse_transitions")}
-    names = ("features", "costs", "budgets", "ref_policy", "ref_occupancy", "eta", "alpha", "policy")
-    seen |= {
-        name: getattr(instance, name) for name in names if instance is not mdp and hasattr(instance, name)
-    }
-    return copy.deepcopy(seen | {"theta": theta})
+    seen = {f"mdp.{name}": getattr(mdp, name) for name in _MODEL_PARTS}
+    if instance is not mdp:
+        seen |= {name: getattr(instance, name) for name in _OTHER_PARTS if hasattr(instance, name)}
+    seen["theta"] = theta
+    return {name: x.toarray() if sparse.issparse(x) else copy.deepcopy(x) for name, x in seen.items()}
 
 
 def _solve(
