@@ -1,6 +1,5 @@
 """``lpmdp check``: test a user's solver."""
 
-import json
 import shutil
 from typing import Any
 
@@ -9,8 +8,8 @@ from rich.console import Console
 
 from lpmdp.claims.loading import load_named
 from lpmdp.cli.main import Exit
-from lpmdp.cli.outputs import check_outputs, write
-from lpmdp.cli.running import progress_bar
+from lpmdp.cli.outputs import FILE_OR_STDOUT, check_outputs, write_json
+from lpmdp.cli.running import file_of, progress_bar
 from lpmdp.model.criteria import CRITERIA
 from lpmdp.reporting.text import terminal
 from lpmdp.testing.api import suite
@@ -38,7 +37,7 @@ def _refusals(command: Any) -> Any:
     return command
 
 
-@click.command(short_help="Test your solver.")
+@click.command()
 @click.argument("target", metavar="[FILE.py:NAME]", required=False)
 @click.option(
     "--command", "line", metavar="COMMAND", help="A program to test instead; {} is the model's file."
@@ -74,9 +73,7 @@ def _refusals(command: Any) -> Any:
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Checks to skip. Repeatable.")
 @click.option("-x", "--exit-first", is_flag=True, help="Stop at the first failure.")
 @click.option("-v", "--verbose", is_flag=True, help="List every check, and show every failure in full.")
-@click.option(
-    "--json", "json_path", type=click.Path(dir_okay=False, allow_dash=True), help="Write the report."
-)
+@click.option("--json", "json_path", type=FILE_OR_STDOUT, help="Write the report.")
 def command(
     target: str | None,
     line: str | None,
@@ -99,19 +96,21 @@ def command(
         raise click.UsageError(
             f"There is no program {solver.words[0]!r}. Write one in this folder as ./NAME."
         )
-    check_outputs(solver.words if line else [str(target).rpartition(":")[0]], [json_path])
-    accepted = {name: not options.pop(f"no_{name}") for name in _REFUSABLE}
+    check_outputs(solver.words if line else [file_of(str(target))], [json_path])
+    accepted: dict[str, Any] = {name: not options.pop(f"no_{name}") for name in _REFUSABLE}
     accepted |= {name: value for name in _ACCEPTED if (value := options.pop(name)) is not None}
-    accepts = Accepts(**accepted, **{"penalties": _listed([penalties])} if penalties else {})  # type: ignore[arg-type]
-    checks = suite(
+    if penalties:
+        accepted["penalties"] = _listed([penalties])
+    accepts = Accepts(**accepted)
+    selected = suite(
         solver, _listed(provides) if provides else None, solves=SOLVES[solves], accepts=accepts, **options
     )
     with progress_bar() as progress:
-        task = progress.add_task("Checking", total=len(checks.plans))
-        report = checks.report(lambda _: progress.advance(task))
+        task = progress.add_task("Checking", total=len(selected.checks))
+        report = selected.report(lambda _: progress.advance(task))
     _show(Console(stderr=json_path == "-", highlight=False), report, verbose)
     if json_path is not None:
-        write(json_path, json.dumps(report.to_json(), allow_nan=False) + "\n")
+        write_json(json_path, report.to_json())
     raise SystemExit(Exit.AS_EXPECTED if report.passed else Exit.CONTRADICTED)
 
 

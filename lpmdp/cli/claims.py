@@ -11,13 +11,12 @@ from rich.table import Column, Table
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.claims.statements.verdict import Verdict
 from lpmdp.errors import InvalidProblem
-from lpmdp.reporting.text import terminal
+from lpmdp.reporting.text import facts_table, terminal
+from lpmdp.reporting.verdicts import SOURCES
 from lpmdp.theorems import catalogue
 from lpmdp.theorems.lookup import select
 from lpmdp.theorems.measurements import measured
 from lpmdp.theorems.source import credit, script
-
-_SOURCES = {"talk": "the talk's statement", "derived": "derived here", "literature": "the literature"}
 
 
 @click.command()
@@ -82,7 +81,7 @@ def _print_topics(console: Console, claims: Sequence[Claim]) -> None:
 def _facts(claim: Claim) -> Table:
     facts = {
         "Topic": claim.topic,
-        "Source": _SOURCES.get(claim.source, claim.address) + f", {credit(claim)}" * bool(claim.after),
+        "Source": SOURCES.get(claim.source, claim.address) + f", {credit(claim)}" * bool(claim.after),
         "Expected": claim.expected + ", and tight" * claim.tight,
         "Over": repr(claim.family),
         "Assumes": "; ".join(claim.assumptions),
@@ -92,8 +91,4 @@ def _facts(claim: Claim) -> Table:
         **measured(claim),
         "LaTeX": claim.latex,
     }
-    grid = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
-    for name, text in facts.items():
-        if text:
-            grid.add_row(name, terminal(text))
-    return grid
+    return facts_table(facts)

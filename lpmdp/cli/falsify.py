@@ -1,7 +1,5 @@
 """``lpmdp falsify``."""
 
-import functools
-import json
 import shlex
 import time
 from dataclasses import replace
@@ -10,40 +8,36 @@ import click
 
 from lpmdp.claims.search.falsify import SECONDS, falsify
 from lpmdp.claims.search.result import Report, Result, Verdict
-from lpmdp.claims.statements.claim import Claim
 from lpmdp.claims.storage.fingerprints import run_key
 from lpmdp.cli.main import Exit
-from lpmdp.cli.outputs import check_outputs, check_reports, write
+from lpmdp.cli.outputs import FILE, FILE_OR_STDOUT, check_outputs, check_reports, write_json
 from lpmdp.cli.running import (
-    OUTPUT,
+    chosen_claim,
+    claim_argument,
     drop_option,
     exit_status,
+    file_of,
     print_result,
     progress_bar,
     resumable,
     run_options,
     save_counterexample,
     show_option,
+    trials_option,
 )
 from lpmdp.reporting import verdicts
-from lpmdp.theorems.lookup import find
 
 
 @click.command()
-@click.argument("target", metavar="ID|FILE.py:NAME")
+@claim_argument
 @click.option("--seconds", type=click.FloatRange(0), help=f"How long to search. Default: {SECONDS:g}.")
-@click.option(
-    "--trials", type=click.IntRange(1), metavar="N", help="A budget that makes the result repeatable."
-)
+@trials_option
 @drop_option
 @run_options
 @click.option(
-    "--output",
-    "-o",
-    type=click.Path(dir_okay=False, writable=True),
-    help="Where to save a counterexample. Default: a new file ID.counterexample.json.",
+    "--output", "-o", type=FILE, help="Where to save a counterexample. Default: a new ID.counterexample.json."
 )
-@click.option("--json", "json_path", type=OUTPUT, help="Write the result; - is standard output.")
+@click.option("--json", "json_path", type=FILE_OR_STDOUT, help="Write the result; - is standard output.")
 @show_option
 def command(
     target: str,
@@ -64,8 +58,8 @@ def command(
     Exit status: 0 the verdict is as expected, 1 a claim that should hold is refuted, 2 bad input,
     3 inconclusive, or a claim known to be false was not refuted.
     """
-    claim = functools.reduce(Claim.without, drop, find(target))
-    check_outputs([claim.address.rpartition(":")[0]], [output, json_path, checkpoint])
+    claim = chosen_claim(target, drop)
+    check_outputs([file_of(claim.address)], [output, json_path, checkpoint])
     check_reports([json_path])
     began = time.monotonic()
     with resumable(checkpoint, run_key([claim], "falsify", claim.address, seed, trials)) as path:
@@ -104,6 +98,6 @@ def command(
             ["lpmdp", "falsify", target, *budget, f"--seed={seed}", *(f"--drop={x}" for x in drop)]
         )
         report = Report((replace(result, command=again),), seed, command=again)
-        write(json_path, json.dumps(verdicts.to_json(report), allow_nan=False) + "\n")
+        write_json(json_path, verdicts.to_json(report))
     missed = result.verdict == Verdict.HELD and not result.as_expected
     raise SystemExit(Exit.INCONCLUSIVE if missed else exit_status([result]))

@@ -20,6 +20,7 @@ from lpmdp.model.checks import quoted
 from lpmdp.model.criteria import CRITERIA
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import Problem
+from lpmdp.reporting.text import state_names
 
 MODEL_HELP = (
     "MODEL is a file (a .csv list, Cassandra's .mdp or .pomdp, PRISM, JANI, .drn, .tra, the course format, "
@@ -48,7 +49,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 _OF_FILES = ("rewards", "constants", "outcome", "layout")
 
 
-class Source(NamedTuple):
+class ModelArgument(NamedTuple):
     """MODEL, and those of its options that were given."""
 
     name: str
@@ -75,15 +76,13 @@ class Source(NamedTuple):
         found = _read(self.name, options)
         if start is None:
             return found
-        return (
-            _started(found, start)
-            if isinstance(found, MDP)
-            else found.replace(mdp=_started(found.mdp, start))
-        )
+        if isinstance(found, MDP):
+            return _started(found, start)
+        return found.replace(mdp=_started(found.mdp, start))
 
 
 def model_argument(required: bool = True) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Gives a command MODEL and its options, as one parameter ``model``: a ``Source`` or None."""
+    """Gives a command MODEL and its options, as one parameter ``model``: a ``ModelArgument`` or None."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
@@ -91,7 +90,7 @@ def model_argument(required: bool = True) -> Callable[[Callable[..., Any]], Call
             given = {name: value for name in _OPTIONS if (value := parameters.pop(name))}
             if model is None and given:
                 raise click.UsageError(f"--{next(iter(given))} describes a MODEL. Name one, or leave it out.")
-            return command(model=None if model is None else Source(model, given), **parameters)
+            return command(model=None if model is None else ModelArgument(model, given), **parameters)
 
         for name, settings in reversed(_OPTIONS.items()):
             click.option(f"--{name}", **settings)(gathering)
@@ -128,13 +127,13 @@ def _built_in(text: str, objective: Objective) -> MDP:
     mdp = NAMED[name](**settings)
     if objective == Objective():
         return mdp
-    own = {"criterion": mdp.criterion} | ({} if objective.horizon else mdp.flow.options)
+    defaults = {"criterion": mdp.criterion} | ({} if objective.horizon else mdp.flow.options)
     labels = mdp.state_labels, mdp.action_labels
-    return Listing(mdp.entries, mdp.available.shape, *labels, mdp.initial, own=own).model(objective)
+    return Listing(mdp.entries, mdp.available.shape, *labels, mdp.initial, defaults=defaults).model(objective)
 
 
 def _started(mdp: MDP, start: str) -> MDP:
-    states = list(mdp.state_labels or map(str, range(mdp.n_states)))
+    states = state_names(mdp)
     if start not in (*states, "uniform"):
         raise InvalidModel(f"--start is {quoted(start)}, which is not a state. Name one, or say uniform.")
     return mdp.replace(initial=np.array(states) == start if start in states else None)

@@ -66,9 +66,8 @@ class Commands(click.Group):
 
 def _report(error: BaseException) -> Any:
     """Say what went wrong, and return the exit status."""
-    if isinstance(error, BrokenPipeError) or isinstance(
-        error.__context__, BrokenPipeError
-    ):  # as rich raises it
+    # rich raises another error while it handles a broken pipe.
+    if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python fails again as it flushes the output
         return Exit.BROKEN_PIPE
     if isinstance(error, SystemExit):

@@ -4,10 +4,14 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
 from lpmdp.formats.files import write_atomically
+
+FILE = click.Path(dir_okay=False, writable=True)
+FILE_OR_STDOUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
 
 
 def check_outputs(inputs: Iterable[str | None], outputs: Iterable[str | None]) -> None:
@@ -39,3 +43,7 @@ def write(path: str, text: str) -> None:
         click.echo(text, nl=False)
     else:
         write_atomically(path, text)
+
+
+def write_json(path: str, document: Any) -> None:
+    write(path, json.dumps(document, allow_nan=False) + "\n")

@@ -1,29 +1,32 @@
 """``lpmdp prove``."""
 
-import functools
-
 import click
 
 from lpmdp.claims.proof.prove import SECONDS, prove
 from lpmdp.claims.proof.result import ProofVerdict, size_in_words
-from lpmdp.claims.statements.claim import Claim
 from lpmdp.cli.main import Exit
-from lpmdp.cli.outputs import check_outputs, check_reports
-from lpmdp.cli.running import drop_option, progress_bar, save_counterexample, show_option
+from lpmdp.cli.outputs import FILE, check_outputs, check_reports
+from lpmdp.cli.running import (
+    chosen_claim,
+    claim_argument,
+    drop_option,
+    file_of,
+    print_forms,
+    progress_bar,
+    save_counterexample,
+    show_option,
+)
 from lpmdp.model.checks import printable
-from lpmdp.theorems.lookup import find
-
-_FILE = click.Path(dir_okay=False, writable=True)
 
 
 @click.command()
-@click.argument("target", metavar="ID|FILE.py:NAME")
+@claim_argument
 @click.option("--states", type=click.IntRange(1), default=2, metavar="N", help="At most. Default: 2.")
 @click.option("--actions", type=click.IntRange(1), default=2, metavar="N", help="At most. Default: 2.")
 @click.option("--seconds", type=float, default=SECONDS, help=f"The time limit. Default: {SECONDS:g}.")
 @drop_option
-@click.option("--smtlib", type=_FILE, help="Save the proof here, for another solver to check.")
-@click.option("--output", "-o", type=_FILE, help="Where to save a counterexample. Default: a new file.")
+@click.option("--smtlib", type=FILE, help="Save the proof here, for another solver to check.")
+@click.option("--output", "-o", type=FILE, help="Where to save a counterexample. Default: a new file.")
 @show_option
 def command(
     target: str,
@@ -40,8 +43,8 @@ def command(
     Exit status: 0 proved, or refuted as expected; 1 a claim that should hold is refuted; 2 bad input;
     3 inconclusive, or a claim known to be false was not refuted.
     """
-    claim = functools.reduce(Claim.without, drop, find(target))
-    check_outputs([claim.address.rpartition(":")[0]], [smtlib, output])
+    claim = chosen_claim(target, drop)
+    check_outputs([file_of(claim.address)], [smtlib, output])
     check_reports([smtlib])
     with progress_bar() as bar:
         task = bar.add_task("Proving", total=None)
@@ -54,8 +57,7 @@ def command(
         )
     click.echo(proof)
     if found := proof.counterexample:
-        for form in show:
-            click.echo("\n" + (found.to_latex() if form == "latex" else found.to_python()))
+        print_forms(found, show)
         save_counterexample(found, output, [smtlib])
     if smtlib is not None and proof.proved:
         proof.save(smtlib)

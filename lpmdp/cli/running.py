@@ -1,5 +1,6 @@
-"""What ``verify`` and ``falsify`` share: workers, checkpoints, the progress bar and the exit status."""
+"""What the commands that run claims share: options, checkpoints, the progress bar and the exit status."""
 
+import functools
 import itertools
 import os
 import re
@@ -15,14 +16,20 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from lpmdp.claims.search.result import Result, Verdict
+from lpmdp.claims.statements.claim import Claim
 from lpmdp.claims.storage.counterexample import Counterexample, relative
 from lpmdp.cli.main import Exit
+from lpmdp.cli.outputs import FILE
 from lpmdp.model.checks import printable
 from lpmdp.reporting.verdicts import lines
+from lpmdp.theorems.lookup import find
 
 Command = Callable[..., Any]
-OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
 
+claim_argument = click.argument("target", metavar="ID|FILE.py:NAME")
+trials_option = click.option(
+    "--trials", type=click.IntRange(1), metavar="N", help="A budget that makes the result repeatable."
+)
 show_option = click.option(
     "--show", type=click.Choice(["latex", "python"]), multiple=True, help="Print the counterexample so too."
 )
@@ -40,15 +47,20 @@ def run_options(command: Command) -> Command:
         timeout_option,
         click.option("--jobs", type=int, metavar="N", help="Workers. Default: one for each core."),
         click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
-        click.option(
-            "--checkpoint",
-            type=click.Path(dir_okay=False, writable=True),
-            help="Keep the work done in this file, and resume from it.",
-        ),
+        click.option("--checkpoint", type=FILE, help="Keep the work done in this file, and resume from it."),
     )
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def chosen_claim(target: str, drop: Iterable[str]) -> Claim:
+    return functools.reduce(Claim.without, drop, find(target))
+
+
+def file_of(address: str) -> str:
+    """The file in FILE.py:NAME, which no output may overwrite. It is empty for an id of the catalogue."""
+    return address.rpartition(":")[0]
 
 
 def progress_bar() -> Progress:
@@ -92,8 +104,12 @@ def exit_status(results: Iterable[Result]) -> Exit:
 def print_result(result: Result, show: tuple[str, ...], err: bool = False) -> None:
     Console(stderr=err, highlight=False).print(lines(str(result)), soft_wrap=True)
     if found := result.counterexample:
-        for form in show:
-            click.echo("\n" + (found.to_latex() if form == "latex" else found.to_python()), err=err)
+        print_forms(found, show, err)
+
+
+def print_forms(found: Counterexample, forms: Iterable[str], err: bool = False) -> None:
+    for form in forms:
+        click.echo("\n" + (found.to_latex() if form == "latex" else found.to_python()), err=err)
 
 
 def save_counterexample(

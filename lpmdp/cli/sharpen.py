@@ -1,31 +1,31 @@
 """``lpmdp sharpen``."""
 
-import functools
 import io
 from pathlib import Path
 
 import click
 
 from lpmdp.claims.constants.sharpen import SECONDS, BestConstant, sharpen
-from lpmdp.claims.statements.claim import Claim
-from lpmdp.cli.outputs import check_outputs
-from lpmdp.cli.running import drop_option, seed_option, timeout_option
+from lpmdp.cli.outputs import FILE, check_outputs
+from lpmdp.cli.running import (
+    chosen_claim,
+    claim_argument,
+    drop_option,
+    seed_option,
+    timeout_option,
+    trials_option,
+)
 from lpmdp.formats.files import write_atomically
-from lpmdp.theorems.lookup import find
 
 
 @click.command()
-@click.argument("target", metavar="ID|FILE.py:NAME")
+@claim_argument
 @click.option("--seconds", type=click.FloatRange(0), help=f"How long to take. Default: {SECONDS:g}.")
-@click.option(
-    "--trials", type=click.IntRange(1), metavar="N", help="A budget that makes the result repeatable."
-)
+@trials_option
 @click.option(
     "--by", metavar="NAME", help="Draw the worst case against discount, states, actions or a parameter."
 )
-@click.option(
-    "--plot", type=click.Path(dir_okay=False, writable=True), help="Save that curve as .png, .svg or .pdf."
-)
+@click.option("--plot", type=FILE, help="Save that curve as .png, .svg or .pdf.")
 @drop_option
 @seed_option
 @timeout_option
@@ -45,7 +45,7 @@ def command(
     """
     if plot is not None and (by is None or Path(plot).suffix not in (".png", ".svg", ".pdf")):
         raise click.UsageError("--plot needs --by, and a file name that ends in .png, .svg or .pdf.")
-    claim = functools.reduce(Claim.without, drop, find(target))
+    claim = chosen_claim(target, drop)
     check_outputs([], [plot])
     best = sharpen(claim, seconds=seconds, trials=trials, seed=seed, by=by, timeout=timeout, isolate=True)
     click.echo(best)

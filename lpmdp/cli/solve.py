@@ -1,14 +1,13 @@
 """``lpmdp solve``."""
 
-import json
 from collections.abc import Callable
 
 import click
 from rich.console import Console
 
 import lpmdp
-from lpmdp.cli.inputs import MODEL_HELP, Source, model_argument
-from lpmdp.cli.outputs import check_outputs, write
+from lpmdp.cli.inputs import MODEL_HELP, ModelArgument, model_argument
+from lpmdp.cli.outputs import FILE_OR_STDOUT, check_outputs, write, write_json
 from lpmdp.errors import InvalidProblem
 from lpmdp.formats import numbers
 from lpmdp.formats.documents import PENALTIES
@@ -22,7 +21,6 @@ _PROBLEMS: dict[str, Callable[..., Problem]] = {"lp": LP, "qlp": QLP, "reps": RE
 # By kind of problem, the rates that it takes. The name of a penalty stands for Convex with that penalty.
 _RATES: dict[str, tuple[str, ...]] = {"lp": (), "qlp": (), "reps": ("eta",), "qreps": ("eta", "alpha")}
 _RATES |= {name: ("alpha" if kind.acts_on_policy else "eta",) for name, kind in PENALTIES.items()}
-_OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
 
 
 @click.command(epilog=MODEL_HELP)
@@ -42,10 +40,12 @@ _OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
 @click.option(
     "--states", type=click.IntRange(0), default=20, metavar="N", help="How many to print. Default: 20."
 )
-@click.option("--json", "json_path", type=_OUTPUT, help="Write the whole solution; - is standard output.")
-@click.option("--csv", "csv_path", type=_OUTPUT, help="Write a row for each state and action.")
+@click.option(
+    "--json", "json_path", type=FILE_OR_STDOUT, help="Write the whole solution; - is standard output."
+)
+@click.option("--csv", "csv_path", type=FILE_OR_STDOUT, help="Write a row for each state and action.")
 def command(
-    model: Source,
+    model: ModelArgument,
     kind: str | None,
     eta: str | None,
     alpha: str | None,
@@ -61,7 +61,7 @@ def command(
     solution = solve(problem, method=method)
     certificate = lpmdp.certify_solution(problem, solution) if certify else None
     if json_path is not None:
-        write(json_path, json.dumps(solutions.to_json(solution, certificate), allow_nan=False) + "\n")
+        write_json(json_path, solutions.to_json(solution, certificate))
     if csv_path is not None:
         write(csv_path, solutions.to_csv(solution))
     Console(stderr="-" in (json_path, csv_path)).print(solutions.summary(solution, certificate, states))

@@ -1,6 +1,5 @@
 """``lpmdp verify``."""
 
-import json
 import shlex
 from dataclasses import replace
 
@@ -11,9 +10,9 @@ from lpmdp.claims.search.result import Report
 from lpmdp.claims.search.verify import verify
 from lpmdp.claims.storage.counterexample import relative
 from lpmdp.claims.storage.fingerprints import run_key
-from lpmdp.cli.inputs import MODEL_HELP, Source, model_argument
-from lpmdp.cli.outputs import check_outputs, check_reports, write
-from lpmdp.cli.running import OUTPUT, exit_status, progress_bar, resumable, run_options
+from lpmdp.cli.inputs import MODEL_HELP, ModelArgument, model_argument
+from lpmdp.cli.outputs import FILE_OR_STDOUT, check_outputs, check_reports, write, write_json
+from lpmdp.cli.running import exit_status, file_of, progress_bar, resumable, run_options
 from lpmdp.reporting import verdicts
 from lpmdp.reporting.text import terminal
 from lpmdp.theorems.lookup import from_source, select
@@ -33,10 +32,10 @@ from lpmdp.theorems.lookup import from_source, select
     "--instances", type=click.IntRange(0), metavar="N", help="For each claim. Default: its own number."
 )
 @run_options
-@click.option("--json", "json_path", type=OUTPUT, help="Write the results; - is standard output.")
-@click.option("--html", "html_path", type=OUTPUT, help="Write a page; - is standard output.")
+@click.option("--json", "json_path", type=FILE_OR_STDOUT, help="Write the results; - is standard output.")
+@click.option("--html", "html_path", type=FILE_OR_STDOUT, help="Write a page; - is standard output.")
 def command(
-    model: Source | None,
+    model: ModelArgument | None,
     patterns: tuple[str, ...],
     source: str | None,
     instances: int | None,
@@ -54,7 +53,7 @@ def command(
     """
     claims = list({claim.address: claim for x in patterns or ("*",) for claim in select(x)}.values())
     claims = claims if source is None else from_source(claims, source)
-    inputs = [*(model.files if model else ()), *(claim.address.rpartition(":")[0] for claim in claims)]
+    inputs = [*(model.files if model else ()), *(file_of(claim.address) for claim in claims)]
     check_outputs(inputs, [json_path, html_path, checkpoint])
     check_reports([json_path, html_path])
     mdp = None if model is None else model.model()
@@ -101,7 +100,7 @@ def command(
         console.print("", verdicts.summary(report), sep="\n")
     finally:  # neither a closed pipe nor a full disk may lose the other copy of the verdicts
         if json_path is not None:
-            write(json_path, json.dumps(verdicts.to_json(report), allow_nan=False) + "\n")
+            write_json(json_path, verdicts.to_json(report))
         if html_path is not None:
             from lpmdp.reporting.html.page import to_html
 

@@ -47,12 +47,11 @@ def read(arrays: Mapping[str, Any], layout: str | None = None) -> Listing:
     notes = [f'The arrays have the layout "{layout}": s is the state, a the action and n the next state.']
     if ignored := [checks.quoted(name) for name in arrays if name not in found.values()]:
         notes.append(f"These arrays are not read: {some(ignored)}.")
-    own = (
-        {"discount": checks.as_number(given["discount"].squeeze(), "discount")} if "discount" in given else {}
-    )
-    return Listing(
-        Entries(x, a, y, p, r), (len(P), P.shape[1]), None, None, given.get("initial"), costs, notes, own
-    )
+    defaults = {}
+    if "discount" in given:
+        defaults["discount"] = checks.as_number(given["discount"].squeeze(), "discount")
+    entries, start = Entries(x, a, y, p, r), given.get("initial")
+    return Listing(entries, P.shape[:2], initial=start, costs=costs, notes=notes, defaults=defaults)
 
 
 def _by_role(arrays: Mapping[str, Any]) -> dict[str, str]:

@@ -42,20 +42,22 @@ def read(text: str) -> Listing:
         np.array([_index((line, words[i]), what, size) for line, words in kept])
         for i, (what, size) in enumerate((("the state", S), ("the action", A), ("the next state", S)))
     )
-    (r, exact_r), (p, exact_p) = (_amounts(kept, i, what) for i, what in ((3, "reward"), (4, "probability")))
+    r, exact_r = _amounts(kept, 3, "reward")
+    p, exact_p = _amounts(kept, 4, "probability")
     notes += numbers.check_rows(
         x * A + a,
         p,
         lambda rows: np.array([numbers.last_place(exact_p[i]) for i in rows]),
         lambda what, i: f"line {kept[i][0]}: the {what} of state {x[i]}, action {a[i]}",
     )
-    start = (
-        np.arange(S) == _index(_single(settings, "start"), "the start", S) if "start" in settings else None
-    )
+    start = None
+    if "start" in settings:
+        start = np.arange(S) == _index(_single(settings, "start"), "the start", S)
     if "mdptype" in settings and _single(settings, "mdptype")[1].lower() not in _TYPES:
         raise InvalidModel(f"line {settings['mdptype'][0]}: mdptype must be {' or '.join(_TYPES)}.")
-    own = {"discount": _single(settings, "discount")[1]} if "discount" in settings else {}
-    return Listing(Entries(x, a, y, p, r, exact_p, exact_r), (S, A), initial=start, notes=notes, own=own)
+    defaults = {"discount": _single(settings, "discount")[1]} if "discount" in settings else {}
+    entries = Entries(x, a, y, p, r, exact_p, exact_r)
+    return Listing(entries, (S, A), initial=start, notes=notes, defaults=defaults)
 
 
 def _sorted_lines(text: str) -> tuple[dict[str, Line], list[Line]]:

@@ -104,11 +104,9 @@ def _document(path: Path, objective: Objective) -> MDP | Problem:
 def _archive(path: Path, objective: Objective, layout: str | None = None) -> MDP | Problem:
     with path.open("rb") as file:
         document, plain = archives.read(file)
-    return (
-        arrays.read(plain, layout).model(objective)
-        if document is None
-        else from_document(document, objective)
-    )
+    if document is None:
+        return arrays.read(plain, layout).model(objective)
+    return from_document(document, objective)
 
 
 # By ending: the reader, and the options that it takes besides the objective.

@@ -120,10 +120,11 @@ def _stacked(given: Any, name: str) -> sp.csr_array:
     if any(matrix.shape != shape[1:] for matrix in matrices):
         raise InvalidModel(f"The matrices of {name} differ in shape. Each must be [S, S].")
     if shape[1] != shape[2] or not shape[1]:
-        hint = " This looks like the [S, A, S] layout: use lpmdp.MDP." * (shape[0] == shape[2])
-        hint += " This looks like MATLAB's [S, S, A] layout: pass its transpose(2, 0, 1)." * (
-            shape[0] == shape[1]
-        )
+        hint = ""
+        if shape[0] == shape[2]:
+            hint = " This looks like the [S, A, S] layout: use lpmdp.MDP."
+        if shape[0] == shape[1]:
+            hint = " This looks like MATLAB's [S, S, A] layout: pass its transpose(2, 0, 1)."
         raise InvalidModel(f"{name} has shape {shape}. It must be [A, S, S].{hint}")
     return sp.vstack(matrices, format="csr")
 
@@ -151,9 +152,8 @@ def _from_rows(
 ) -> MDP:
     """Row i belongs to the pair (x[i], a[i]). ``paid`` is by row, or by row and next state."""
     row, y, p = sp.find(rows)
-    empty = np.flatnonzero(
-        np.bincount(row, minlength=len(x)) == 0
-    )  # each gets an entry, so that it is checked
+    # An empty row gets an entry of probability 0, so that it is checked.
+    empty = np.flatnonzero(np.bincount(row, minlength=len(x)) == 0)
     row, y, p = np.append(row, empty), np.append(y, x[empty]), np.append(p, 0.0 * empty)
     r = paid[row] if paid.ndim == 1 else paid[row, y]
     kept = (np.bincount(row, r == -np.inf, len(x)) == 0)[row]

@@ -24,11 +24,11 @@ class Listing:
     initial: Any = None
     costs: bool = False
     notes: Sequence[str] = ()
-    own: Mapping[str, Any] = field(default_factory=dict)  # the source's discount
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # the source's discount or criterion
 
     def model(self, objective: Objective) -> MDP:
         limits.check_shape(*self.shape, len(self.entries.state))
-        costs, keywords = self.costs or objective.minimise, objective.keywords(self.own)
+        costs, keywords = self.costs or objective.minimise, objective.keywords(self.defaults)
         if "goal" in keywords:
             keywords["goal"] = goal_states(keywords["goal"], self.state_labels)
         listing = self._with_terminal_states()
@@ -71,7 +71,7 @@ class _Negated:
     column: Iterable[Any]
 
     def __iter__(self) -> Iterator[Any]:
-        return (numbers.negated(x) if isinstance(x, str) else -x for x in self.column)
+        return map(numbers.negated, self.column)
 
 
 def joined_entries(first: Entries, second: Entries) -> Entries:
@@ -97,6 +97,6 @@ def name_of(labels: Sequence[str] | None, index: Any) -> str:
 
 
 def some(items: Sequence[str], total: int = 0) -> str:
-    """The first few items of a list, for a message."""
+    """The first few items of a list, for a message. ``total`` is its length, if ``items`` is only a part."""
     more = max(total, len(items)) - 6
     return ", ".join(items[:6]) + f" and {more:,} more" * (more > 0)

@@ -19,18 +19,8 @@ Document = dict[str, Any]
 
 _INDICES = ("state", "action", "next_state")
 _OBJECTIVE = ("criterion", "discount", "horizon", "terminal", "goal")
-_FIELDS = {
-    "format",
-    "kind",
-    "states",
-    "actions",
-    "state_labels",
-    "action_labels",
-    "initial",
-    "notes",
-    *_OBJECTIVE,
-}
-_FIELDS |= {"rounded", "transitions", "later_steps"}
+_HEADER = ("format", "kind", "states", "actions", "state_labels", "action_labels", "notes", "rounded")
+_FIELDS = {*_HEADER, *_OBJECTIVE, "initial", "transitions", "later_steps"}
 
 
 def model_fields(mdp: MDP) -> Document:
@@ -66,7 +56,7 @@ def _written(given: Iterable[Any]) -> list[float | str]:
 
 
 def _negated(given: Iterable[Any]) -> list[Any]:
-    return [numbers.negated(x) if isinstance(x, str) else 0 - x for x in given]
+    return list(map(numbers.negated, given))
 
 
 def _is_rounded(stage: Dynamics) -> bool:
@@ -103,15 +93,17 @@ def read_model(document: Document, objective: Objective) -> MDP:
     S, A = (int(integers(document[name], name, 0)) for name in ("states", "actions"))
     checks.check_size(S, A)
     labels: dict[str, Any] = {name: _texts(document, name) for name in ("state_labels", "action_labels")}
-    costs, notes = "cost" in document["transitions"] or objective.minimise, _texts(document, "notes") or []
+    name = "cost" if "cost" in document["transitions"] else "reward"
+    costs = name == "cost" or objective.minimise
+    notes = _texts(document, "notes") or []
     stages: list[Dynamics] = []
     for table in (document["transitions"], *document.get("later_steps", ())):
-        name = "cost" if "cost" in document["transitions"] else "reward"
         if stages and table.keys() == {name}:
             stages.append(_with_rewards(stages[0], table[name], name, costs))
             continue
         entries = _entries(table, name, S, A)
-        notes = notes + ([] if document.get("rounded") else _rounding_note(entries, A))
+        if not document.get("rounded"):
+            notes = notes + _rounding_note(entries, A)
         entries = negated(entries) if costs else entries
         stage = MDP.from_entries(
             entries, (S, A), tolerance=numbers.MAX_MISS, discount=0.0, **labels
@@ -120,15 +112,16 @@ def read_model(document: Document, objective: Objective) -> MDP:
             raise InvalidModel('"later_steps" must have the same available actions as the first step.')
         stages.append(stage)
 
-    own = {name: document.get(name) for name in _OBJECTIVE}
-    if own["terminal"] is not None:
-        own["terminal"] = _as_given(own["terminal"], "terminal", costs)
-    if own["horizon"] is not None and (H := int(integers(own["horizon"], "horizon", 0))) > limits.MAX_UNUSED:
+    defaults = {name: document.get(name) for name in _OBJECTIVE}
+    if defaults["terminal"] is not None:
+        defaults["terminal"] = _as_given(defaults["terminal"], "terminal", costs)
+    H = 0 if defaults["horizon"] is None else int(integers(defaults["horizon"], "horizon", 0))
+    if H > limits.MAX_UNUSED:
         limits.check_expansion(H * stages[0].n_pairs, "The horizon", len(stages) * stages[0].n_pairs)
-    keywords = objective.keywords(own)
+    keywords = objective.keywords(defaults)
     if objective.goal is not None:
         keywords["goal"] = goal_states(objective.goal, labels["state_labels"])
-    if keywords["criterion"] != "horizon" and own["terminal"] is not None:
+    if keywords["criterion"] != "horizon" and defaults["terminal"] is not None:
         notes = [*notes, "The terminal rewards belong to the horizon, and are left out."]
     initial = None if document.get("initial") is None else _as_given(document["initial"], "initial")
     return MDP.from_stages(stages, initial=initial, costs=costs, notes=notes, **keywords)
@@ -187,7 +180,8 @@ def _reals(given: Any, name: str) -> tuple[Floats, list[Any] | None]:
 
 def _as_given(given: Any, name: str, costs: bool = False) -> Any:
     floats, exact = _reals(given, name)
-    return _negated(exact or floats) if costs else exact or floats
+    amounts = exact or floats
+    return _negated(amounts) if costs else amounts
 
 
 def _texts(document: Document, name: str) -> list[str] | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -47,8 +48,17 @@ def nearest_float(text: str, name: str) -> float:
     return float(exact(text, name))
 
 
-def negated(text: str) -> str:
-    text = text.strip()
+def finite_or_none(numbers: Any) -> Any:
+    """A float or nested lists for JSON, which has null in place of infinity and NaN."""
+    array = np.asarray(numbers, float)
+    return np.where(np.isfinite(array), array, np.array(None)).tolist()
+
+
+def negated(number: Any) -> Any:
+    """Text stays text, so that it stays exact, and 0 does not become −0."""
+    if not isinstance(number, str):
+        return 0 - number
+    text = number.strip()
     return text[1:] if text.startswith("-") else "-" + text.removeprefix("+")
 
 

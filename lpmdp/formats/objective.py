@@ -19,14 +19,14 @@ class Objective:
     goal: Any = None
     minimise: bool = False
 
-    def keywords(self, own: Mapping[str, Any] = {}) -> dict[str, Any]:
-        """The keywords of ``MDP``. The source's ``own`` fill in what the chosen criterion still lacks."""
+    def keywords(self, defaults: Mapping[str, Any] = {}) -> dict[str, Any]:
+        """The keywords of ``MDP``. The source's ``defaults`` fill in what the criterion still lacks."""
         given = {name: vars(self)[name] for name in ("discount", "horizon", "goal")}
         given = {name: value for name, value in given.items() if value is not None}
-        own = {name: value for name, value in own.items() if value is not None}
-        criterion = self.criterion or _implied(given, own)
+        defaults = {name: value for name, value in defaults.items() if value is not None}
+        criterion = self.criterion or _implied(given, defaults)
         taken = CRITERIA[criterion].keywords if isinstance(criterion, str) and criterion in CRITERIA else ()
-        chosen = {name: value for name, value in own.items() if name in taken} | given
+        chosen = {name: value for name, value in defaults.items() if name in taken} | given
         if isinstance(discount := chosen.get("discount"), str):
             discount = numbers.exact(discount, "The discount")
         if discount == 1 and (criterion == "total" or (criterion == "discounted" and not self.criterion)):
@@ -40,12 +40,12 @@ class Objective:
         return chosen | {"criterion": criterion}
 
 
-def _implied(given: Mapping[str, Any], own: Mapping[str, Any]) -> Any:
+def _implied(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> Any:
     if "goal" in given:
         return "total"
-    if "horizon" in given or "horizon" in own:
+    if "horizon" in given or "horizon" in defaults:
         return "horizon"
-    return "discounted" if given else own.get("criterion", "discounted")
+    return "discounted" if given else defaults.get("criterion", "discounted")
 
 
 def goal_states(goal: Any, labels: Sequence[str] | None) -> list[Any]:

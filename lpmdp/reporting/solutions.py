@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from rich.console import Group
-from rich.table import Column, Table
+from rich.table import Table
 
 from lpmdp.certify.intervals import Bound, Interval
+from lpmdp.formats.numbers import finite_or_none
 from lpmdp.model.mdp import MDP
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import Floats
-from lpmdp.reporting.text import action_names, csv_cell, state_names, terminal
+from lpmdp.reporting.text import action_names, csv_cell, facts_table, state_names, terminal
 
 if TYPE_CHECKING:
     from lpmdp.certify.solution import Certificate
@@ -81,46 +82,35 @@ def _figures(solution: Solution, certificate: "Certificate | None") -> Table:
             rows["Assuming"] = f"that features {dependent} depend exactly on the others"
     if len(solution.shadow_prices):
         rows["Shadow prices"] = ", ".join(f"{price:.9g}" for price in solution.shadow_prices)
-    grid = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
-    for name, text in (rows | {"Method": solution.method}).items():
-        grid.add_row(name, terminal(text))
-    return grid
+    return facts_table(rows | {"Method": solution.method})
 
 
 def _state_table(solution: Solution, shown: int) -> Table:
-    mdp, numbers = solution.problem.mdp, _by_state(solution)
-    states, actions = state_names(mdp), action_names(mdp)
-    columns = [Column(name, justify="right", no_wrap=True) for name in numbers]
-    table = Table(
-        Column("state", overflow="fold"),
-        *columns,
-        Column("policy", overflow="fold"),
-        box=None,
-        pad_edge=False,
-    )
-    for x in range(shown):
-        pairs = slice(*mdp.pair_offsets[x : x + 2])
-        chances = np.exp(solution.log_policy[pairs])
-        used = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)]
-        parts = [actions[mdp.pair_action[pairs][i]] + f" ({chances[i]:.4g})" * (len(used) > 1) for i in used]
-        policy = ", ".join(parts[:_ACTIONS_SHOWN]) + ", …" * (len(parts) > _ACTIONS_SHOWN)
-        policy = (
-            "(ended)"
-            if mdp.goal and mdp.flow.terminal[x]
-            else "(not determined)"
-            if np.isnan(chances).any()
-            else policy
-        )
-        table.add_row(
-            terminal(states[x]), *(f"{column[x]:.10g}" for column in numbers.values()), terminal(policy)
-        )
+    numbers = _by_state(solution)
+    table = Table(box=None, pad_edge=False)
+    table.add_column("state", overflow="fold")
+    for name in numbers:
+        table.add_column(name, justify="right", no_wrap=True)
+    table.add_column("policy", overflow="fold")
+    for x, state in enumerate(state_names(solution.problem.mdp)[:shown]):
+        figures = [f"{column[x]:.10g}" for column in numbers.values()]
+        table.add_row(terminal(state), *figures, terminal(_policy_in(solution, x)))
     return table
 
 
-def _finite(numbers: Any) -> Any:
-    """Lists for JSON, which has null in place of infinity and NaN."""
-    numbers = np.asarray(numbers, float)
-    return np.where(np.isfinite(numbers), numbers, np.array(None)).tolist()
+def _policy_in(solution: Solution, x: int) -> str:
+    """The likeliest actions in a state, with their probabilities if there are several."""
+    mdp = solution.problem.mdp
+    pairs = slice(*mdp.pair_offsets[x : x + 2])
+    chances = np.exp(solution.log_policy[pairs])
+    if mdp.goal and mdp.flow.terminal[x]:
+        return "(ended)"
+    if np.isnan(chances).any():
+        return "(not determined)"
+    used = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)]
+    actions = action_names(mdp)
+    parts = [actions[mdp.pair_action[pairs][i]] + f" ({chances[i]:.4g})" * (len(used) > 1) for i in used]
+    return ", ".join(parts[:_ACTIONS_SHOWN]) + ", …" * (len(parts) > _ACTIONS_SHOWN)
 
 
 def to_json(solution: Solution, certificate: "Certificate | None" = None) -> dict[str, Any]:
@@ -140,25 +130,25 @@ def to_json(solution: Solution, certificate: "Certificate | None" = None) -> dic
         "costs": mdp.costs,
         "notes": list(mdp.notes),
         "method": solution.method,
-        "objective": _finite(_signed(mdp, solution.objective)),
-        "start_value": _finite(_start_value(solution)),
-        "bounds": _finite(_signed_interval(mdp, *solution.bounds)),
+        "objective": finite_or_none(_signed(mdp, solution.objective)),
+        "start_value": finite_or_none(_start_value(solution)),
+        "bounds": finite_or_none(_signed_interval(mdp, *solution.bounds)),
     }
     if certificate is not None:
         fields["certified"] = _certified(certificate).strip("[]").split(", ")
         if certificate.dependent_features:
             fields["dependent_features"] = list(certificate.dependent_features)
     if solution.gains is not None:
-        fields["gains"] = _finite(_signed(mdp, solution.gains))
+        fields["gains"] = finite_or_none(_signed(mdp, solution.gains))
     if problem.constraints:
-        fields["shadow_prices"] = _finite(solution.shadow_prices)
+        fields["shadow_prices"] = finite_or_none(solution.shadow_prices)
     return fields | {
         "states": list(state_names(mdp)),
         "actions": list(action_names(mdp)),
-        "values": _finite(_signed(mdp, solution.values)),
-        "policy": _finite(solution.policy),
-        "q_values": _finite(_signed(mdp, solution.q_values)),
-        "occupancy": _finite(solution.occupancy),
+        "values": finite_or_none(_signed(mdp, solution.values)),
+        "policy": finite_or_none(solution.policy),
+        "q_values": finite_or_none(_signed(mdp, solution.q_values)),
+        "occupancy": finite_or_none(solution.occupancy),
     }
 
 

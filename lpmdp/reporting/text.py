@@ -2,6 +2,7 @@
 
 import re
 
+from rich.table import Column, Table
 from rich.text import Text
 
 from lpmdp.model.checks import printable
@@ -25,6 +26,15 @@ _SIGNED_NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
 def terminal(text: str, style: str = "") -> Text:
     """A cell or line for rich, in which no markup, emoji code or control character is read."""
     return Text(printable(text), style)
+
+
+def facts_table(facts: dict[str, str]) -> Table:
+    """A row for each fact that is not empty, with its name in bold."""
+    grid = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for name, text in facts.items():
+        if text:
+            grid.add_row(name, terminal(text))
+    return grid
 
 
 def latex(text: str) -> str:

@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Any
 
-import numpy as np
 from rich.text import Text
 
 from lpmdp.claims.search.result import Report, Result, Verdict, versions
+from lpmdp.formats.numbers import finite_or_none
 from lpmdp.model.checks import printable
 from lpmdp.reporting.text import terminal
 
@@ -105,8 +105,8 @@ def _result_json(result: Result) -> dict[str, Any]:
         "not_applicable": result.not_applicable,
         "certified": result.certified,
         "reason": result.reason,
-        "tightness": _finite(result.tightness),
-        "residual": _finite(result.residual),
+        "tightness": finite_or_none(result.tightness),
+        "residual": finite_or_none(result.residual),
         "statement": claim.statement,
         "source": claim.source,
         "topic": claim.topic,
@@ -120,7 +120,3 @@ def _result_json(result: Result) -> dict[str, Any]:
         "error": result.error and result.error.traceback,
         "counterexample": found and found.to_document(),
     }
-
-
-def _finite(number: float | None) -> float | None:
-    return number if number is not None and np.isfinite(number) else None

@@ -13,10 +13,10 @@ from lpmdp.errors import require
 from lpmdp.instances.cases import PolicyPoint, model_of
 from lpmdp.model.mdp import MDP
 from lpmdp.model.policies import pair_policy
-from lpmdp.testing.checks import Plan, plans
+from lpmdp.testing.checks import Check, all_checks
 from lpmdp.testing.contract import Accepts, Contract, Instance, InvalidDeclaration, require_positive
 from lpmdp.testing.process.session import Session
-from lpmdp.testing.report import Report, Result, Status
+from lpmdp.testing.report import CheckResult, Report, Status
 from lpmdp.testing.runner import Runner
 
 
@@ -25,14 +25,14 @@ class Suite:
     """The checks of one solver. They share a worker, which starts when the first one runs."""
 
     runner: Runner
-    plans: tuple[Plan, ...]
+    checks: tuple[Check, ...]
     unselected: int
 
-    def report(self, each: Callable[[Result], None] = lambda result: None) -> Report:
+    def report(self, each: Callable[[CheckResult], None] = lambda result: None) -> Report:
         runner, results = self.runner, []
         try:
-            for plan in self.plans:
-                results.append(runner.run(plan))
+            for check in self.checks:
+                results.append(runner.run(check))
                 each(results[-1])
         finally:
             runner.session.close()
@@ -82,24 +82,24 @@ def suite(
         false_alarm if sampling else None,
     )
     given = None if on is None else [_checked(contract, instance) for instance in _listed(on)]
-    every = _excluded(plans(contract, effort, None if given is None else len(given)), exclude)
-    chosen = tuple(plan for plan in every if fnmatchcase(plan.name, only))
+    every = _excluded(all_checks(contract, effort, None if given is None else len(given)), exclude)
+    chosen = tuple(check for check in every if fnmatchcase(check.name, only))
     runner = Runner(Session(solver, contract, timeout, seed), seed, effort, given, exit_first)
     return Suite(runner, chosen, len(every) - len(chosen))
 
 
-def _excluded(every: list[Plan], exclude: str | Iterable[str]) -> list[Plan]:
+def _excluded(every: list[Check], exclude: str | Iterable[str]) -> list[Check]:
     for pattern in [exclude] if isinstance(exclude, str) else exclude:
         matches = [
-            fnmatchcase(plan.name, pattern) or fnmatchcase(plan.name, f"*.{pattern}") for plan in every
+            fnmatchcase(check.name, pattern) or fnmatchcase(check.name, f"*.{pattern}") for check in every
         ]
         if not any(matches):
             raise InvalidDeclaration(
                 f"exclude has {pattern!r}, which matches no check. A verbose report lists them."
             )
         every = [
-            replace(plan, refusal="excluded") if hit else plan
-            for plan, hit in zip(every, matches, strict=True)
+            replace(check, refusal="excluded") if hit else check
+            for check, hit in zip(every, matches, strict=True)
         ]
     return every
 
@@ -172,10 +172,12 @@ def parametrize_checks(
     The seed is by default that of ``pytest --hypothesis-seed``, or else 0.
     """
     pytest = require("pytest", "testing")
-    checks = suite(solver, provides, tolerance, _hypothesis_seed() if seed is None else seed, **options)
+    selected = suite(solver, provides, tolerance, _hypothesis_seed() if seed is None else seed, **options)
     ran: set[str] = set()
-    parameters = [pytest.param(partial(_test, checks, plan, ran), id=plan.name) for plan in checks.plans]
-    if not checks.runner.has_instances or all(plan.refusal for plan in checks.plans):
+    parameters = [
+        pytest.param(partial(_test, selected, check, ran), id=check.name) for check in selected.checks
+    ]
+    if not selected.runner.has_instances or all(check.refusal for check in selected.checks):
         parameters.append(pytest.param(partial(pytest.fail, "No check can run.", False), id="nothing-ran"))
     return pytest.mark.parametrize("check", parameters)
 
@@ -186,14 +188,14 @@ def _hypothesis_seed() -> int:
     return seed if isinstance(seed, int) and seed >= 0 else zlib.crc32(str(seed).encode())
 
 
-def _test(checks: Suite, plan: Plan, ran: set[str]) -> None:
+def _test(selected: Suite, check: Check, ran: set[str]) -> None:
     __tracebackhide__ = True
-    result = checks.runner.run(plan)
-    ran.add(plan.name)
-    if len(ran) == len(checks.plans):
-        checks.runner.session.close()
+    result = selected.runner.run(check)
+    ran.add(check.name)
+    if len(ran) == len(selected.checks):
+        selected.runner.session.close()
     if result.failures:
-        advice = checks.runner.advice()
+        advice = selected.runner.advice()
         so_far = [f"So far: {advice}"] if advice else []
         raise AssertionError(
             "\n\n".join([result.note, *(x.text(brief=True) for x in result.failures), *so_far])

@@ -16,7 +16,7 @@ from lpmdp.testing.cases.kinds import Kind, kinds, small
 from lpmdp.testing.contract import Contract, Instance
 from lpmdp.testing.findings import Fault, Finding, Skip
 from lpmdp.testing.judges import invariance
-from lpmdp.testing.judges.losses import judge_pieces
+from lpmdp.testing.judges.losses import judge_loss
 from lpmdp.testing.judges.optimality import judge_evaluation, judge_optimality
 from lpmdp.testing.judges.problems import judge_problem
 from lpmdp.testing.process.session import Session
@@ -35,7 +35,7 @@ _CHANGES = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class Check:
     """``judge`` returns if the solver passes on an instance, and otherwise raises a ``Finding``."""
 
     name: str
@@ -47,30 +47,29 @@ class Plan:
         return max(round(self.kind.count * effort), 1)
 
 
-def plans(contract: Contract, effort: float, given: int | None) -> list[Plan]:
-    """With a number of instances that the user has ``given``, the kinds fall away."""
+def all_checks(contract: Contract, effort: float, given: int | None) -> list[Check]:
+    """If the user has ``given`` a number of instances, they replace the generated kinds."""
     chosen = kinds(contract) if given is None else [Kind("given", 0)]
-    found = [Plan(f"correct.{kind.name}", kind, partial(_correct, unjudged=kind.unjudged)) for kind in chosen]
+    found = [
+        Check(f"correct.{kind.name}", kind, partial(_correct, unjudged=kind.unjudged)) for kind in chosen
+    ]
     if contract.false_alarm is not None:
-        instances = given or sum(plan.count(effort) for plan in found)
+        instances = given or sum(check.count(effort) for check in found)
         runs = math.ceil(math.log(contract.false_alarm / instances) / math.log(MISS_CHANCE))
-        found = [replace(plan, judge=partial(_correct_once_in, runs)) for plan in found]
+        found = [replace(check, judge=partial(_correct_once_in, runs)) for check in found]
     for name, change in () if contract.takes_theta else _CHANGES.items():
         is_sparse = change is invariance.made_sparse
         refusal = _invariance_refusal(contract) or (_sparse_refusal(contract) if is_sparse else "")
         kind = small(contract, 3 if is_sparse else 8, refusal)
-        found.append(Plan(f"invariant.{name}", kind, partial(_invariant, change)))
+        found.append(Check(f"invariant.{name}", kind, partial(_invariant, change)))
     found.append(
-        Plan("invariant.input-unchanged", small(contract, 3 if contract.samples else 12), _unchanged)
+        Check("invariant.input-unchanged", small(contract, 3 if contract.samples else 12), _unchanged)
     )
-    return [
-        replace(
-            plan,
-            refusal=plan.kind.refusal
-            or contract.refusal("rewards", bool(reward_options(contract, plan.kind))),
-        )
-        for plan in found
-    ]
+    return [replace(check, refusal=_kind_refusal(contract, check.kind)) for check in found]
+
+
+def _kind_refusal(contract: Contract, kind: Kind) -> str:
+    return kind.refusal or contract.refusal("rewards", bool(reward_options(contract, kind)))
 
 
 def _invariance_refusal(contract: Contract) -> str:
@@ -92,7 +91,7 @@ def _correct(session: Session, instance: Instance, unjudged: tuple[str, ...] = (
     if isinstance(instance, Regularised) and session.contract.takes_theta:
         for theta in _thetas(instance):
             try:
-                judge_pieces(instance, theta, session.ask(instance, theta), session.contract)
+                judge_loss(instance, theta, session.ask(instance, theta), session.contract)
             except Finding as finding:
                 finding.message += f"\ntheta = {theta.tolist()}"
                 raise
@@ -144,9 +143,7 @@ def _invariant(change: Callable[[MDP], invariance.Change], session: Session, ins
 
 
 def _unchanged(session: Session, instance: Instance) -> None:
-    takes_theta = session.contract.takes_theta
-    session.ask(
-        instance,
-        *_thetas(instance)[:1] if isinstance(instance, Regularised) and takes_theta else (),
-        watch=True,
-    )
+    if isinstance(instance, Regularised) and session.contract.takes_theta:
+        session.ask(instance, _thetas(instance)[0], watch=True)
+    else:
+        session.ask(instance, watch=True)

@@ -20,7 +20,7 @@ SOLVES: dict[str, type] = {kind.__name__: kind for kind in (MDP, LP, QLP, REPS, 
 SOLVES["evaluation"] = PolicyPoint
 CHAINS = ("aperiodic", "unichain", "communicating", "multichain")
 EPISODES = ("proper", "shortest-path", "finite", "any")
-PIECES = frozenset({"loss", "gradient", "update"})
+FUNCTIONS_OF_THETA = frozenset({"loss", "gradient", "update"})
 
 
 class InvalidDeclaration(LpmdpError, ValueError):
@@ -121,8 +121,12 @@ class Contract:
     def _check_quantities(self) -> None:
         for name in self.provides:
             _choose("An entry of provides", name, QUANTITIES)
-        if self.provides & PIECES:
-            if not (issubclass(self.solves, Regularised) and self.provides <= PIECES and self.is_stationary):
+        if self.provides & FUNCTIONS_OF_THETA:
+            if not (
+                issubclass(self.solves, Regularised)
+                and self.provides <= FUNCTIONS_OF_THETA
+                and self.is_stationary
+            ):
                 raise InvalidDeclaration(
                     "loss, gradient and update are functions of (problem, theta), under discounted or "
                     "average reward. Declare solves=lpmdp.REPS or lpmdp.QREPS, and test them apart from the "
@@ -162,7 +166,7 @@ class Contract:
 
     @property
     def takes_theta(self) -> bool:
-        return bool(self.provides & PIECES)
+        return bool(self.provides & FUNCTIONS_OF_THETA)
 
     @property
     def samples(self) -> bool:

@@ -56,18 +56,16 @@ def _unmasked(mdp: MDP) -> MDP:
 
 def _scaled_to(size: float) -> Callable[[Any], Instance]:
     def scaled(instance: Any) -> Instance:
-        return rescaled(
-            Case(instance), 2.0 ** round(math.log2(size / model_of(instance).reward_scale))
-        ).instance
+        factor = 2.0 ** round(math.log2(size / model_of(instance).reward_scale))
+        return rescaled(Case(instance), factor).instance
 
     return scaled
 
 
 def _absolute(accepts: Accepts, evidence: Evidence) -> dict[str, Any]:
     """A power of ten with room to spare, since other instances will meet the same threshold."""
-    return {
-        "absolute": float(f"1e{math.ceil(math.log10(5 * max(finding.error for _, finding in evidence)))}")
-    }
+    largest = max(finding.error for _, finding in evidence)
+    return {"absolute": float(f"1e{math.ceil(math.log10(5 * largest))}")}
 
 
 def _penalties(accepts: Accepts, evidence: Evidence) -> dict[str, Any]:

@@ -24,7 +24,7 @@ class ProgramFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Program:
+class ExternalSolver:
     """A solver that writes its instance to a file, runs a command, and reads the answer that it prints."""
 
     words: tuple[str, ...]
@@ -69,7 +69,7 @@ class Program:
             raise ProgramFailed(f"The output must be {wanted}, and begins:\n{done.stdout[:300]}") from None
 
 
-def program(command: str | Sequence[str], format: str = "json") -> Program:
+def program(command: str | Sequence[str], format: str = "json") -> ExternalSolver:
     """A solver for ``check_solver`` that runs a command, without a shell, in the current folder.
 
     Args:
@@ -89,7 +89,7 @@ def program(command: str | Sequence[str], format: str = "json") -> Program:
         raise InvalidDeclaration(
             "The command has no {} for the model's file, as in: python planner.py --mdp {}."
         )
-    return Program(words, format, Path.cwd())
+    return ExternalSolver(words, format, Path.cwd())
 
 
 def _listed_actions(policy: Any) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lpmdp.formats.numbers import finite_or_none
 from lpmdp.instances.cases import subject_of
 from lpmdp.testing.contract import Instance
 from lpmdp.testing.findings import Fault
@@ -19,7 +20,6 @@ _ROWS = 12  # of expected beside actual
 _SHOWN = 2  # failures that a short report shows in full
 _LONGEST_CODE = 2500  # characters, in a short report
 _LARGE = 0.01  # errors are ranked in steps of this factor
-_LINE = "\n"
 
 
 class Status(StrEnum):
@@ -56,20 +56,18 @@ class Failure:
         parts = [self.message]
         parts += [f"Likely cause: {self.cause}."] if self.cause else []
         parts += [_side_by_side(self.expected, self.actual)] if self.actual is not None else []
-        is_long = brief and len(self.code) > _LONGEST_CODE
-        code = (
-            f"The code that repeats it is long. To see it, run only {self.check}, verbosely."
-            if is_long
-            else self.code
-        )
-        return f"{self.title}\n{textwrap.indent(_LINE.join(parts), '  ')}\n\n{code}"
+        details = textwrap.indent("\n".join(parts), "  ")
+        code = self.code
+        if brief and len(code) > _LONGEST_CODE:
+            code = f"The code that repeats it is long. To see it, run only {self.check}, verbosely."
+        return f"{self.title}\n{details}\n\n{code}"
 
     def __str__(self) -> str:
         return self.text()
 
     def to_json(self) -> dict[str, Any]:
         names = ("check", "kind", "subject", "message", "cause", "seed", "size", "place", "fits", "code")
-        numbers = {name: _listed(getattr(self, name)) for name in ("expected", "actual")}
+        numbers = {name: finite_or_none(getattr(self, name)) for name in ("expected", "actual")}
         return {name: getattr(self, name) for name in names} | numbers
 
     def __repr__(self) -> str:
@@ -77,7 +75,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Result:
+class CheckResult:
     """One check. Checks that fail in the same way share a ``Failure``."""
 
     name: str
@@ -102,7 +100,7 @@ class Result:
 class Report:
     solver: str
     seed: int
-    results: tuple[Result, ...]
+    results: tuple[CheckResult, ...]
     advice: Advice | None = None  # the options to declare, if every failure fits some limitation
     unselected: int = 0  # checks that ``only`` left out
     false_alarm: float | None = None
@@ -153,7 +151,7 @@ class Report:
         skips = [f"{reason}: {', '.join(names)}" for reason, names in untested.items()]
         return [
             *(x.text(brief=True) for x in failures[:shown]),
-            *map(_LINE.join, filter(None, (others, skips))),
+            *map("\n".join, filter(None, (others, skips))),
         ]
 
     def text(self, verbose: bool = False) -> str:
@@ -182,12 +180,6 @@ class Report:
             "failures": [x.to_json() for x in failures],
             "advice": advice,
         }
-
-
-def _listed(numbers: Any) -> Any:
-    """Lists for JSON, which has null in place of infinity and NaN."""
-    array = np.asarray(np.nan if numbers is None else numbers, float)
-    return np.where(np.isfinite(array), array, np.array(None)).tolist()
 
 
 def _side_by_side(expected: Any, actual: Any) -> str:

@@ -12,12 +12,12 @@ from lpmdp.instances.family import Family
 from lpmdp.instances.record import Draws
 from lpmdp.instances.sources import Seeded
 from lpmdp.testing.cases.family import family, preset
-from lpmdp.testing.checks import Plan
+from lpmdp.testing.checks import Check
 from lpmdp.testing.contract import Instance
 from lpmdp.testing.findings import Fault, Finding, Skip, Undecided
 from lpmdp.testing.limitations import Advice, Limitation, explanation
 from lpmdp.testing.process.session import Session
-from lpmdp.testing.report import Failure, Result, Status
+from lpmdp.testing.report import CheckResult, Failure, Status
 from lpmdp.testing.shrinking import Shrinker, relative_size
 
 _LARGER = 100  # times as large an error counts as another fault
@@ -52,15 +52,15 @@ class Runner:
             return None
         return Advice.of(self.session.contract, self._evidence)
 
-    def run(self, plan: Plan) -> Result:
-        if reason := plan.refusal or self._stop:
-            return Result(plan.name, Status.SKIPPED, reason=reason)
+    def run(self, check: Check) -> CheckResult:
+        if reason := check.refusal or self._stop:
+            return CheckResult(check.name, Status.SKIPPED, reason=reason)
         passed, undecided, reason, began = 0, 0, "", self.session.seconds
-        source = family(self.session.contract, plan.kind)
+        source = family(self.session.contract, check.kind)
         failures: dict[Failure, None] = {}
-        for instance, draws in self._instances(plan, source):
+        for instance, draws in self._instances(check, source):
             try:
-                plan.judge(self.session, instance)
+                check.judge(self.session, instance)
                 passed += 1
             except Undecided as cause:
                 undecided += 1
@@ -69,14 +69,14 @@ class Runner:
                 reason = str(skip)
                 break
             except Finding as finding:  # go on if possible, so that one fault does not hide another
-                failures[self._failure(plan, finding, instance, draws, source)] = None
+                failures[self._failure(check, finding, instance, draws, source)] = None
                 self._native_crashes += finding.kind is Fault.NATIVE_CRASH
                 if (
                     self._exit_first
                     or finding.kind is Fault.HANG
                     or self._native_crashes >= _MAX_NATIVE_CRASHES
                 ):
-                    self._stop = f"not run after the {finding.kind} in {plan.name}"
+                    self._stop = f"not run after the {finding.kind} in {check.name}"
                 if finding.kind is Fault.NATIVE_CRASH:
                     break
             if self._failures and self.session.seconds > _FAILED_RUN_SECONDS:
@@ -86,22 +86,22 @@ class Runner:
         status = Status.FAILED if failures else Status.PASSED if passed else Status.SKIPPED
         if status is Status.SKIPPED:
             reason = reason or "no instances"
-        return Result(plan.name, status, passed, reason, tuple(failures))
+        return CheckResult(check.name, status, passed, reason, tuple(failures))
 
-    def _instances(self, plan: Plan, source: Family) -> Iterator[tuple[Instance, Draws | None]]:
+    def _instances(self, check: Check, source: Family) -> Iterator[tuple[Instance, Draws | None]]:
         if self._given is not None:
             yield from ((instance, None) for instance in self._given)
             return
-        for index in range(plan.count(self._effort)):
-            choices = Seeded([self.seed, zlib.crc32(plan.name.encode()), index])
-            draws = Draws(choices, preset(self.session.contract, plan.kind, choices, index))
+        for index in range(check.count(self._effort)):
+            choices = Seeded([self.seed, zlib.crc32(check.name.encode()), index])
+            draws = Draws(choices, preset(self.session.contract, check.kind, choices, index))
             yield source.build(draws).instance, draws
 
     def _failure(
-        self, plan: Plan, finding: Finding, instance: Instance, draws: Draws | None, source: Family
+        self, check: Check, finding: Finding, instance: Instance, draws: Draws | None, source: Family
     ) -> Failure:
         """One that is known already, or else a new one."""
-        fits = () if self._exit_first else explanation(instance, finding, partial(self._passes, plan))
+        fits = () if self._exit_first else explanation(instance, finding, partial(self._passes, check))
         for limitation in fits:
             self._evidence.setdefault(limitation, []).append((instance, finding))
         size, key = relative_size(finding, model_of(instance)), fits or finding.group
@@ -111,26 +111,26 @@ class Runner:
         # A solver that has never answered may be slow to start, so each trial would take the full limit.
         can_shrink = finding.kind is not Fault.HANG or self.session.has_answered
         if draws and can_shrink and len(self._failures) < _MAX_SHRUNK and not self.session.contract.samples:
-            finding, instance = Shrinker(self.session, plan.judge, source).run(finding, instance, draws)
+            finding, instance = Shrinker(self.session, check.judge, source).run(finding, instance, draws)
         failure = Failure(
-            plan.name, finding.kind, finding.subject, finding.message, finding.cause, instance,
-            finding.expected, finding.actual, self._code(plan, instance), self.seed, size, finding.place,
+            check.name, finding.kind, finding.subject, finding.message, finding.cause, instance,
+            finding.expected, finding.actual, self._code(check, instance), self.seed, size, finding.place,
             tuple(limitation.words for limitation in fits),
         )  # fmt: skip
         self._failures[failure] = key
         return failure
 
-    def _passes(self, plan: Plan, instance: Instance) -> bool:
+    def _passes(self, check: Check, instance: Instance) -> bool:
         try:
-            plan.judge(self.session, instance)
+            check.judge(self.session, instance)
         except (Finding, Skip, Undecided, LpmdpError):
             return False
         return True
 
-    def _code(self, plan: Plan, instance: Instance) -> str:
+    def _code(self, check: Check, instance: Instance) -> str:
         name = getattr(self.session.solver, "__name__", "")  # a partial has none, since it binds more
         name = name if name.isidentifier() else "solver"
-        only, arguments = re.sub(r"^correct\..*", "correct.*", plan.name), self.session.contract.arguments()
+        only, arguments = re.sub(r"^correct\..*", "correct.*", check.name), self.session.contract.arguments()
         return (
             f"{python_code(instance, 'instance').rstrip()}\n"
             f"print(lpmdp.testing.check_solver({name}, {arguments}, on=[instance], only={only!r}))"

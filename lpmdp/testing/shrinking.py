@@ -37,11 +37,10 @@ class Shrinker:
 
     def run(self, finding: Finding, instance: Instance, draws: Draws) -> tuple[Finding, Instance]:
         """The simplest instance reached on which the error is not much smaller than at first."""
-        self._finding, self._instance, self._made, self._cause = finding, instance, draws.made, finding.cause
-        self._least, self._deadline = (
-            relative_size(finding, model_of(instance)) / 10,
-            self._session.seconds + _SECONDS,
-        )
+        self._finding, self._instance, self._made = finding, instance, draws.made
+        self._cause = finding.cause
+        self._least = relative_size(finding, model_of(instance)) / 10
+        self._deadline = self._session.seconds + _SECONDS
         with suppress(_Spent), self._session.hurried():
             before = None
             while before is not self._made:

@@ -11,7 +11,7 @@ import numpy as np
 from lpmdp.errors import InvalidModel
 from lpmdp.formats import limits, numbers
 from lpmdp.formats.cassandra import rules
-from lpmdp.formats.cassandra.syntax import ANY, Source
+from lpmdp.formats.cassandra.syntax import ANY, ParsedFile
 from lpmdp.formats.listing import Listing
 from lpmdp.model import checks
 from lpmdp.model.entries import Entries
@@ -60,24 +60,27 @@ class Start(NamedTuple):
 
 
 def read(text: str) -> Listing:
-    source = Source(text)
-    (A, S, _), start, costs = source.shapes["T"], _start(source), _are_costs(source)
+    source = ParsedFile(text)
+    A, S, _ = source.shapes["T"]
+    start, costs = _start(source), _are_costs(source)
     discount = _discount(source)
     for kind in "TO":
         rules.check_statements(source, kind, start.size(S))
     resets = any(statement.body[0] == "reset" for statement in source.statements["T"])
     T = _distributions(source, "T", start.as_row(S) if resets else [])
-    R = rules.Table(source, "R")
+    R = rules.RuleTable(source, "R")
     by_observation = bool((R.index[:, 3] != ANY).any()) and source.is_pomdp
-    seen = _distributions(source, "O", []) if by_observation or source.statements["O"] else None
+    observations = _distributions(source, "O", []) if by_observation or source.statements["O"] else None
     exact_paid: Any
-    if seen is not None and by_observation:
-        paid, exact_paid = _averaged_rewards(R, T, seen)
+    if observations is not None and by_observation:
+        paid, exact_paid = _averaged_rewards(R, T, observations)
     else:
         rule = R.deciding((T.action, T.state, T.outcome, 0 * T.outcome))
         paid, exact_paid = R.value[rule], R.text[rule]
 
-    notes = numbers.rounding_note(T.rounded_rows + start.rounded_rows + (seen.rounded_rows if seen else 0))
+    notes = numbers.rounding_note(
+        T.rounded_rows + start.rounded_rows + (observations.rounded_rows if observations else 0)
+    )
     if source.is_pomdp:
         notes.insert(
             0, "This is a POMDP. The fully observed model is solved, with rewards averaged over observations."
@@ -87,7 +90,7 @@ def read(text: str) -> Listing:
     return Listing(entries, (S, A), states, actions, start.vector(S), costs, notes, {"discount": discount})
 
 
-def _discount(source: Source) -> str | None:
+def _discount(source: ParsedFile) -> str | None:
     if "discount" not in source.preamble:
         return None
     if not source.is_number(at := source.single("discount")):
@@ -95,7 +98,7 @@ def _discount(source: Source) -> str | None:
     return source.words[at]
 
 
-def _are_costs(source: Source) -> bool:
+def _are_costs(source: ParsedFile) -> bool:
     if "values" not in source.preamble:
         return False
     if (word := source.words[at := source.single("values")].removesuffix("s")) not in ("reward", "cost"):
@@ -103,7 +106,7 @@ def _are_costs(source: Source) -> bool:
     return word == "cost"
 
 
-def _start(source: Source) -> Start:
+def _start(source: ParsedFile) -> Start:
     key = next((key for key in source.preamble if key.startswith("start")), None)
     positions, S = source.preamble[key] if key else range(0), source.axes["state"].size
     words = [source.words[at] for at in positions]
@@ -142,8 +145,8 @@ def _last_places(texts: Any) -> Ints:
     return np.array(list(map(cache(numbers.last_place), texts)))
 
 
-def _distributions(source: Source, kind: str, start: list[tuple[int, str]]) -> Distributions:
-    table, (A, S, _) = rules.Table(source, kind, start), source.shapes[kind]
+def _distributions(source: ParsedFile, kind: str, start: list[tuple[int, str]]) -> Distributions:
+    table, (A, S, _) = rules.RuleTable(source, kind, start), source.shapes[kind]
     (a, x, y), rule = table.nonzeros()
     row, value, text = a * S + x, without_negative_rounding(table.value[rule]), table.text[rule]
     what = "transition" if kind == "T" else "observation"
@@ -169,21 +172,21 @@ def _distributions(source: Source, kind: str, start: list[tuple[int, str]]) -> D
     return Distributions(a, x, y, value, text, rounded)
 
 
-def _averaged_rewards(R: rules.Table, T: Distributions, seen: Distributions) -> tuple[Floats, list[str]]:
+def _averaged_rewards(
+    R: rules.RuleTable, T: Distributions, observations: Distributions
+) -> tuple[Floats, list[str]]:
     """Σ_o O(o | a, x') R(a, x, x', o) for each transition, exactly."""
     if math.prod(R.shape) >= 2**63:
         raise InvalidModel("Rewards by observation need actions × states² × observations to be below 2^63.")
     A, S = R.shape[:2]
-    offsets, row = (
-        np.searchsorted(seen.action * S + seen.state, np.arange(A * S + 1)),
-        T.action * S + T.outcome,
-    )
+    offsets = np.searchsorted(observations.action * S + observations.state, np.arange(A * S + 1))
+    row = T.action * S + T.outcome
     counts = np.diff(offsets)[row]
     limits.check_expansion(int(counts.sum()), "R, over the transitions and their observations,", len(R.text))
     bounds = np.append(0, counts.cumsum())
     entry = np.arange(bounds[-1]) + np.repeat(offsets[row] - bounds[:-1], counts)
-    rule = R.deciding([*(np.repeat(axis, counts) for axis in T[:3]), seen.outcome[entry]])
-    weights, paid = seen.text[entry].tolist(), R.text[rule].tolist()
+    rule = R.deciding([*(np.repeat(axis, counts) for axis in T[:3]), observations.outcome[entry]])
+    weights, paid = observations.text[entry].tolist(), R.text[rule].tolist()
 
     @cache
     def mean(weights: tuple[str, ...], paid: tuple[str, ...]) -> Fraction:

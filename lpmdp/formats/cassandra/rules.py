@@ -8,14 +8,14 @@ import numpy as np
 
 from lpmdp.errors import InvalidModel
 from lpmdp.formats import limits
-from lpmdp.formats.cassandra.syntax import ANY, Source, Statement
+from lpmdp.formats.cassandra.syntax import ANY, ParsedFile, Statement
 from lpmdp.numerics.arrays import Ints
 
-_QUICK = 1_000_000
+_QUICK_TO_BUILD = 1_000_000  # entries
 Rule = tuple[tuple[int, ...], str, int]  # an index with wildcards, a number, and its position in the file
 
 
-def check_statements(source: Source, kind: str, start_size: int) -> None:
+def check_statements(source: ParsedFile, kind: str, start_size: int) -> None:
     """Count what T or O would expand to, before any of it is built."""
     shape, count = source.shapes[kind], 0
     for index, body, position in source.statements[kind]:
@@ -26,16 +26,16 @@ def check_statements(source: Source, kind: str, start_size: int) -> None:
         if count > limits.MAX_EXPANSION:
             limits.check_expansion(count, f"{source.line(position)}: up to here, {kind}", len(source.words))
     rows = shape[0] * shape[1]
-    if kind == "T" and _QUICK < count < rows:  # finding the empty row would mean building the others
+    if kind == "T" and _QUICK_TO_BUILD < count < rows:  # finding the empty row would mean building the others
         raise InvalidModel(
             f"T has too few entries: {count:,} for {rows:,} states × actions. Give each a row."
         )
 
 
-class Table:
+class RuleTable:
     """T, O or R. Rule i sets the cells that ``index[i]`` covers to ``text[i]``; rule 0 sets all to 0."""
 
-    def __init__(self, source: Source, kind: str, start: Sequence[tuple[int, str]] = ()) -> None:
+    def __init__(self, source: ParsedFile, kind: str, start: Sequence[tuple[int, str]] = ()) -> None:
         self.shape = source.shapes[kind]
         index, texts, positions = array("i", [ANY] * len(self.shape)), ["0"], array("q", [0])
         known = {"0": 0.0, "1": 1.0, f"1/{self.shape[-1]}": 1 / self.shape[-1]}
@@ -52,13 +52,11 @@ class Table:
         self.value = np.array(
             [source.values[text] if text in source.values else known[text] for text in texts]
         )
-        pattern = (self.index == ANY) @ (1 << np.arange(len(self.shape)))
-        self._groups = [
-            np.flatnonzero(pattern == p) for p in np.unique(pattern)
-        ]  # by where the wildcards are
+        wildcards = (self.index == ANY) @ (1 << np.arange(len(self.shape)))  # a bit for each axis
+        self._groups = [np.flatnonzero(wildcards == pattern) for pattern in np.unique(wildcards)]
 
     def _rules(
-        self, statement: Statement, source: Source, start: Sequence[tuple[int, str]]
+        self, statement: Statement, source: ParsedFile, start: Sequence[tuple[int, str]]
     ) -> Iterator[Rule]:
         index, body, at = statement
         left = self.shape[len(index) :]

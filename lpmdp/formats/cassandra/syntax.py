@@ -50,7 +50,7 @@ class Axis:
         return f"{self.kind} {numbers.excerpt(list(self.names)[index]) if self.names else index}"
 
 
-class Source:
+class ParsedFile:
     """A parsed file. Positions count words; ``line`` turns one into a line number."""
 
     def __init__(self, text: str) -> None:

@@ -53,13 +53,13 @@ def decimal_mark(sheet: Sheet) -> str | None:
     def is_decimal(mark: str) -> bool:
         one_way = rf"[{mark}](\d{{0,2}}|\d{{4,}})($|[^\d.,])|(^|[^\d.,' ]) *(0?|\d{{4,}})[{mark}]"
         return occurs("probability", f"[{mark}]") or (
-            occurs(sheet.paid, f"[{mark}]") and occurs(sheet.paid, one_way)
+            occurs(sheet.payoff, f"[{mark}]") and occurs(sheet.payoff, one_way)
         )
 
     if shown := list(filter(is_decimal, ".,")):
         return shown[0] if len(shown) == 1 else None
     usual, other = (",", ".") if sheet.header.delimiter == ";" else (".", ",")
-    return None if occurs(sheet.paid, f"[{other}]") else usual
+    return None if occurs(sheet.payoff, f"[{other}]") else usual
 
 
 def read_amounts(

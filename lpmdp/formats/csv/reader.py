@@ -26,9 +26,9 @@ def read(data: bytes, outcome: Any = None, rewards: Any = None) -> Listing:
         )
         if rewards is None:
             return _listing(sheet, sheet)
-        if sheet.paid in sheet.columns:
+        if sheet.payoff in sheet.columns:
             raise InvalidModel(
-                f"The transitions have a column of {sheet.paid}s already. Leave out --rewards."
+                f"The transitions have a column of {sheet.payoff}s already. Leave out --rewards."
             )
         return _listing(sheet, _read_rewards(Path(rewards)))
     except csv.Error:
@@ -62,7 +62,7 @@ def _listing(sheet: Sheet, payments: Sheet) -> Listing:
     exact_p, notes = amounts.Printed(text), [note for one in sheets for note in _reading_notes(one)]
     unpaid: list[str] = []
     if payments is sheet:
-        r, text = amounts.read_amounts(sheet.columns[sheet.paid], mark, lambda i: cell(sheet.paid, i))
+        r, text = amounts.read_amounts(sheet.columns[sheet.payoff], mark, lambda i: cell(sheet.payoff, i))
         exact_r = amounts.Printed(text)
     else:
         rewards.check_names(payments, columns)
@@ -73,7 +73,7 @@ def _listing(sheet: Sheet, payments: Sheet) -> Listing:
         _check_order(sheet, states, actions or [], x, y)
     notes = numbers.check_rows(x * np.int32(A) + a, p, exact_p.last_places, cell) + notes + unpaid
     entries = Entries(x, a, y, p, r, exact_p, exact_r)
-    listing = Listing(entries, (S, A), states, actions, costs=payments.paid == "cost", notes=notes)
+    listing = Listing(entries, (S, A), states, actions, costs=payments.payoff == "cost", notes=notes)
     return listing if payments is sheet else rewards.with_final_payments(listing, payments, columns)
 
 
@@ -151,10 +151,8 @@ def _check_spelling(sheet: Sheet, states: list[str], x: Ints, y: Ints) -> None:
         )
         for odd, other in ((state, twin), (twin, state)) if twin != state else ():
             if not (has_rows[odd] and is_entered[odd]):
-                line, lack = (
-                    sheet.place(int(np.argmax((x == odd) | (y == odd)))),
-                    "is never entered" if has_rows[odd] else "has no rows",
-                )
+                line = sheet.place(int(np.argmax((x == odd) | (y == odd))))
+                lack = "is never entered" if has_rows[odd] else "has no rows"
                 raise InvalidModel(
                     f"{line}: state {name_of(states, odd)} {lack}, and looks like {name_of(states, other)}. "
                     "Spell them alike if they are the same, and rename one if they differ."

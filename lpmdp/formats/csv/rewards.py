@@ -46,13 +46,13 @@ def joined(sheet: Sheet, columns: dict[str, Numbered]) -> tuple[Floats, amounts.
     distinct, first = np.unique(keys, return_index=True)
     if len(distinct) < len(keys):
         row = int(np.setdiff1d(np.arange(len(keys)), first)[0])
-        raise InvalidModel(f"{sheet.place(row)}: an earlier row gives this {sheet.paid} too. Keep one.")
+        raise InvalidModel(f"{sheet.place(row)}: an earlier row gives this {sheet.payoff} too. Keep one.")
     found = np.searchsorted(distinct, wanted).clip(max=len(distinct) - 1)
     rows = np.where(distinct[found] == wanted, first[found], len(keys))  # past the end stands for 0
     values, text = _amounts(sheet)
     text = pa.chunked_array([*text.chunks, pa.array(["0"], text.type)])
     missing = np.count_nonzero(rows == len(keys))
-    notes = [f"Transitions with no {sheet.paid} listed pay 0. There are {missing:,}."] * bool(missing)
+    notes = [f"Transitions with no {sheet.payoff} listed pay 0. There are {missing:,}."] * bool(missing)
     return np.append(values, 0.0)[rows], amounts.Printed(text.take(rows)), notes
 
 
@@ -77,11 +77,11 @@ def with_final_payments(listing: Listing, sheet: Sheet, columns: dict[str, Numbe
         initial=(np.arange(S + 1) < S) / S,
         notes=[
             *listing.notes,
-            f"A state with a {sheet.paid} and no transitions pays it once, and enters an added state.",
+            f"A state with a {sheet.payoff} and no transitions pays it once, and enters an added state.",
         ],
     )
 
 
 def _amounts(sheet: Sheet) -> tuple[Floats, Column]:
-    cells, mark = sheet.columns[sheet.paid], amounts.decimal_mark(sheet)
-    return amounts.read_amounts(cells, mark, lambda i: f"{sheet.place(i)}: the {sheet.paid}")
+    cells, mark = sheet.columns[sheet.payoff], amounts.decimal_mark(sheet)
+    return amounts.read_amounts(cells, mark, lambda i: f"{sheet.place(i)}: the {sheet.payoff}")

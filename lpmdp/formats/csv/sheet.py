@@ -37,7 +37,8 @@ class Sheet:
     source: str  # how messages name the file, unless it is the one being loaded
 
     @property
-    def paid(self) -> str:
+    def payoff(self) -> str:
+        """The role of the column that says what is paid."""
         return "cost" if "cost" in self.columns else "reward"
 
     def place(self, row: int) -> str:
@@ -57,19 +58,20 @@ def read_sheet(data: bytes, contents: Contents) -> Sheet:
     if not (is_ascii := data.isascii()):
         data = decoded(data).encode()
     header = find_header(data, contents)
-    place, (_, start, delimiter, cells, _) = places(header), header
+    place = places(header)
+    start, delimiter, cells = header.start, header.delimiter, header.cells
     table, ragged = _cut(data, start, delimiter, len(cells))
     ignored = [cell.strip() for i, cell in enumerate(cells) if i not in place.values() and cell.strip()]
     headings = {role: cells[i] for role, i in place.items()}
     sheet = Sheet({}, headings, ignored, np.arange(len(table) + len(ragged)), data, header, "")
     if ragged:
         table = _with_ragged_rows(table, ragged, sheet, len(contents.needed))
-    _check_unread_cells(table, cells, max(place.values()), set(place.values()), sheet)
+    _check_unread_cells(table, set(place.values()), sheet)
     columns = {role: table[i] for role, i in place.items()}
     if not is_ascii or any(data.find(blank.encode(), start) >= 0 for blank in {" ", "\t"} - {delimiter}):
         columns = {role: pc.utf8_trim_whitespace(column) for role, column in columns.items()}
     sheet = replace(sheet, columns=columns)
-    if not pc.min(pc.binary_length(columns.get("probability", columns.get(sheet.paid)))).as_py():
+    if not pc.min(pc.binary_length(columns.get("probability", columns.get(sheet.payoff)))).as_py():
         filled = [
             np.asarray(pc.binary_length(columns[role])) > 0 for role in sorted(place, key=place.__getitem__)
         ]
@@ -127,14 +129,15 @@ def _with_ragged_rows(table: Any, ragged: dict[int, str], sheet: Sheet, needed: 
     return table.take(np.argsort(np.append(np.delete(sheet.records, late), late), kind="stable"))
 
 
-def _check_unread_cells(table: Any, header: list[str], last: int, read: set[int], sheet: Sheet) -> None:
+def _check_unread_cells(table: Any, read: set[int], sheet: Sheet) -> None:
     """Neither a stray delimiter nor a stray quote may hide data in a column that is not read."""
+    header = sheet.header.cells
     swallowed_row = rf"\n(?:[^\n]*[{sheet.header.delimiter}]){{4}}"
     for i in sorted(set(range(len(header))) - read):
-        if (row := first_true(pc.match_substring_regex(table[i], swallowed_row))) is not None:
+        if (row := _first_true(pc.match_substring_regex(table[i], swallowed_row))) is not None:
             raise InvalidModel(f"{sheet.place(row)}: a quote opens here and takes in later rows. Close it.")
-        unnamed = i > last and not header[i].strip()
-        if unnamed and (row := first_true(pc.match_substring_regex(table[i], r"^\s*[0-9]"))) is not None:
+        unnamed = i > max(read) and not header[i].strip()
+        if unnamed and (row := _first_true(pc.match_substring_regex(table[i], r"^\s*[0-9]"))) is not None:
             raise _too_wide(sheet, row)
 
 
@@ -145,6 +148,6 @@ def _too_wide(sheet: Sheet, row: int) -> InvalidModel:
     )
 
 
-def first_true(mask: Any) -> int | None:
+def _first_true(mask: Any) -> int | None:
     index = pc.index(mask, True).as_py()
     return None if index < 0 else index

@@ -49,7 +49,7 @@ def check_kind(model: Any) -> None:
 
 
 def from_program(stormpy: Any, folder: Path, path: Path, constants: Any, condition: str | None) -> Any:
-    """A PRISM or JANI model, which keeps what is needed to evaluate ``condition`` on its states."""
+    """A PRISM or JANI model, and ``condition`` as a formula that can be evaluated on its states."""
     copy = _tidy_copy(path, folder)
     if path.suffix.lower() == ".jani":
         program = stormpy.parse_jani_model(copy, property_filter=[])[0]

@@ -39,14 +39,12 @@ def read(path: Path, objective: Objective, rewards: Any = None, constants: Any =
             model, formula = building.from_program(stormpy, folder, path, constants, condition)
         building.check_kind(model)
         if label:
-            goal = list(
-                model.labeling.get_states(_chosen(label[1], model.labeling.get_labels(), "label", "goal"))
-            )
+            name = _chosen(label[1], model.labeling.get_labels(), "label", "goal")
+            goal = list(model.labeling.get_states(name))
         elif formula is not None:
             goal = list(stormpy.model_checking(model, formula).get_truth_values_vector())
-        listing = _listing(
-            model, model.reward_models[_chosen(rewards, model.reward_models, "reward structure", "rewards")]
-        )
+        structure = _chosen(rewards, model.reward_models, "reward structure", "rewards")
+        listing = _listing(model, model.reward_models[structure])
     return listing.model(replace(objective, goal=goal))
 
 
@@ -117,14 +115,11 @@ def _actions(model: Any, state: Ints) -> tuple[Ints, list[str] | None]:
     seen: Counter[tuple[int, str]] = Counter()
     index: dict[str, int] = {}
     actions = []
-    for key in zip(state.tolist(), labels, strict=True):
-        label, earlier = key[1], seen[key]
-        seen[key] += 1
-        actions.append(
-            index.setdefault(
-                label + f" {earlier + 1}" * (earlier > 0) if label else f"({earlier})", len(index)
-            )
-        )
+    for x, label in zip(state.tolist(), labels, strict=True):
+        earlier = seen[x, label]
+        seen[x, label] += 1
+        name = label + f" {earlier + 1}" * (earlier > 0) if label else f"({earlier})"
+        actions.append(index.setdefault(name, len(index)))
     return np.array(actions), list(index) if any(labels) else None
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from lpmdp.errors import InvalidProblem, TooLarge
 from lpmdp.model.mdp import MDP
-from lpmdp.reporting.explain.notation import LONGEST, Latex, Line, Text, is_long
-from lpmdp.reporting.explain.programs import GAIN, Program, Variable, written_out
+from lpmdp.reporting.explain.notation import LONGEST, Latex, Line, PlainText, is_long
+from lpmdp.reporting.explain.programs import GAIN, ExactProgram, Variable, written_out
 from lpmdp.reporting.explain.simple_fractions import in_simple_fractions
 from lpmdp.reporting.solutions import meaning
 
@@ -24,36 +24,35 @@ class Explanation:
     """It prints as text. ``mdp`` is the model in the fractions that are shown."""
 
     mdp: MDP
-    primal: Program
-    dual: Program
+    primal: ExactProgram
+    dual: ExactProgram
 
     def reasons(self) -> list[str]:
         """By pair: "used", "tied" or "unvisited" if its constraint is tight, and otherwise "worse"."""
         masses = self.primal.solution
         visited = {(pair.step, pair.state) for pair, mass in masses.items() if mass}
-        return [
-            "worse"
-            if self.dual.slack(row)
-            else "used"
-            if mass
-            else "tied"
-            if (pair.step, pair.state) in visited
-            else "unvisited"
-            for (pair, mass), row in zip(masses.items(), self.dual.rows, strict=False)
-        ]
+        reasons = []
+        for (pair, mass), row in zip(masses.items(), self.dual.rows, strict=False):
+            if self.dual.slack(row):
+                reasons.append("worse")
+            elif mass:
+                reasons.append("used")
+            else:
+                reasons.append("tied" if (pair.step, pair.state) in visited else "unvisited")
+        return reasons
 
     def to_latex(self) -> str:
         """A fragment for a document that loads amsmath."""
         return self._written(Latex(self.mdp))
 
     def __repr__(self) -> str:
-        return self._written(Text(self.mdp))
+        return self._written(PlainText(self.mdp))
 
-    def _written(self, write: Text) -> str:
+    def _written(self, write: PlainText) -> str:
         mdp, primal, dual = self.mdp, self.primal, self.dual
         pairs, flow = list(primal.solution), mdp.flow
         states = [write.names(x) if x != GAIN else "total" for x in dual.objective]
-        discount = f"γ = {Text(mdp).number(mdp.exact.discount)}"
+        discount = f"γ = {PlainText(mdp).number(mdp.exact.discount)}"
         criterion = discount if flow.is_distribution and not flow.has_gain else flow.description
         stops = [f"stay in {write.names(*row.terms)}" for row in dual.rows[len(pairs) :]]
         optimum = [
@@ -86,7 +85,7 @@ class Explanation:
             key.append(f"Fractions of over {LONGEST} digits are shown rounded. Tightness is decided exactly.")
         return "\n\n".join([*parts, "\n".join(map(write.paragraph, key))])
 
-    def _tightness(self, write: Text, row: int, pair: Variable, reason: str) -> Line:
+    def _tightness(self, write: PlainText, row: int, pair: Variable, reason: str) -> Line:
         slack, mass = self.dual.slack(self.dual.rows[row]), self.primal.solution[pair]
         state = [write.words("slack by "), write.number(slack)] if slack else [write.words("tight")]
         return reason, [f"{write.variable(pair)} = {write.number(mass)}{write.words(', ')}{''.join(state)}"]
@@ -105,7 +104,7 @@ def _about_primal(mdp: MDP) -> str:
     return " ".join(sentences)
 
 
-def _program(write: Text, program: Program, captions: list[str]) -> list[Line]:
+def _program(write: PlainText, program: ExactProgram, captions: list[str]) -> list[Line]:
     rows = [
         (f"[{caption}]", [*write.sum(row.terms), f"{write.symbol(row.relation)} {write.number(row.right)}"])
         for caption, row in zip(captions, program.rows, strict=True)

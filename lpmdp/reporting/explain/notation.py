@@ -20,7 +20,7 @@ def is_long(number: Fraction) -> bool:
     return max(abs(number.numerator), number.denominator) >= 10**LONGEST
 
 
-class Text:
+class PlainText:
     def __init__(self, mdp: MDP) -> None:
         self.states, self.actions = state_names(mdp), action_names(mdp)
 
@@ -67,7 +67,7 @@ class Text:
         )
 
 
-class Latex(Text):
+class Latex(PlainText):
     """Needs amsmath. Labels outside Latin scripts need a Unicode engine too."""
 
     _SYMBOLS = str.maketrans({"μ": r"\mu", "γ": r"\gamma", "×": r"\times", "≥": r"\ge", "≤": r"\le"})

@@ -29,7 +29,7 @@ class Row(NamedTuple):
     right: Fraction
 
 
-class Program(NamedTuple):
+class ExactProgram(NamedTuple):
     goal: str
     objective: Sum
     rows: list[Row]
@@ -42,7 +42,7 @@ class Program(NamedTuple):
         return (self.value(row.terms) - row.right) * (-1 if row.relation == "≤" else 1)
 
 
-def written_out(mdp: MDP) -> tuple[Program, Program]:
+def written_out(mdp: MDP) -> tuple[ExactProgram, ExactProgram]:
     """The primal, with a row for each state of the flow, and the dual, with a row for each pair.
 
     Terminal states are left out, and so are the states and pairs that are worth −∞.
@@ -77,8 +77,10 @@ def written_out(mdp: MDP) -> tuple[Program, Program]:
         matrix = [{GAIN: Fraction(1)} | row for row in matrix]
         supply[GAIN], values[GAIN] = Fraction(1), sign * optimum.objective
 
-    rewards, goals = [sign * flow.exact.rewards[pair] for pair in pairs], ("maximise", "minimise")[::sign]
-    stops, relation = [v for x, v in V.items() if flow.may_stop[x]], "≤" if mdp.costs else "≥"
+    rewards = [sign * flow.exact.rewards[pair] for pair in pairs]
+    stops = [v for x, v in V.items() if flow.may_stop[x]]
+    goals = ("minimise", "maximise") if mdp.costs else ("maximise", "minimise")
+    relation = "≤" if mdp.costs else "≥"
     balance = [
         Row(
             {m: row[v] for m, row in zip(mu, matrix, strict=True) if v in row},
@@ -90,11 +92,10 @@ def written_out(mdp: MDP) -> tuple[Program, Program]:
     bellman = [Row(row, relation, r) for row, r in zip(matrix, rewards, strict=True)]
     bellman += [Row({v: Fraction(1)}, relation, Fraction(0)) for v in stops]
     visits = optimum.occupancy[..., mdp.available].ravel()[pairs]
-    masses = {
-        m: Fraction(0) if mass == np.inf else mass for m, mass in zip(mu, visits, strict=True)
-    }  # stopping
-    primal = Program(goals[0], dict(zip(mu, rewards, strict=True)), balance, masses)
-    return primal, Program(goals[1], supply, bellman, values)
+    # Infinitely many visits are those of a run that has stopped, and the LP does not count them.
+    masses = {m: Fraction(0) if mass == np.inf else mass for m, mass in zip(mu, visits, strict=True)}
+    primal = ExactProgram(goals[0], dict(zip(mu, rewards, strict=True)), balance, masses)
+    return primal, ExactProgram(goals[1], supply, bellman, values)
 
 
 def _state_variable(mdp: MDP, state: int) -> Variable:

@@ -30,9 +30,8 @@ def in_simple_fractions(mdp: MDP) -> MDP:
 
 def _simple_entries(stage: Dynamics) -> Entries:
     entries = stage.exact_entries
-    p, r = (
-        floats if exact is None else exact for floats, exact in zip(entries[3:5], entries[5:], strict=True)
-    )
+    p = entries.probability if entries.exact_probability is None else entries.exact_probability
+    r = entries.reward if entries.exact_reward is None else entries.exact_reward
     return entries._replace(
         exact_probability=list(map(_unless_exact, p)), exact_reward=list(map(_unless_exact, r))
     )

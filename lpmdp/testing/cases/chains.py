@@ -25,7 +25,7 @@ def with_declared_structure(mdp: MDP, accepts: Accepts, coarse: bool) -> MDP:
             rewards == 0, 0.0, np.clip(np.round(20 * rewards / unit) * unit / 20, *accepts.rewards)
         )
     if mdp.flow.has_gain and accepts.chains in ("aperiodic", "unichain"):
-        weights[~_drawn_to_first(weights, mdp.available), :, 0] += 0.25
+        weights[~_always_reach_first(weights, mdp.available), :, 0] += 0.25
     if mdp.flow.has_gain and accepts.chains == "aperiodic":
         weights[0, weights[0, :, 0] == 0, 0] = 0.25
     if not mdp.flow.has_gain and accepts.episodes == "shortest-path":
@@ -37,9 +37,9 @@ def with_declared_structure(mdp: MDP, accepts: Accepts, coarse: bool) -> MDP:
     )
 
 
-def _drawn_to_first(weights: Floats, available: Bools) -> Bools:
+def _always_reach_first(weights: Floats, available: Bools) -> Bools:
     """The states from which every policy can reach state 0."""
-    drawn = np.arange(len(weights)) == 0
+    reach = np.arange(len(weights)) == 0
     for _ in weights:
-        drawn |= ((weights @ drawn > 0) | ~available).all(axis=1)
-    return drawn
+        reach |= ((weights @ reach > 0) | ~available).all(axis=1)
+    return reach

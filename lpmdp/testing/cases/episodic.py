@@ -3,7 +3,7 @@
 import numpy as np
 
 from lpmdp.instances.sources import Source
-from lpmdp.testing.cases.presets import Given, generic, model, scattered
+from lpmdp.testing.cases.presets import Given, either_order, generic, model, scattered, stay_or_advance
 
 _GOAL = 2  # the option of the draw "goal" that names the last state
 
@@ -17,9 +17,7 @@ def square_steps(source: Source, index: int, tolerance: float) -> Given:
 def deadline(source: Source, index: int, tolerance: float) -> Given:
     """A prize at the end of a corridor is worth the walk only while enough steps are left."""
     S, H = ((4, 5), (6, 8), (5, 40), (3, 300))[index % 4]
-    x = np.arange(S)
-    P = np.eye(S)[np.stack([x, np.minimum(x + 1, S - 1)], axis=1)]
-    return model(P, np.column_stack([np.full(S, 1 / 8), x == S - 1]), step=H)
+    return model(*stay_or_advance(S, 1 / 8), step=H)
 
 
 def zero_cycles(source: Source, index: int, tolerance: float) -> Given:
@@ -35,8 +33,7 @@ def zero_cycles(source: Source, index: int, tolerance: float) -> Given:
     P[np.arange(length), :, np.roll(np.arange(length), 1)] = 1
     P[0, 1], P[length:, :, -1] = np.eye(S)[length], 1
     r[0, 1], r[length] = first, second
-    order = [1, 0] if index // 4 % 2 else [0, 1]
-    return model(P[:, order], r[:, order], goal=0)
+    return model(*either_order(P, r, index // 4), goal=0)
 
 
 def goals(source: Source, index: int, tolerance: float) -> Given:
@@ -54,9 +51,8 @@ def costly_loops(source: Source, index: int, tolerance: float) -> Given:
 def traps(source: Source, index: int, tolerance: float) -> Given:
     """State 1 loses for ever. From state 0, the action that pays more has a chance of leading there."""
     P = np.array([[[0, 0.25, 0.75], [0, 0, 1]], [[0, 1, 0]] * 2, [[0, 0, 1]] * 2])
-    order = [1, 0] if index % 2 else [0, 1]
     r = np.array([[1, -0.5], [-0.5, -0.25], [0, 0]])
-    return model(P[:, order], r[:, order], initial=np.eye(3)[index // 2 % 2])
+    return model(*either_order(P, r, index), initial=np.eye(3)[index // 2 % 2])
 
 
 def long_episodes(source: Source, index: int, tolerance: float) -> Given:
@@ -70,5 +66,5 @@ def stairs(source: Source, index: int, tolerance: float) -> Given:
     """Each state may quit for a little, or climb. Only the top pays, so an improvement moves one step."""
     S = 150
     P = np.eye(S)[np.stack([np.full(S, S - 1), np.minimum(np.arange(S) + 1, S - 1)], axis=1)]
-    r, order = np.column_stack([np.full(S, 0.25), np.arange(S) == S - 2]), [1, 0] if index % 2 else [0, 1]
-    return model(P[:, order], r[:, order])
+    r = np.column_stack([np.full(S, 0.25), np.arange(S) == S - 2])
+    return model(*either_order(P, r, index))

@@ -8,7 +8,7 @@ from lpmdp.formats.documents import PENALTIES
 from lpmdp.model.convex import Convex
 from lpmdp.model.problems import QREPS, REPS
 from lpmdp.testing.cases import episodic, presets
-from lpmdp.testing.cases.presets import Preset, fixed, generic, unequal
+from lpmdp.testing.cases.presets import Preset, fixed, generic, generic_problem
 from lpmdp.testing.contract import EPISODES, Contract
 
 _RANDOM, _PLAIN = fixed(), generic((2, 5), (2, 3))
@@ -34,7 +34,7 @@ def kinds(contract: Contract) -> list[Kind]:
     if contract.samples:
         return list(_sampled(contract))
     if contract.penalised:
-        return [*_penalised(contract), *_relaxed(contract, unequal((2, 4), (2, 3)))]
+        return [*_penalised(contract), *_relaxed(contract, generic_problem((2, 4), (2, 3)))]
     return [
         *_common(contract),
         *_BY_CRITERION[contract.criterion](contract),
@@ -45,7 +45,7 @@ def kinds(contract: Contract) -> list[Kind]:
 
 def small(contract: Contract, count: int, refusal: str = "") -> Kind:
     """For checks that build a second instance from each, with up to one state more."""
-    preset = unequal((2, 3), (2, 3)) if contract.penalised else generic((2, 4), (2, 3))
+    preset = generic_problem((2, 3), (2, 3)) if contract.penalised else generic((2, 4), (2, 3))
     options = {"max_discount": 0.9, "max_states": min(4, (contract.accepts.max_states or 5) - 1)}
     return Kind("small", count, preset, options, refusal)
 
@@ -93,21 +93,23 @@ def _large(contract: Contract) -> Iterator[Kind]:
 def _discounted(contract: Contract) -> Iterator[Kind]:
     low, high = contract.accepts.discount
 
-    def patient(name: str, count: int, preset: Preset, least: float, most: float) -> Kind:
+    def high_discount(name: str, count: int, preset: Preset, least: float, most: float) -> Kind:
         return Kind(name, count, preset, {"max_discount": most}, contract.refusal("discount", high >= least))
 
     yield Kind("near-ties", 36, presets.near_ties(min(max(0.9, low), high)))
     yield Kind("periodic", 8, presets.cycle)
     yield Kind("absorbing", 10, presets.absorbing)
     yield Kind("zero-discount", 6, fixed(discount=0.0), refusal=contract.refusal("discount", low == 0))
-    yield patient("long-horizon", 4, presets.long_horizon, 0.99, 0.999)
-    yield patient("single-precision", 3, presets.single_precision(min(high, 0.999)), 0.99, 0.999)
-    yield patient("small-probabilities", 14, presets.small_probabilities, 0.99, 0.999)
+    yield high_discount("long-horizon", 4, presets.long_horizon, 0.99, 0.999)
+    yield high_discount("single-precision", 3, presets.single_precision(min(high, 0.999)), 0.99, 0.999)
+    yield high_discount("small-probabilities", 14, presets.small_probabilities, 0.99, 0.999)
     yield _sized(contract, "long-chain", 4, presets.chain(12, 12, 40, 110), (110, 2))
     slow = _sized(contract, "hundreds-of-improvements", 2, presets.corridor, (300, 2))
     yield replace(slow, refusal=slow.refusal or contract.refusal("discount", high >= 0.99))
-    yield patient("extreme-discount", 12, presets.extreme_discount, 0.9999, 0.999999)
-    vanishing = patient("vanishing-probabilities", 3, presets.vanishing_probabilities, 0.999999, 0.999999)
+    yield high_discount("extreme-discount", 12, presets.extreme_discount, 0.9999, 0.999999)
+    vanishing = high_discount(
+        "vanishing-probabilities", 3, presets.vanishing_probabilities, 0.999999, 0.999999
+    )
     yield replace(vanishing, unjudged=("occupancy",))  # LP solvers drop such entries, which moves only that
 
 
@@ -132,9 +134,9 @@ def _horizon(contract: Contract) -> Iterator[Kind]:
 
 def _steps(contract: Contract, plain: Preset) -> Iterator[Kind]:
     """What only a finite horizon has."""
-    yield Kind("one-step", 4, presets.besides(plain, step=1))
+    yield Kind("one-step", 4, presets.with_draws(plain, step=1))
     yield Kind("as-many-steps-as-states", 6, episodic.square_steps)
-    several = presets.besides(plain, step=4, **{"has terminal rewards": 1, "varies": 1})
+    several = presets.with_draws(plain, step=4, **{"has terminal rewards": 1, "varies": 1})
     terminal, discounts = contract.accepts.terminal_rewards, contract.accepts.discount[0] < 1
     yield Kind(
         "terminal-rewards", 10, several, {"terminal_rewards": True}, contract.refusal("terminal_rewards")
@@ -188,7 +190,7 @@ def _relaxed(contract: Contract, plain: Preset) -> Iterator[Kind]:
         budgets or contract.refusal("masks"),
         {"constraints": (1, 2)},
     )
-    wide = presets.besides(generic((3, 6), (2, 3)), discount=0.75)
+    wide = presets.with_draws(generic((3, 6), (2, 3)), discount=0.75)
     signed = presets.signed_features(
         plain if contract.penalised else wide, getattr(contract.solves, "q_form", False)
     )
@@ -199,8 +201,8 @@ def _relaxed(contract: Contract, plain: Preset) -> Iterator[Kind]:
 
 def _penalised(contract: Contract) -> Iterator[Kind]:
     """Well-conditioned problems, on which a general-purpose optimiser reaches its tolerance."""
-    accepts, plain = contract.accepts, unequal((2, 4), (2, 3))
-    yield Kind("square", 8, unequal((2, 4), None))
+    accepts, plain = contract.accepts, generic_problem((2, 4), (2, 3))
+    yield Kind("square", 8, generic_problem((2, 4), None))
     yield Kind("plain", 12, plain)
     for name in PENALTIES if contract.solves is Convex else ():
         refusal = contract.refusal("penalties", name in accepts.penalties)
@@ -208,7 +210,7 @@ def _penalised(contract: Contract) -> Iterator[Kind]:
     yield Kind("single-state", 4, fixed(state=1))
     yield Kind("single-action", 4, fixed(action=1))
     # In REPS, a μ_ref whose conditional is not π_ref would leave two readings of the policy.
-    off_policy = presets.besides(
+    off_policy = presets.with_draws(
         plain, **{"off-policy": 1, "other conditional": int(contract.solves is not REPS)}
     )
     yield Kind("off-policy-reference", 10, off_policy, problem={"reference": "any"})
@@ -228,19 +230,17 @@ def _penalised(contract: Contract) -> Iterator[Kind]:
         refusal = contract.refusal("discount", accepts.discount[0] == 0)
         yield Kind("zero-discount", 4, fixed(discount=0.0), refusal=refusal)
     yield Kind("any", 40)
-    yield _sized(contract, "many-states", 4, unequal((8, 20), (2, 5)), (20, 5))
+    yield _sized(contract, "many-states", 4, generic_problem((8, 20), (2, 5)), (20, 5))
 
 
 def _sampled(contract: Contract) -> Iterator[Kind]:
     """Small models that mix fast, so that a modest number of samples sees every pair often."""
     options = {"max_discount": 0.75, "reachable": True, "proper": True, "horizon": (2, 4)}
-    problem = (
-        {"rates": (0.5, 2.0), "skew": 0.25}
-        if contract.penalised
-        else {"positive": True}
-        if contract.evaluates
-        else {}
-    )
+    problem: dict[str, Any] = {}
+    if contract.penalised:
+        problem = {"rates": (0.5, 2.0), "skew": 0.25}
+    elif contract.evaluates:
+        problem = {"positive": True}
     for name, count, preset, refusal in (
         ("plain", 6, _PLAIN, ""),
         ("delayed-rewards", 4, presets.delayed_rewards, ""),

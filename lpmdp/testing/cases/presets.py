@@ -22,7 +22,7 @@ def fixed(**given: Any) -> Preset:
     return lambda source, index, tolerance: given
 
 
-def besides(preset: Preset, **given: Any) -> Preset:
+def with_draws(preset: Preset, **given: Any) -> Preset:
     return lambda source, index, tolerance: preset(source, index, tolerance) | given
 
 
@@ -37,6 +37,19 @@ def scattered(source: Source, S: int, A: int, successors: int = 3) -> Floats:
     return normalised(
         np.sum([source.integer(1, 3) * patterns.points(source, shape) for _ in range(successors)], 0)
     )
+
+
+def either_order(P: Floats, r: Floats, index: int) -> tuple[Floats, Floats]:
+    """The two actions are swapped for an odd ``index``, so that no way of breaking ties is favoured."""
+    order = [1, 0] if index % 2 else [0, 1]
+    return P[:, order], r[:, order]
+
+
+def stay_or_advance(S: int, for_staying: float) -> tuple[Floats, Floats]:
+    """A corridor. Action 0 stays, and action 1 advances, which pays 1 in the last state."""
+    x = np.arange(S)
+    P = np.eye(S)[np.stack([x, np.minimum(x + 1, S - 1)], axis=1)]
+    return P, np.column_stack([np.full(S, for_staying), x == S - 1])
 
 
 def plain(source: Source, index: int, tolerance: float) -> Given:
@@ -147,12 +160,7 @@ def chain(*lengths: int) -> Preset:
 
 def corridor(source: Source, index: int, tolerance: float) -> Given:
     """Each of 300 states may stay for a little, or advance to a prize. An improvement moves one state."""
-    x, order = np.arange(300), [1, 0] if index % 2 else [0, 1]
-    P, r = (
-        np.eye(300)[np.stack([x, np.minimum(x + 1, 299)], axis=1)],
-        np.column_stack([0 * x + 1 / 64, x == 299]),
-    )
-    return model(P[:, order], r[:, order], discount=0.99)
+    return model(*either_order(*stay_or_advance(300, 1 / 64), index), discount=0.99)
 
 
 def single_precision(discount: float) -> Preset:
@@ -209,7 +217,7 @@ def next_state_rewards(source: Source, index: int, tolerance: float) -> Given:
     return model(scattered(source, S, A), source.reals((S, A, S), -1, 1))
 
 
-def unequal(states: tuple[int, int], actions: tuple[int, int] | None) -> Preset:
+def generic_problem(states: tuple[int, int], actions: tuple[int, int] | None) -> Preset:
     """A problem in which no two things coincide that a mistake could confuse."""
 
     def preset(source: Source, index: int, tolerance: float) -> Given:
@@ -256,9 +264,9 @@ def signed_features(preset: Preset, pairs: bool) -> Preset:
 
 def delayed_rewards(source: Source, index: int, tolerance: float) -> Given:
     """The best action pays least at once, and leads to where a random action does badly."""
-    P, order = np.eye(3)[[[0, 1], [0, 2], [0, 2]]], [1, 0] if index % 2 else [0, 1]
+    P = np.eye(3)[[[0, 1], [0, 2], [0, 2]]]
     r = np.array([[0, -0.25], [-1, 1], [-1, 1]]) if index < 2 else np.array([[0.25, 0], [0, 0.75], [0, 1]])
-    return model(P[:, order], r[:, order])
+    return model(*either_order(P, r, index))
 
 
 def only_losses(source: Source, index: int, tolerance: float) -> Given:

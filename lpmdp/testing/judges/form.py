@@ -43,11 +43,7 @@ def _shapes(instance: Instance, theta: Floats | None) -> dict[str, list[tuple[in
     """By quantity, unless it is a table. It has none if the instance has no such quantity."""
     mdp = model_of(instance)
     (S, A), steps = mdp.available.shape, mdp.flow.steps
-    values = [
-        (*steps, S),
-        *((H + 1, S) for H in steps),
-        (S,),
-    ]  # with the terminal row, or the first step alone
+    values = [(*steps, S), *((H + 1, S) for H in steps), (S,)]  # with the terminal row, or step 0 alone
     features, budgets = (instance.features, instance.budgets) if isinstance(instance, Problem) else (None, ())
     m = 0 if features is None else features.shape[1]
     return {
@@ -73,12 +69,9 @@ def _cleaned(mdp: MDP, name: str, numbers: Floats) -> Floats:
         return np.where((mdp.available & ~counts) | stays, 0.0, numbers)
     if name == "policy" and (idle := flow.terminal | (flow.outflow(1.0 * flow.usable) == 0)).any():
         first = mdp.available.argmax(axis=1)
-        lists_actions = numbers.ndim == 1
-        return (
-            np.where(idle, first, numbers)
-            if lists_actions
-            else np.where(idle[:, None], np.eye(mdp.n_actions)[first], numbers)
-        )
+        if numbers.ndim == 1:
+            return np.where(idle, first, numbers)
+        return np.where(idle[:, None], np.eye(mdp.n_actions)[first], numbers)
     return numbers[: mdp.horizon] if name.startswith("values") and numbers.ndim == 2 else numbers
 
 

@@ -15,6 +15,7 @@ from lpmdp.numerics.arrays import Floats, Ints
 from lpmdp.testing.contract import Contract, Instance
 from lpmdp.testing.findings import Finding, Skip, require_close
 from lpmdp.testing.judges.form import Reading
+from lpmdp.testing.judges.optimality import midrange
 from lpmdp.testing.judges.problems import distance, distance_allowance, objective_allowance
 from lpmdp.testing.tolerance import Tolerance, horizon
 
@@ -32,10 +33,10 @@ class Change:
     links: Floats | None = None  # between new states, the share of P that each copy gets; equal by default
 
 
-def _change(mdp: MDP, words: str, **parts: object) -> Change:
+def _change(mdp: MDP, words: str, **parts: Any) -> Change:
     S, A = mdp.available.shape
-    same = {"states": np.arange(S), "actions": np.arange(A), "potential": np.zeros(S)}
-    return Change(words, **same | parts)  # type: ignore[arg-type]
+    same: dict[str, Any] = {"states": np.arange(S), "actions": np.arange(A), "potential": np.zeros(S)}
+    return Change(words, **same | parts)
 
 
 def shifted(mdp: MDP) -> Change:
@@ -136,11 +137,10 @@ def judge_change(
             require_close(name, change.scale * was + offset, now, 2 * per_step, setting=words)
         elif not old.flow.has_gain:  # a bias is not unique
             earlier, later = _by_state(old, before[name]), _by_state(new, after[name])
-            expected = (change.scale * earlier + change.shift * horizon(old) - change.potential)[
-                change.states
-            ]
+            by_old_state = change.scale * earlier + change.shift * horizon(old) - change.potential
+            expected = by_old_state[change.states]
             if name == "values_up_to_constant":
-                expected += ((later - expected).max() + (later - expected).min()) / 2
+                expected += midrange(later - expected)
             require_close(name, expected, later, allowed, setting=setting)
 
 

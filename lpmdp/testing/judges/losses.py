@@ -3,7 +3,6 @@
 import numpy as np
 
 from lpmdp.losses.logistic import Loss, logistic_bellman_error
-from lpmdp.model.policies import log_conditional
 from lpmdp.model.problems import Regularised
 from lpmdp.numerics.arrays import EPS, Floats
 from lpmdp.testing.contract import Contract
@@ -12,7 +11,7 @@ from lpmdp.testing.judges import mistakes
 from lpmdp.testing.judges.form import Reading
 
 
-def judge_pieces(problem: Regularised, theta: Floats, answer: Reading, contract: Contract) -> None:
+def judge_loss(problem: Regularised, theta: Floats, answer: Reading, contract: Contract) -> None:
     tolerance = contract.tolerance
     loss, mdp = logistic_bellman_error(problem, theta), problem.mdp
     size = mdp.reward_scale + np.abs(loss.q).max()
@@ -37,4 +36,4 @@ def _update(problem: Regularised, loss: Loss) -> Floats:
     mdp = problem.mdp
     if problem.q_form:
         return mdp.to_table(loss.pi)
-    return mdp.to_table(np.exp(log_conditional(mdp, problem.log_ref_policy + problem.eta * loss.errors)))
+    return mistakes.softmax_policy(mdp, problem.log_ref_policy + problem.eta * loss.errors)

@@ -11,6 +11,7 @@ from scipy.special import logsumexp, softmax
 from lpmdp.errors import LpmdpError
 from lpmdp.losses.logistic import Loss
 from lpmdp.model.loss_terms import Terms
+from lpmdp.model.mdp import MDP
 from lpmdp.model.policies import log_conditional
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.solution import Solution
@@ -106,16 +107,20 @@ def gradient_mistakes(problem: Regularised, loss: Loss) -> Guesses:
     )
 
 
+def softmax_policy(mdp: MDP, logits: Floats) -> Floats:
+    """The policy [S, A] that is proportional to exp(logits), which are given by pair."""
+    return mdp.to_table(np.exp(log_conditional(mdp, logits)))
+
+
 def update_mistakes(problem: Regularised, scores: Floats) -> Guesses:
     """``scores`` is Q by pair for Q-REPS, and δ for REPS."""
     mdp, reference = problem.mdp, problem.log_ref_policy
-    rate = problem.eta
+    rate = problem.alpha if problem.q_form else problem.eta
     if problem.q_form:
-        rate = problem.alpha
-        yield ETA_FOR_ALPHA, mdp.to_table(np.exp(log_conditional(mdp, reference + problem.eta * scores)))
-    yield NO_POLICY, mdp.to_table(np.exp(log_conditional(mdp, rate * scores)))
-    yield "a missing step size", mdp.to_table(np.exp(log_conditional(mdp, reference + scores)))
-    yield "the sign of the exponent", mdp.to_table(np.exp(log_conditional(mdp, reference - rate * scores)))
+        yield ETA_FOR_ALPHA, softmax_policy(mdp, reference + problem.eta * scores)
+    yield NO_POLICY, softmax_policy(mdp, rate * scores)
+    yield "a missing step size", softmax_policy(mdp, reference + scores)
+    yield "the sign of the exponent", softmax_policy(mdp, reference - rate * scores)
     across = softmax(mdp.to_table(reference + rate * scores, -1e300), axis=0) * mdp.available
     yield WRONG_AXIS, across
     yield WRONG_AXIS, across / across.sum(axis=1, keepdims=True).clip(1e-300)
@@ -125,10 +130,8 @@ def solver_mistakes(best: Solution, name: str) -> Guesses:
     """What a solver with each mistake would return as ``name``, a field of ``Solution``."""
     problem, mdp = best.problem, best.problem.mdp
     if name == "objective" and not problem.is_linear:
-        yield (
-            KL_DIV,
-            best.objective - np.expm1(getattr(problem, "log_ref_mass", 0)) / getattr(problem, "eta", 1),
-        )
+        extra_mass = np.expm1(getattr(problem, "log_ref_mass", 0))
+        yield KL_DIV, best.objective - extra_mass / getattr(problem, "eta", 1)
         yield "the return alone, without the penalties", np.exp(best.log_occupancy) @ mdp.flow.rewards
     if name in ("objective", "occupancy") and mdp.flow.is_distribution and mdp.discount < 1:
         yield NO_FACTOR, getattr(best, name) / (1 - mdp.discount)
@@ -162,10 +165,8 @@ def _mistaken_arguments(problem: Problem) -> Iterator[tuple[str, dict[str, Any]]
         yield NO_POLICY if term.acts_on_policy else NO_OCCUPANCY, {"penalty": kind(rate)}
         if term.acts_on_policy and not mdp.varies:  # the entropy itself, in place of that relative to π_ref
             bonus = np.log(mdp.available.sum(axis=1, keepdims=True)) / np.reshape(rate, (-1, 1))
-            yield (
-                NO_POLICY,
-                {"penalty": kind(rate), "mdp": mdp.replace(rewards=mdp.to_table(mdp.rewards) + bonus)},
-            )
+            with_bonus = mdp.replace(rewards=mdp.to_table(mdp.rewards) + bonus)
+            yield NO_POLICY, {"penalty": kind(rate), "mdp": with_bonus}
     if problem.constraints:
         yield "the constraints are ignored", {"constraints": None}
     if problem.features is not None:

@@ -28,7 +28,7 @@ def judge_optimality(mdp: MDP, answer: Reading, tolerance: Tolerance) -> None:
         elif name == "occupancy":
             _judge_occupancy(best, answer[name], tolerance)
         else:
-            _judge_worth(best, None, name, answer[name], tolerance)
+            _judge_value(best, None, name, answer[name], tolerance)
 
     judge_each(answer, judge)
 
@@ -38,7 +38,7 @@ def judge_evaluation(mdp: MDP, policy: Floats, answer: Reading, tolerance: Toler
 
     def judge(name: str) -> None:
         if name != "occupancy":
-            return _judge_worth(exact, pair_policy(mdp, policy), name, answer[name], tolerance)
+            return _judge_value(exact, pair_policy(mdp, policy), name, answer[name], tolerance)
         visits, going = exact.occupancy.astype(float), mdp.flow.to_state_table(~mdp.flow.terminal)
         expected = np.where(np.isfinite(visits) & going[..., None], visits, 0.0)
         guesses = [(NO_FACTOR, expected * tolerance.horizon)] * mdp.flow.is_distribution
@@ -47,7 +47,7 @@ def judge_evaluation(mdp: MDP, policy: Floats, answer: Reading, tolerance: Toler
     judge_each(answer, judge)
 
 
-def _judge_worth(
+def _judge_value(
     exact: ExactEvaluation, pi: Floats | None, name: str, actual: Floats, tolerance: Tolerance
 ) -> None:
     """The objective, the gain, V or Q, of the policy ``pi`` or else of an optimal one."""
@@ -59,22 +59,21 @@ def _judge_worth(
     if flow.has_gain:
         return _judge_bias(exact, pi, name, actual, tolerance)
     if name == "q_values":
-        expected = np.where(flow.to_table(~flow.terminal[flow.pair_state], False), exact.q_values, 0).astype(
-            float
-        )
+        nonterminal = flow.to_table(~flow.terminal[flow.pair_state], False)
+        expected = np.where(nonterminal, exact.q_values, 0).astype(float)
     else:
         expected = exact.values.astype(float)
         expected = expected[0] if expected.ndim > actual.ndim else expected
     if name == "values_up_to_constant" and np.isfinite(expected).all():
-        expected = expected + _middle(actual - expected)
-    return require_close(name, expected, actual, tolerance.value, value_mistakes(mdp, expected, actual))
+        expected = expected + midrange(actual - expected)
+    return require_close(name, expected, actual, tolerance.value, _value_mistakes(mdp, expected, actual))
 
 
-def _middle(vector: Floats) -> float:
+def midrange(vector: Floats) -> float:
     return float(vector.max() + vector.min()) / 2
 
 
-def value_mistakes(mdp: MDP, expected: Floats, actual: Floats) -> Iterator[tuple[str, Any]]:
+def _value_mistakes(mdp: MDP, expected: Floats, actual: Floats) -> Iterator[tuple[str, Any]]:
     """The slowest part of an iteration's error is a constant too, so a constant alone shows no intent."""
     if span(expected) == 0 or not 0 < mdp.discount < 1 or mdp.flow.steps:
         return
@@ -84,7 +83,7 @@ def value_mistakes(mdp: MDP, expected: Floats, actual: Floats) -> Iterator[tuple
         yield "a factor 1−γ, which values do not carry", expected * (1 - mdp.discount)
     anchors = actual.flat[0], actual.flat[-1], actual.min(), actual.max(), actual.mean()
     is_normalised = not one_sweep and np.abs(anchors).min() < 1e-12 * span(actual)
-    shifted = expected + _middle(actual - expected)
+    shifted = expected + midrange(actual - expected)
     if is_normalised:
         yield (
             'off by a constant that makes one value 0; if that is meant, declare "values_up_to_constant"',
@@ -146,10 +145,9 @@ def _judge_occupancy(best: ExactEvaluation, table: Floats, tolerance: Tolerance)
         "misses its total mass by": np.abs(flow.totals @ mu - flow.masses).max(initial=0),
         "misses the flow constraint by": np.where(flow.may_stop, surplus, np.abs(surplus)).max(),
     }
-    limits = dict.fromkeys(misses, 2 * tolerance.mass) | {
-        "misses the optimal return by": 2 * tolerance.objective
-    }
+    limits = dict.fromkeys(misses, 2 * tolerance.mass)
     misses["misses the optimal return by"] = abs(mu @ flow.rewards - objective)
+    limits["misses the optimal return by"] = 2 * tolerance.objective
     for what, miss in misses.items():
         if miss > limits[what]:
             unscaled = (

@@ -24,17 +24,14 @@ _REFERENCE_ERROR = 1e-10  # of our own solver, relative to the objective's terms
 
 
 def objective_allowance(problem: Problem, tolerance: Tolerance) -> float:
-    weights = sum(1 / np.min(rate) for rate in _rates(problem))
+    weights = sum(1 / np.min(term.rate) for term in problem.penalties)
     return tolerance.objective + _REFERENCE_ERROR * tolerance.visits * (tolerance.reward + weights)
 
 
 def distance_allowance(problem: Problem, tolerance: Tolerance) -> float:
     """G(θ) − min G = D(μ*‖μ_θ)/η + H(d*‖π_θ)/α, and Σ(√p − √q)² is at most a relative entropy."""
-    return float(sum(map(np.max, _rates(problem)))) * objective_allowance(problem, tolerance)
-
-
-def _rates(problem: Problem) -> list[Any]:
-    return [next(iter(term.arguments().values())) for term in problem.penalties]
+    rates = sum(np.max(term.rate) for term in problem.penalties)
+    return float(rates) * objective_allowance(problem, tolerance)
 
 
 def distance(expected: Floats, actual: Floats, weights: Floats | float = 1.0) -> float:
@@ -120,13 +117,17 @@ def _judge_soft_values(
 ) -> None:
     def comparable(dual: Floats) -> Floats:
         dual = dual[0] if dual.ndim > actual.ndim else dual
-        return _level(dual, actual) if name.endswith("constant") else np.where(np.isfinite(dual), dual, 0.0)
+        return (
+            _nearest_shift(dual, actual)
+            if name.endswith("constant")
+            else np.where(np.isfinite(dual), dual, 0.0)
+        )
 
     expected = comparable(getattr(best, name.removesuffix("_up_to_constant")))
     require_close(name, expected, actual, allowed, ((cause, comparable(guess)) for cause, guess in guesses))
 
 
-def _level(dual: Floats, actual: Floats) -> Floats:
+def _nearest_shift(dual: Floats, actual: Floats) -> Floats:
     """V and Q are free up to a constant: take the one nearest the answer."""
     present = np.isfinite(dual)
     return np.where(present, dual + (actual[present] - dual[present]).mean(), 0.0)
@@ -153,7 +154,10 @@ def _judge_by_certificate(
         }
         ours["mirror"] = None if best.log_d is None else best.mirror
         if field != "theta" and not problem.is_linear:
-            expected, guesses = _level(expected, actual), ((cause, _level(x, actual)) for cause, x in guesses)
+            expected, guesses = (
+                _nearest_shift(expected, actual),
+                ((cause, _nearest_shift(x, actual)) for cause, x in guesses),
+            )
     try:
         error = float(certify_solution(problem, ours | {field: actual}).errors[field])
     except LpmdpError as cause:
@@ -174,21 +178,14 @@ def _judge_prices(best: Solution, prices: Floats, allowed: float) -> None:
     problem, mdp = best.problem, best.problem.mdp
     costs = sum(price * cost for price, (cost, _) in zip(prices.clip(0), problem.constraints, strict=True))
     costs = costs * mdp.flow.to_state_table(~mdp.flow.terminal)[..., None]
-    r, cells = mdp.to_arrays()[1], mdp.n_states
-    paid = r - costs
+    rewards = mdp.to_arrays()[1] - costs
+    if mdp.flow.steps:
+        rewards = np.repeat(rewards[..., None], mdp.n_states, -1)
     try:
-        priced = (
-            mdp.replace(rewards=np.repeat(paid[..., None], cells, -1))
-            if mdp.flow.steps
-            else mdp.replace(rewards=paid)
-        )
-        gap = (
-            solve(problem.replace(mdp=priced, constraints=None)).objective
-            + prices.clip(0) @ problem.budgets
-            - best.objective
-        )
+        priced = solve(problem.replace(mdp=mdp.replace(rewards=rewards), constraints=None))
     except LpmdpError as cause:
         raise Undecided(str(cause)) from cause
+    gap = priced.objective + prices.clip(0) @ problem.budgets - best.objective
     if (error := max(gap, -prices.min())) > 10 * allowed:
         message = f"shadow_prices have a duality gap or a wrong sign: {error:.3g}, past {10 * allowed:.3g}."
         cause_of = likely_cause(best.shadow_prices, prices, [("the sign", -best.shadow_prices)])

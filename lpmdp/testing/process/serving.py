@@ -40,7 +40,7 @@ def attempt(function: Callable[..., Any], *arguments: Any) -> Reply:
         raise
     except BaseException as error:  # libraries call sys.exit on input that they dislike
         told = traceback.TracebackException.from_exception(error)
-        frames = _telling(told.stack)
+        frames = _relevant_frames(told.stack)
         lines = [*traceback.format_list(frames), *told.format_exception_only()]
         reply = Reply("raised", type(error).__name__, "".join(lines).rstrip()[-4000:], place=_place(frames))
     return reply._replace(seconds=min(time.perf_counter() - wall, time.process_time() - cpu))
@@ -50,7 +50,7 @@ def _is_users(frame: traceback.FrameSummary) -> bool:
     return not frame.filename.startswith((*_LIBRARIES, "<frozen"))
 
 
-def _telling(stack: list[traceback.FrameSummary]) -> list[traceback.FrameSummary]:
+def _relevant_frames(stack: list[traceback.FrameSummary]) -> list[traceback.FrameSummary]:
     """The last frames of the user's own code, and the one where it ended up. The kit's own are left out."""
     frames = [frame for frame in stack if not frame.filename.startswith(str(Path(__file__).parents[1]))]
     own = [frame for frame in frames if _is_users(frame)][-3:]
@@ -106,6 +106,6 @@ def _watch(thread: int, busy: threading.Event, send: Callable[[Reply], None]) ->
             frames = frames[: next(i for i, f in enumerate(frames) if f.f_code is serve.__code__) + 1]
             preparing = any(str(f.f_globals.get("__name__")).startswith(_PREPARING) for f in frames)
             stack = traceback.StackSummary.extract((f, f.f_lineno or 0) for f in reversed(frames))
-            place = "".join(traceback.format_list(_telling(stack))).rstrip()
+            place = "".join(traceback.format_list(_relevant_frames(stack))).rstrip()
             send(Reply("preparing" if preparing else "running", detail=place))
     os._exit(0)
