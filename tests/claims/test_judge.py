@@ -163,6 +163,10 @@ def test_a_rigorous_form_certifies_or_overrules():
     assert verdict(lambda mdp: at_most(2, 1), rigorous=exactly(1)).verdict == "held"
 
 
+def test_enclosures_that_only_touch_do_not_make_an_equality_hold():
+    assert verdict(lambda mdp: equal(0, 2), rigorous=lambda mdp: ((0, 1), (1, 2))).certified
+
+
 def test_a_refutation_is_certified_or_names_the_line_that_prevented_it():
     def false(mdp):
         return at_most(2 + mdp.discount, 1)

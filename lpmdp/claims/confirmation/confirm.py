@@ -63,7 +63,7 @@ def exact_run(claim: Claim, case: Case, trial: Trial) -> ExactRun:
                     if left[0] > right[1] or (trial.equality and left[1] < right[0]):
                         sides = {"left": trial.left, "right": trial.right, "equality": trial.equality}
                         return ExactRun(Outcome.VIOLATED, enclosures=(left, right), position=-1, **sides)  # type: ignore[arg-type]
-                    if left[1] <= right[0]:
+                    if left[1] <= right[0] and (not trial.equality or right[1] <= left[0]):
                         return ExactRun(Outcome.HOLDS)
             return run_exactly(claim, case)
     except Overdue:

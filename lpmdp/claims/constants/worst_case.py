@@ -121,7 +121,7 @@ def attained(claim: Claim, records: list[Record], seconds: float) -> tuple[float
         found = confirm(tighter, case, judge(tighter, case)).counterexample
         if found is None or found.equality:
             continue
-        found = shrink.shrink(tighter, given, found, shrink.TRIALS, seconds) if seconds else found
+        found = shrink.shrink(tighter, given, found, seconds) if seconds else found
         (left, _), (_, right) = found.enclosures or ((found.left,) * 2, (found.right,) * 2)
         least = constant * Fraction(left) / Fraction(right) if right > 0 and left < math.inf else math.inf
         rounded = float(least) if float(least) <= least else math.nextafter(float(least), 0)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +24,8 @@ from lpmdp.instances.sources import Seeded
 from lpmdp.model.criteria import Discounted, Horizon
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP
+
+_MAX_OPTIONS = 10_000  # of one choice, each of which is a branch of the proof
 
 
 class Symbolic:
@@ -60,8 +62,10 @@ class Symbolic:
         }
         return Case(instance, {**others, **drawn})
 
-    def _choose(self, name: str, options: Any) -> Any:
-        return self.system.branch.choose(name, lambda: list(options))
+    def _choose(self, name: str, options: Sequence[Any]) -> Any:
+        if len(options) > _MAX_OPTIONS:
+            stop(NotRunnable(f"the {name} has {len(options):,} options, and a proof takes them one by one"))
+        return self.system.branch.choose(name, lambda: options)
 
     def _draw(self, name: str, value: Any) -> Any:
         self.draws[name] = value
@@ -231,9 +235,15 @@ class Symbolic:
         return stop(NotRunnable(f"proofs do not cover a parameter of the kind {type(kind).__name__}"))
 
     def _second_model(self, kind: parameters.SecondModel, name: str) -> GenericMDP:
-        """The mixtures with a share of exactly ``distance`` include those with a smaller one."""
-        share, (P, r) = data(kind.distance), self.mdp.as_arguments()
-        self.draws |= {f"{name} is near": 0, f"distance of {name}": kind.distance}
+        """A mixture of the first model and another.
+
+        The mixtures with a share of exactly ``distance`` include those with a smaller one, unless the other
+        model must be deterministic. Only then is the share an unknown.
+        """
+        P, r = self.mdp.as_arguments()
+        least = 0 if self.bounds.deterministic and kind.distance < 1 else kind.distance
+        share = self._share(f"distance of {name}", least, kind.distance)
+        self.draws |= {f"{name} is near": 0, f"distance of {name}": share}
         changes = {}
         if not kind.same_transitions:
             changes["transitions"] = (1 - share) * P + share * self._transitions(f"{name} transitions")

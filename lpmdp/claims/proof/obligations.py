@@ -18,9 +18,7 @@ from lpmdp.claims.proof.branches import branches
 from lpmdp.claims.proof.formulas import Clause, Formula
 from lpmdp.claims.proof.instances import Symbolic
 from lpmdp.claims.proof.system import System
-from lpmdp.claims.running.supervision import Timed
 from lpmdp.claims.statements.claim import Claim
-from lpmdp.instances.cases import Case
 
 _WORK = 2e7  # for one branch; it stops an endless loop where no signal can
 
@@ -60,12 +58,7 @@ def obligations(claim: Claim, states: int, actions: int) -> Iterator[list[Obliga
     """The obligations of each branch in turn. Raises ``NotRunnable`` if the claim has no symbolic form."""
     for branch in branches():
         symbolic = Symbolic(System(branch), claim.family, states, actions)
-        with (
-            Timed(Case(None)),
-            working_precision(PRECISIONS[0]),
-            np.errstate(all="ignore"),
-            recording(_WORK) as ledger,
-        ):
+        with working_precision(PRECISIONS[0]), np.errstate(all="ignore"), recording(_WORK) as ledger:
             failure: Any = None
             try:
                 relations = generic_relations(claim, symbolic.case())
@@ -95,9 +88,8 @@ def _violations(symbolic: Symbolic, relation: GenericRelation) -> Iterator[Oblig
         identities = (system.atom(x, "=").polynomial for x in excesses[::2] if relation.equality)
         yield Obligation(symbolic, (failure,), identities=tuple(identities))
     elif math.isnan(largest.special):
-        place = f" after a division by zero ({system.division_by_zero})" * (
-            system.division_by_zero is not None
-        )
+        division = system.division_by_zero
+        place = "" if division is None else f" after a division by zero ({division})"
         yield Obligation(symbolic, fault=f"a side is undefined{place}. Exclude that case with assume")
     else:
         yield Obligation(symbolic)

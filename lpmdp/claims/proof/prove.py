@@ -2,18 +2,19 @@
 
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 from lpmdp.arithmetic.obstacles import NotRunnable
 from lpmdp.claims.proof import smt
 from lpmdp.claims.proof.methods import Portfolio
 from lpmdp.claims.proof.obligations import Obligation, obligations
 from lpmdp.claims.proof.result import Proof, ProofVerdict, Size, size_in_words
-from lpmdp.claims.running.supervision import Overdue, supervised
-from lpmdp.claims.search.falsify import falsify
-from lpmdp.claims.search.shrink import counterexample_from
-from lpmdp.claims.statements.claim import Claim
+from lpmdp.claims.running.supervision import Overdue, Timed, supervised
+from lpmdp.claims.search import shrink
+from lpmdp.claims.search.episodes import brief_search
+from lpmdp.claims.statements.claim import Claim, checked_claim
 from lpmdp.claims.storage.counterexample import Counterexample
 from lpmdp.errors import InvalidProblem, require
 from lpmdp.instances.bounds import checked_range
@@ -24,6 +25,7 @@ MAX_SIZE = 20  # states or actions; no proof comes near it
 _SEARCH_TRIALS = 3000
 _SEARCH_SHARE = 0.15  # of the time that is left
 _WITNESS_SECONDS = 2.0
+T = TypeVar("T")
 
 
 class _Refuted(Exception):
@@ -48,14 +50,10 @@ def prove(
     the family draws. The verdict is "proved", "refuted" with a certified counterexample, or "inconclusive".
 
     Args:
-        seconds: the time limit.
+        seconds: the time limit. A call into native code, or numba's first compilation, is not cut short.
         progress: called with each size, as work on it begins.
     """
-    if not isinstance(claim, Claim):
-        raise InvalidProblem(
-            f"A {type(claim).__name__} is not a claim. Decorate it with @lpmdp.claim(over=...)."
-        )
-    bounds = claim.family.bounds
+    bounds = checked_claim(claim).family.bounds
     for name, count, least in (
         ("states", states, bounds.min_states),
         ("actions", actions, bounds.min_actions),
@@ -102,20 +100,25 @@ class _Prover:
             raise _Stuck("the time ran out")
         return left
 
+    def _in_time(self, steps: Iterator[T]) -> Iterator[T]:
+        """The items of an iterator, which is interrupted if it is still at work when the time is up."""
+        while True:
+            with supervised(self.left), Timed():
+                item = next(steps, None)
+            if item is None:
+                return
+            yield item
+
     def at_size(self, size: Size) -> tuple[list[str], bool]:
         """The queries that prove the claim at one size, and whether some model meets its assumptions."""
         queries: list[str] = []
-        premises, branches = [], obligations(self.claim, *size)
-        while True:
-            with supervised(self.left):
-                branch = next(branches, None)
-            if branch is None:
-                break
+        premises = []
+        for branch in self._in_time(obligations(self.claim, *size)):
             for obligation in branch:
                 queries += self._discharge(obligation)
-            premises += [
-                one.system.formula(one.system.conditions).text() for one in branch[:1] if not one.fault
-            ]
+            if branch and not branch[0].fault:
+                system = branch[0].system
+                premises.append(system.formula(system.conditions).text())
         undecided = False
         for text in premises:
             status = smt.check(text, min(self.left, _WITNESS_SECONDS)).status
@@ -127,12 +130,15 @@ class _Prover:
         return queries, False
 
     def _discharge(self, obligation: Obligation) -> tuple[str, ...]:
-        for attempt in self.portfolio.rounds(obligation):
+        for attempt in self._in_time(self.portfolio.rounds(obligation)):
             if attempt.queries:
                 return attempt.queries
             if attempt.solution is not None and not obligation.fault:
                 family, draws = obligation.symbolic.found(attempt.solution)
-                self._report(counterexample_from(replace(self.claim, family=family), draws, self.left / 2))
+                widened = replace(self.claim, family=family)
+                with supervised(left := self.left):
+                    found = shrink.counterexample_from(widened, draws, left / 2)
+                self._report(found)
             self._search()
             if attempt.solution is not None:
                 raise _Stuck(
@@ -142,13 +148,15 @@ class _Prover:
 
     def _search(self) -> None:
         """A search in floats finds most counterexamples sooner than the solver does. It is made once."""
-        if not self.has_searched:
-            self.has_searched, seconds = True, _SEARCH_SHARE * self.left
-            self._report(
-                falsify(
-                    self.claim, trials=_SEARCH_TRIALS, seconds=seconds, jobs=1, timeout=self.left
-                ).counterexample
-            )
+        if self.has_searched:
+            return
+        self.has_searched = True
+        with supervised(left := self.left):
+            tally, given = brief_search(self.claim, 0, _SEARCH_TRIALS, _SEARCH_SHARE * left)
+            if found := tally.counterexample:
+                seconds = (self.deadline - time.monotonic()) / 2
+                found = shrink.shrink(self.claim, given, found, seconds)
+        self._report(found)
 
     def _report(self, found: Counterexample | None) -> None:
         if found is not None and found.certified:

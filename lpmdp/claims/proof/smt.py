@@ -15,6 +15,8 @@ class Answer(NamedTuple):
 
 def check(text: str, seconds: float, with_values: bool = False) -> Answer:
     """z3 works in a thread, so that neither the limit nor Ctrl-C depends on its looking up from its work."""
+    if seconds <= 0:
+        return Answer("unknown", {})
     z3 = require("z3", "prove")
     context, answers, errors = z3.Context(), [Answer("unknown", {})], []
 
@@ -34,7 +36,7 @@ def check(text: str, seconds: float, with_values: bool = False) -> Answer:
     thread = threading.Thread(target=work, daemon=True)
     thread.start()
     try:
-        thread.join(max(0, min(seconds, 1e6)))
+        thread.join(min(seconds, 1e6))
         if errors:
             raise errors[0]
     finally:

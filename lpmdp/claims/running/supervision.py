@@ -19,13 +19,14 @@ from lpmdp.instances.cases import Case
 
 _GRACE = 5.0  # seconds past the limit, after which a worker that cannot be stopped otherwise is ended
 _LONGEST_GAP = 5.0  # seconds charged between two ticks, so that a suspended process is not taken to hang
+_SHORTEST_TICK = 0.01  # seconds; at shorter intervals the handler would leave no time for anything else
 _ENGINE = Path(__file__).parents[1]
 
 
 class Overdue(BaseException):
     """A trial passed its time limit. Like Ctrl-C, it is not caught by ``except Exception``."""
 
-    case: Case
+    case: Case | None
 
 
 class _Clock(threading.local):
@@ -40,9 +41,9 @@ _clock = _Clock()
 
 
 class Timed:
-    """The context in which a claim's code is evaluated on one case."""
+    """The context in which a claim's code is evaluated on one case, or on symbols."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case | None = None) -> None:
         self._case = case
 
     def __enter__(self) -> None:
@@ -65,7 +66,8 @@ def supervised(limit: float, in_worker: bool = False) -> Iterator[None]:
                 if signal.getsignal(number) is signal.default_int_handler:
                     stack.callback(signal.signal, number, signal.signal(number, _interrupt))
             if hasattr(signal, "setitimer") and signal.getsignal(signal.SIGALRM) is not None:
-                _clock.limit, _clock.in_worker, period = limit, in_worker, min(limit / 4, 1.0)
+                _clock.limit, _clock.in_worker = limit, in_worker
+                period = min(max(limit / 4, _SHORTEST_TICK), 1.0)
                 if in_worker:
                     stack.callback(signal.setitimer, signal.ITIMER_PROF, 0)
                     _postpone_exit()
@@ -82,7 +84,8 @@ def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
 
 
 def _tick(number: int, frame: FrameType | None) -> None:
-    now, before, _clock.ticked = time.monotonic(), _clock.ticked, time.monotonic()
+    before = _clock.ticked
+    now = _clock.ticked = time.monotonic()
     if _clock.in_worker:
         _postpone_exit()
     if _clock.started is None:
@@ -91,10 +94,8 @@ def _tick(number: int, frame: FrameType | None) -> None:
     modules = (caller.f_globals.get("__name__") for caller, _ in traceback.walk_stack(frame))
     if "numba.core.compiler" in modules:  # compiling is not charged to the claim
         _clock.started = now
-    if (
-        _clock.in_worker and now - _clock.started > _clock.limit + _GRACE
-    ):  # the claim swallows every exception
-        os._exit(1)
+    if _clock.in_worker and now - _clock.started > _clock.limit + _GRACE:
+        os._exit(1)  # the claim swallows every exception
     if now - _clock.started > _clock.limit:
         _raise(Overdue(f"a trial did not end within {_clock.limit:g} s (--timeout allows more)"))
 

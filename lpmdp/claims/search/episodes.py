@@ -4,6 +4,7 @@ An episode depends only on the seed and its number, so any worker can run any of
 short is taken up again by replaying its scores.
 """
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -79,3 +80,11 @@ def take_turn(
         if episode.tally.counterexample is not None or 2 * time.monotonic() - began > deadline:
             break
     return touched
+
+
+def brief_search(claim: Claim, seed: int, trials: int, seconds: float) -> tuple[Tally, dict[str, Any]]:
+    """A search of one turn. Returns its totals, and the values of the draws of any counterexample."""
+    planned = [Episode(number) for number in range(math.ceil(trials / _LENGTH))]
+    episodes = take_turn(claim, planned, seed, trials, seconds)
+    tally = Tally.of(episode.tally for episode in episodes)
+    return tally, episodes[-1].last_values(claim, seed) if tally.counterexample else {}

@@ -151,7 +151,7 @@ def falsify(
 
 def _shrunk(claim: Claim, episode: Episode, seed: int, seconds: float) -> Counterexample | None:
     found = episode.tally.counterexample
-    return found and shrink.shrink(claim, episode.last_values(claim, seed), found, shrink.TRIALS, seconds)
+    return found and shrink.shrink(claim, episode.last_values(claim, seed), found, seconds)
 
 
 def _hopeless(total: Tally) -> bool:

@@ -23,7 +23,7 @@ from lpmdp.instances.cases import Case, NotApplicable
 from lpmdp.instances.record import Draws, values_of
 from lpmdp.instances.sources import Seeded
 
-TRIALS = 1500
+_TRIALS = 1500
 _CLEAR = 0.02  # a relative violation that a reader can confirm with three digits
 _EXACT_COST = 8  # trials that one exact run counts as
 
@@ -39,11 +39,16 @@ def counterexample_from(
     draws = Draws(Seeded(0), given)
     case = claim.family.build(draws)
     found = confirm(claim, case, judge(claim, case)).counterexample
-    return found and shrink(claim, values_of(draws.made), found, TRIALS, seconds)
+    return found and shrink(claim, values_of(draws.made), found, seconds)
 
 
 def shrink(
-    claim: Claim, given: dict[str, Any], found: Counterexample, trials: int, seconds: float = math.inf
+    claim: Claim,
+    given: dict[str, Any],
+    found: Counterexample,
+    seconds: float = math.inf,
+    *,
+    trials: int = _TRIALS,
 ) -> Counterexample:
     """The simplest instance reached that passes the check which ``found`` passed.
 

@@ -1,6 +1,5 @@
 """Runs claims on their stored examples and on seeded instances of their families, or on a user's model."""
 
-import itertools
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +7,7 @@ from typing import Any
 
 from lpmdp.claims.confirmation.judge import set_aside
 from lpmdp.claims.running.workers import LONG_TIMEOUT, SHORT_TIMEOUT, Halt, Task, Workers
-from lpmdp.claims.search.episodes import Episode, take_turn
+from lpmdp.claims.search.episodes import brief_search
 from lpmdp.claims.search.replay import reproduces, retest
 from lpmdp.claims.search.result import Result
 from lpmdp.claims.search.shrink import shrink
@@ -149,9 +148,12 @@ def _count(claim: Claim, seed: int) -> int:
 
 def _run(claim: Claim, index: int, start: int, seed: int, stop: int | None) -> Tally:
     """Instances start … stop − 1, or with no ``stop`` a short search. Either ends at a counterexample."""
-    tally, given = _search(claim, seed) if stop is None else _sample(claim, seed, start, stop)
+    if stop is None:
+        tally, given = brief_search(claim, seed, _SEARCH_TRIALS * claim.instances, _SEARCH_SECONDS)
+    else:
+        tally, given = _sample(claim, seed, start, stop)
     if tally.counterexample and given and claim.family.model is None and claim.expected == Verdict.HELD:
-        tally.counterexample = shrink(claim, given, tally.counterexample, _SHRINKING)
+        tally.counterexample = shrink(claim, given, tally.counterexample, trials=_SHRINKING)
     return tally
 
 
@@ -171,11 +173,3 @@ def _sample(claim: Claim, seed: int, start: int, stop: int) -> tuple[Tally, dict
         if tally.draw_and_test(claim, draws, settle=claim.by_user).verdict == Verdict.REFUTED:
             return tally, values_of(draws.made)
     return tally, {}
-
-
-def _search(claim: Claim, seed: int) -> tuple[Tally, dict[str, Any]]:
-    trials = _SEARCH_TRIALS * claim.instances
-    within = itertools.takewhile(lambda one: one.allowed(trials), map(Episode, itertools.count()))
-    episodes = take_turn(claim, list(within), seed, trials, _SEARCH_SECONDS)
-    tally = Tally.of(episode.tally for episode in episodes)
-    return tally, episodes[-1].last_values(claim, seed) if tally.counterexample else {}

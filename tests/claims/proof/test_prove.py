@@ -3,6 +3,7 @@
 import _thread
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -149,6 +150,7 @@ def test_a_singular_system_is_not_assumed_away():
         (over()(lambda mdp, V: at_most(1 + V, np.exp(V))), "uses exp"),
         (over()(lambda mdp, V: at_most(float(V[0]), V)), "rounded to a float"),
         (over(families.qreps_problems())(lambda problem: at_most(0, 1)), "exp or log"),
+        (over(families.mdps(parameters={"seed": range(2**31)}))(lambda mdp, seed: at_most(0, 1)), "options"),
         (over(families.mdps(criterion="average"))(lambda mdp: at_most(0, 1)), "discount or a finite horizon"),
     ],
 )
@@ -166,6 +168,28 @@ def test_the_time_limit_stops_a_solver_and_an_endless_claim():
 
     for lemma in (lpmdp.catalogue()["model.simulation"], over()(endless)):
         assert "the time ran out" in prove(lemma, states=4, seconds=1).reason
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="there is no timer to interrupt with")
+def test_the_time_limit_stops_a_slow_method_and_a_slow_confirmation(monkeypatch):
+    def slow_in_floats(mdp, V):
+        time.sleep(60 * (V.dtype == float))
+        return at_most(V, 0)
+
+    assert "the time ran out" in prove(over()(slow_in_floats), seconds=1).reason
+    monkeypatch.setattr("lpmdp.claims.proof.methods.METHODS", [lambda obligation, seconds: time.sleep(60)])
+    assert "the time ran out" in prove(greedy_loses_little, seconds=1).reason
+
+
+def test_a_model_near_a_deterministic_one_may_lie_at_any_smaller_distance():
+    nearby = {"other": draws.nearby_model(0.25, same_rewards=True)}
+
+    @over(families.mdps(deterministic=True, parameters=nearby))
+    def all_or_nothing(mdp, other):
+        distance = q.total_variation(mdp.transitions, other.transitions)
+        return equal(distance * (distance - 0.25), 0)
+
+    assert prove(all_or_nothing, actions=1).verdict == "refuted"
 
 
 def test_ctrl_c_stops_a_proof(request):
