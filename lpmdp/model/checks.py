@@ -37,6 +37,11 @@ def quoted(text: str) -> str:
     return "".join(map(_escaped, json.dumps(text, ensure_ascii=False)))
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 state" or "1,000 states"."""
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
 def check_size(n_states: int, n_actions: int, n_entries: int = 0) -> None:
     """Refuse a model past the limits, before memory is taken for it."""
     if n_states < 1 or n_actions < 1:

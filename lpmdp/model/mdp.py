@@ -218,7 +218,8 @@ class MDP(Dynamics):
         return display.pair_table(repr(self), self, display.model_columns(self, self.costs), self.notes)
 
     def __repr__(self) -> str:
-        sizes = f"{self.n_states:,} states, {self.n_actions:,} actions, {self.n_pairs:,} pairs"
+        counts = {"state": self.n_states, "action": self.n_actions, "pair": self.n_pairs}
+        sizes = ", ".join(checks.counted(count, noun) for noun, count in counts.items())
         return f"MDP({sizes}, {self.flow.description})"
 
 

@@ -128,8 +128,10 @@ class Problem(Frozen):
         parts += [
             f"{name}={rate:.6g}" for name, rate in self._arguments().items() if name in ("eta", "alpha")
         ]
-        parts.append("tabular" if self.features is None else f"{self.features.shape[1]} features")
-        parts += [f"{len(self.budgets)} constraints"] if self.constraints else []
+        parts.append(
+            "tabular" if self.features is None else checks.counted(self.features.shape[1], "feature")
+        )
+        parts += [checks.counted(len(self.budgets), "constraint")] if self.constraints else []
         return f"{type(self).__name__}({', '.join(parts)})"
 
 

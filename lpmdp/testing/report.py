@@ -11,6 +11,7 @@ import numpy as np
 
 from lpmdp.formats.numbers import finite_or_none
 from lpmdp.instances.cases import subject_of
+from lpmdp.model.checks import counted
 from lpmdp.testing.contract import Instance
 from lpmdp.testing.findings import Fault
 from lpmdp.testing.limitations import Advice
@@ -87,7 +88,7 @@ class CheckResult:
     @property
     def note(self) -> str:
         if not self.failures:
-            count = f"{self.instances} instance{'s' * (self.instances != 1)}" if self.instances else ""
+            count = counted(self.instances, "instance") if self.instances else ""
             return "; ".join(filter(None, (count, self.reason)))
         notes = (
             f"{failure.kind} ({failure.subject})" + f", as in {failure.check}" * (failure.check != self.name)
@@ -144,6 +145,10 @@ class Report:
             return list(filter(None, [table, *map(str, failures)]))
         shown = 1 if self.advice else _SHOWN
         others = [f"Also {x.title}: {x.message.splitlines()[-1].strip()}" for x in failures[shown:]]
+        if (failed := sum(result.status is Status.FAILED for result in self.results)) > len(failures):
+            others.append(
+                f"All {failed} failed checks come down to the above. The verbose report lists them."
+            )
         untested: dict[str, list[str]] = {}
         for result in (result for result in self.results if result.reason):
             label = "Skipped" if result.status is Status.SKIPPED else "Partly skipped"

@@ -1,9 +1,11 @@
 """Runs checks on one solver, and shrinks each distinct failure once."""
 
 import re
+import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 from lpmdp.claims.storage.code import python_code
 from lpmdp.errors import LpmdpError
@@ -132,6 +134,14 @@ class Runner:
         name = name if name.isidentifier() else "solver"
         only, arguments = re.sub(r"^correct\..*", "correct.*", check.name), self.session.contract.arguments()
         return (
-            f"{python_code(instance, 'instance').rstrip()}\n"
+            self._import(name) + f"{python_code(instance, 'instance').rstrip()}\n"
             f"print(lpmdp.testing.check_solver({name}, {arguments}, on=[instance], only={only!r}))"
         )
+
+    def _import(self, name: str) -> str:
+        """The line that imports the solver, if its file is in the current folder and is not the script."""
+        module = sys.modules.get(getattr(self.session.solver, "__module__", ""))
+        if module is None or module.__name__ == "__main__" or not hasattr(module, name):
+            return ""
+        file = Path(getattr(module, "__file__", None) or "")
+        return f"from {file.stem} import {name}\n" * (file.parent == Path.cwd() and file.stem.isidentifier())

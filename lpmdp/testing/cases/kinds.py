@@ -173,7 +173,11 @@ def _relaxed(contract: Contract, plain: Preset) -> Iterator[Kind]:
     """Problems with budgets or features. Under total reward, losses alone keep a relaxed LP bounded."""
     if contract.evaluates:
         return
-    absent = "" if contract.takes_problems else "the solver takes a model; declare solves=lpmdp.LP"
+    absent = (
+        ""
+        if contract.takes_problems
+        else "only for a solver that is declared to solve an LP or another problem"
+    )
     features = absent or contract.refusal("features")
     budgets = (
         absent or contract.refusal("constraints") or "constraints do not enter a loss" * contract.takes_theta
