@@ -91,11 +91,6 @@ def each(function: Callable[..., Any], *arrays: Any) -> Any:
     return wrapped(np.frompyfunc(function, len(arrays), 1)(*map(objects, arrays)))
 
 
-def approximately(given: Any) -> Any:
-    """Floats near exact numbers, for a first guess or a message. No enclosure may rest on them."""
-    return np.array(each(reals.approximate, given), float)
-
-
 def nonzero(given: Any) -> Any:
     """False only at the constant 0. Unlike ``!= 0`` it decides nothing."""
     return ~np.array(each(lambda x: x.is_zero, given), bool)

@@ -54,9 +54,8 @@ def solve(matrix: Any, right: Any) -> Any:
     spend(matrix.size * (len(right) + columns.shape[1]) / _FLINT_SPEED)
     A, b = converted
     try:  # elimination, unlike preconditioning, keeps zeros exact and tiny masses accurate
-        return _from_flint(A.solve(b, algorithm="lu") if type(A) is arb_mat else A.solve(b)).reshape(
-            right.shape
-        )
+        solution = A.solve(b, algorithm="lu") if type(A) is arb_mat else A.solve(b)
+        return _from_flint(solution).reshape(right.shape)
     except ZeroDivisionError:
         if type(A) is arb_mat:
             stop(Undecided("a matrix is too close to a singular one"))

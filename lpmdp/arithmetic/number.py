@@ -11,34 +11,14 @@ import numpy as np
 
 from lpmdp.arithmetic.obstacles import NotRunnable, stop
 
+Enclosure = tuple[Fraction | float, Fraction | float]  # an end is a float only where it is infinite
+
 # What a NumPy scalar offers, and a number borrows from an array without axes.
-_SCALAR_ATTRIBUTES = frozenset(
-    [
-        "T",
-        "all",
-        "any",
-        "astype",
-        "clip",
-        "copy",
-        "dtype",
-        "flatten",
-        "item",
-        "max",
-        "mean",
-        "min",
-        "ndim",
-        "prod",
-        "ravel",
-        "real",
-        "reshape",
-        "round",
-        "shape",
-        "size",
-        "squeeze",
-        "sum",
-        "tolist",
-    ]
-)
+_SCALAR_ATTRIBUTES = {
+    *("T", "dtype", "ndim", "real", "shape", "size"),
+    *("all", "any", "clip", "max", "mean", "min", "prod", "round", "sum"),
+    *("astype", "copy", "flatten", "item", "ravel", "reshape", "squeeze", "tolist"),
+}
 
 
 class Number(numbers.Number):

@@ -13,10 +13,8 @@ import numpy as np
 from flint import arb, ctx, fmpq
 
 from lpmdp.arithmetic.constants import simple_fraction
-from lpmdp.arithmetic.number import Number
+from lpmdp.arithmetic.number import Enclosure, Number
 from lpmdp.arithmetic.obstacles import Undecided, spend, stop
-
-Enclosure = tuple[Fraction | float, Fraction | float]  # an end is a float only where it is infinite
 
 _LONGEST = 96  # a rational with more bits than this many times the precision becomes a ball
 _ROUNDED = 2.0**-44  # the error allowed for in a float that is no simple fraction, as a share of max(|x|, 1)

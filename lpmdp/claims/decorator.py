@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from lpmdp.arithmetic.number import Enclosure
 from lpmdp.claims.search.result import Result
 from lpmdp.claims.search.verify import verify_claim
-from lpmdp.claims.statements.claim import Claim, Enclosure, Sides
+from lpmdp.claims.statements.claim import Claim, Sides
 from lpmdp.claims.statements.verdict import Verdict
 from lpmdp.errors import InvalidProblem
 from lpmdp.instances.bounds import checked_range

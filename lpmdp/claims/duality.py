@@ -61,7 +61,7 @@ def duality(
     def duality(instance: Any, **parameters: Any) -> Iterator[Relation]:
         if isinstance(instance, Problem):
             raise InvalidProblem("duality takes a family of models, such as lpmdp.families.mdps().")
-        given = (None if f is None else _bound(f, instance, parameters) for f in (primal, dual, solution))
+        given = (None if f is None else _applied(f, instance, parameters) for f in (primal, dual, solution))
         return _where_defined(model_of(instance), *given)
 
     duality.__module__ = getattr(dual, "__module__", None) or "__main__"
@@ -73,7 +73,8 @@ def duality(
     return claim(id, over=over, **defaults | options)(duality)
 
 
-def _bound(function: Callable[..., Any], instance: Any, parameters: dict[str, Any]) -> Callable[[Any], Any]:
+def _applied(function: Callable[..., Any], instance: Any, parameters: dict[str, Any]) -> Callable[[Any], Any]:
+    """A user's function of μ or V alone, given the instance and the parameters that it names."""
     taken = inspect.signature(function).parameters
     takes_any = any(one.kind is one.VAR_KEYWORD for one in taken.values())
     named = {name: value for name, value in parameters.items() if takes_any or name in list(taken)[2:]}

@@ -102,7 +102,7 @@ def as_parameter(given: Any, name: str) -> Parameter:
     if callable(given):
         raise InvalidProblem(f"{name} is a function. Call it, with brackets, as in draws.values().")
     if not isinstance(given, range | list):
-        return parameters.Number(*checked_range(given, name))
+        return parameters.Scalar(*checked_range(given, name))
     if not given or not all(isinstance(x, str | int | float | None) for x in given[:1000]):
         raise InvalidProblem(f"{name} needs options that are numbers or text.")
     return parameters.Choice(given)

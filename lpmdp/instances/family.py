@@ -68,8 +68,7 @@ class Family:
     def __repr__(self) -> str:
         bounds = self.bounds
         sizes = f"at most {bounds.max_states} states and {bounds.max_actions} actions"
-        criterion = [" or ".join(_CRITERIA.get(x, f"{x} reward") for x in bounds.criteria)] * (
-            bounds.criteria != ("discounted",)
-        )
-        where = sizes if self.model is None else f"on {self.model!r}"
-        return ", ".join([self.name, where, *criterion, *bounds.assumptions.values()])
+        parts = [self.name, sizes if self.model is None else f"on {self.model!r}"]
+        if bounds.criteria != ("discounted",):
+            parts.append(" or ".join(_CRITERIA.get(x, f"{x} reward") for x in bounds.criteria))
+        return ", ".join([*parts, *bounds.assumptions.values()])

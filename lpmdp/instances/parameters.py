@@ -54,7 +54,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Number(Parameter):
+class Scalar(Parameter):
     """A real number in [low, high]."""
 
     low: float
@@ -106,11 +106,8 @@ class Table(Parameter):
         return int(math.isinf(self.high - self.low))
 
     def draw(self, context: Context, name: str) -> Floats:
-        draws, mdp, axes = (
-            context.draws,
-            context.mdp,
-            (*context.leading, *models.step_axes(context.mdp), *self.axes),
-        )
+        draws, mdp = context.draws, context.mdp
+        axes = (*context.leading, *models.step_axes(mdp), *self.axes)
         if math.isfinite(self.high - self.low):
             table = draws.table(name, axes, self.low, self.high)
         else:
@@ -202,9 +199,8 @@ class SecondModel(Parameter):
                 P = (1 - share) * P + share * _other_transitions(context, stage, f"{name} transitions")
             if not self.same_rewards:
                 low, high = bounds.rewards or (-scale, scale)
-                other = (1.0 if bounds.rewards else scale) * draws.table(
-                    f"{name} rewards", PAIR, *bounds.rewards or (-1, 1)
-                )[mdp.available]
+                table = draws.table(f"{name} rewards", PAIR, *bounds.rewards or (-1, 1))
+                other = (1.0 if bounds.rewards else scale) * table[mdp.available]
                 r = _with_finite_values(mdp, np.clip((1 - share) * r + share * other, low, high))
             moves = P.tocoo()
             return Entries(

@@ -50,10 +50,9 @@ def transition_matrix(mdp: MDP, policy: ArrayLike) -> Any:
     return np.einsum("...xa,...xay->...xy", policy_table(mdp, policy), mdp.to_arrays()[0])
 
 
-def checked_shape(given: Any, name: str, *shapes: tuple[int, ...]) -> Any:
-    """``given`` as an array, if it has one of the shapes."""
+def checked_shape(given: Any, name: str, shape: tuple[int, ...]) -> Any:
+    """``given`` as an array, if it has the shape."""
     array = np.asanyarray(given)
-    if array.shape not in shapes:
-        wanted = " or ".join(map(str, dict.fromkeys(shapes)))
-        raise InvalidProblem(f"{name} has shape {array.shape}. For this model it must be {wanted}.")
+    if array.shape != shape:
+        raise InvalidProblem(f"{name} has shape {array.shape}. For this model it must be {shape}.")
     return array

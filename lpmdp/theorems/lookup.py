@@ -2,7 +2,6 @@
 
 import difflib
 import fnmatch
-import functools
 import shlex
 from collections.abc import Iterable
 from dataclasses import replace
@@ -84,7 +83,8 @@ def replay(path: PathLike, claim: Claim | None = None, *, isolate: bool = False)
             f"If you trust it, add --claim {printable(address)}, or in Python pass claim=."
         )
     if claim.id == found.claim:
-        known = (*claim.family.bounds.assumptions, *claim.assumes)
-        claim = functools.reduce(Claim.without, (name for name in found.dropped if name in known), claim)
+        for name in found.dropped:
+            if name in claim.assumption_names:
+                claim = claim.without(name)
     with Workers(1, isolate=isolate, patience=LONG_TIMEOUT) as workers:
         return Tally.of([workers.call(retest, claim, found.case)]).result(claim, 0)

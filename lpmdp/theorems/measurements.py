@@ -53,9 +53,8 @@ def _verdict(record: Record) -> str:
     if not runs or verdicts == ["refuted"]:
         return "".join(verdicts) + ", certified" * any(run.get("certified", False) for run in runs)
     trials, inconclusive = (sum(run[count] for run in runs) for count in ("trials", "inconclusive"))
-    return f"{' or '.join(verdicts)}, {trials:,} trials" + f" ({inconclusive:,} inconclusive)" * bool(
-        inconclusive
-    )
+    text = f"{' or '.join(verdicts)}, {trials:,} trials"
+    return f"{text} ({inconclusive:,} inconclusive)" if inconclusive else text
 
 
 def _constant(claim: Claim, record: Record) -> str:

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from scipy import special
 
-from lpmdp.arithmetic.arrays import approximately, exact
+from lpmdp.arithmetic.arrays import exact
 from lpmdp.arithmetic.functions import FUNCTIONS
 from lpmdp.arithmetic.obstacles import NotRunnable, Undecided, recording
 from lpmdp.arithmetic.precision import working_precision
 from lpmdp.arithmetic.reals import real
+from lpmdp.claims.exact.generic import floats
 
 X = np.array([[0.5, -1.25, 2], [0.75, 0, -3], [1, 4, 0.125]])
 
@@ -65,14 +66,14 @@ EXPRESSIONS = [
 @pytest.mark.parametrize("expression", EXPRESSIONS)
 def test_exact_numbers_agree_with_floats(expression):
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose(approximately(expression(exact(X))), expression(X), atol=1e-12)
+        np.testing.assert_allclose(floats(expression(exact(X))), expression(X), atol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["logsumexp", "softmax", "log_softmax"])
 def test_scipy_functions_take_a_mask_of_minus_infinity(name):
     masked = np.where(X > 0, X, -np.inf)
     found = FUNCTIONS[f"scipy.special.{name}"](masked, axis=1)
-    np.testing.assert_allclose(approximately(found), getattr(special, name)(masked, axis=1), atol=1e-14)
+    np.testing.assert_allclose(floats(found), getattr(special, name)(masked, axis=1), atol=1e-14)
 
 
 @pytest.mark.parametrize("text", ["2/3", "0.1", "1e-300", "-22/7", "1/99991", "0.999", "123456.789"])

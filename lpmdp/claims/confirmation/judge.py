@@ -41,9 +41,7 @@ def set_aside(reason: str) -> Trial:
 
 
 def _judge(claim: Claim, case: Case, warned: list[Warning | str]) -> Trial:
-    for name, test in claim.assumes.items():
-        if not test(case.instance):
-            raise NotApplicable(f"needs {name}")
+    claim.check_assumes(case.instance)
     with watching() as solutions:  # each relation is judged by the solves that came before it
         found = [
             (relation, max(map(tolerances.accuracy_of, solutions), default=Accuracy.ROUNDING))

@@ -76,6 +76,11 @@ class GenericFlow(Generic):
     def inflow(self, mu: Any) -> Any:
         return self.arrivals(mu) + self.source
 
+    def policy_of(self, mu: Any, elsewhere: Any) -> Any:
+        """π_μ by pair, and the policy ``elsewhere`` in the states that have no mass."""
+        masses = self.outflow(mu)[self.pair_state]
+        return np.where(nonzero(masses), mu / masses, elsewhere)
+
     def backup(self, values: Any, rewards: Any = None) -> Any:
         return (self.rewards if rewards is None else rewards) + self.ahead(values)
 
@@ -95,9 +100,8 @@ class GenericFlow(Generic):
         return np.linalg.solve(matrix, right)
 
     def evaluate(self, pi: Any, rewards: Any = None) -> Any:
-        return self._solve(
-            self._system(pi), self.outflow(pi * (self.rewards if rewards is None else rewards))
-        )
+        paid = self.rewards if rewards is None else rewards
+        return self._solve(self._system(pi), self.outflow(pi * paid))
 
     def occupancy(self, pi: Any) -> Any:
         """d^π by pair."""

@@ -60,9 +60,9 @@ def is_rational(*arrays: Any) -> bool:
     return all(type(x) is Real and x.is_rational for given in arrays for x in objects(given).flat)
 
 
-def floats(given: Any, for_symbols: float = 0.5) -> Any:
-    """The floats of a shadow."""
-    return np.array(each(lambda x: approximate(x) if type(x) is Real else for_symbols, given), float)
+def floats(given: Any) -> Any:
+    """Floats near exact numbers, with 1/2 for a symbol. No enclosure may rest on them."""
+    return np.array(each(lambda x: approximate(x) if type(x) is Real else 0.5, given), float)
 
 
 def fractions(given: Any) -> Any:

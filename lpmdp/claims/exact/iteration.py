@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from lpmdp.arithmetic.arrays import nonzero
 from lpmdp.arithmetic.obstacles import NotRunnable, stop
 from lpmdp.claims.exact import losses
 from lpmdp.claims.exact.generic import WithMasses
 from lpmdp.claims.exact.linear import Optimal, Vertex
 from lpmdp.claims.exact.problems import GenericLP, GenericProblem, GenericRegularised
-from lpmdp.claims.exact.regularised import Regularised, minimise
+from lpmdp.claims.exact.regularised import RegularisedSolution, minimise
 from lpmdp.claims.exact.solutions import GenericSolution
 from lpmdp.solvers import dynamic
 
@@ -25,7 +24,7 @@ def solve(problem: GenericProblem, method: str = "auto", *, tolerance: Any = Non
     if method not in dynamic.METHODS or tolerance is not None:
         stop(NotRunnable("a solve through CVXPY, or to a stated tolerance, has no exact form"))
     if isinstance(problem, GenericRegularised):
-        return Regularised(problem)
+        return RegularisedSolution(problem)
     return Optimal(problem) if problem.is_plain else Vertex(problem)
 
 
@@ -72,12 +71,11 @@ class GenericStep(WithMasses):
         self._point = logistic_bellman_error(problem, theta)
         self.pi, self.mu = self._point.pi, self._point.mu
         if not problem.q_form:
-            masses = self.flow.outflow(self.mu)[self.flow.pair_state]
-            self.pi = np.where(nonzero(masses), self.mu / masses, problem.pi_ref)
+            self.pi = self.flow.policy_of(self.mu, problem.pi_ref)
 
     @cached_property
     def solution(self) -> Any:
-        return Regularised(self.problem)
+        return RegularisedSolution(self.problem)
 
     @cached_property
     def _optimum(self) -> Any:
@@ -125,11 +123,8 @@ class GenericStep(WithMasses):
         bound = special.rel_entr(best, problem.mu_ref / problem.mu_ref.sum()).sum() / problem.eta
         if not problem.q_form:
             return bound
-        return (
-            bound
-            + special.rel_entr(best, flow.outflow(best)[flow.pair_state] * problem.pi_ref).sum()
-            / problem.alpha
-        )
+        with_reference_policy = flow.outflow(best)[flow.pair_state] * problem.pi_ref
+        return bound + special.rel_entr(best, with_reference_policy).sum() / problem.alpha
 
     @cached_property
     def error(self) -> Any:
@@ -149,9 +144,8 @@ class GenericStep(WithMasses):
         if self.flow.has_gain:
             stop(NotRunnable("the regret bound under average reward has no exact form"))
         rate = self.problem.alpha if self.problem.q_form else self.problem.eta
-        return self.error + np.ptp(self.flow.rewards) * self.flow.effective_horizon * np.sqrt(
-            rate * self.error / 2
-        )
+        value_span = np.ptp(self.flow.rewards) * self.flow.effective_horizon
+        return self.error + value_span * np.sqrt(rate * self.error / 2)
 
     @property
     def sharp_bound(self) -> Any:

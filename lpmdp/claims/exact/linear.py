@@ -136,11 +136,8 @@ class Vertex(GenericSolution):
         flow, basis, k = self.flow, problem.basis, len(problem.budgets)
         several = flow.has_gain and basis is None and graphs.end_components(problem.mdp.shadow)[0].max() > 0
         if not flow.is_distribution or several:
-            stop(
-                NotRunnable(
-                    "features and budgets are exact only under a discount, or with one class of states"
-                )
-            )
+            reason = "features and budgets are exact only under a discount, or with one class of states"
+            stop(NotRunnable(reason))
         n, S = flow.n_pairs, flow.n_states
         mirrored = problem.q_form and basis is not None  # so that the variables are μ and d
         if mirrored:
@@ -172,5 +169,4 @@ class Vertex(GenericSolution):
 
     @cached_property
     def pi(self) -> Any:
-        masses = self.flow.outflow(self.d)[self.flow.pair_state]
-        return np.where(nonzero(masses), self.d / masses, greedy(self.flow, self.pair_q))
+        return self.flow.policy_of(self.d, greedy(self.flow, self.pair_q))

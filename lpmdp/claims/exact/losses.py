@@ -135,10 +135,8 @@ class GenericSquaredLoss(Generic):
 
     def __init__(self, terms: GenericTerms, theta: Any) -> None:
         self.terms, self.theta, self.q = terms, theta, terms.features @ theta
-        self.values, self.weights = (
-            np.maximum.reduceat(self.q, terms.starts),
-            terms.weights / terms.weights.sum(),
-        )
+        self.values = np.maximum.reduceat(self.q, terms.starts)
+        self.weights = terms.weights / terms.weights.sum()
         self.errors = terms.rewards + terms.moves @ self.values - self.q[terms.taken]
         if not nonzero(terms.source).any():  # under average reward the mean error is the gain
             self.errors = self.errors - self.weights @ self.errors
@@ -151,9 +149,7 @@ def at_theta(loss: Callable[..., Any], terms: Callable[..., GenericTerms]) -> Ca
     def evaluate(problem: GenericRegularised, theta: Any) -> Any:
         weights = array(theta)
         size = len(checked_theta(problem.shadow, floats(weights)))
-        return loss(
-            terms(problem),
-            weights.ravel()[problem.mdp.available.ravel()] if weights.size > size else weights.ravel(),
-        )
+        vector = weights.ravel()
+        return loss(terms(problem), vector[problem.mdp.available.ravel()] if vector.size > size else vector)
 
     return evaluate

@@ -72,12 +72,11 @@ def _directions(terms: GenericTerms, near: GenericLoss) -> tuple[list[int], Any]
     Along those, Q moves alike in all the choices of a state, and Δ alike in all the terms.
     """
     Phi, used = terms.features, nonzero(terms.weights)
-    first = Phi[
-        [
-            start + np.argmax(terms.offered[start:] & (terms.owners[start:] == x))
-            for x, start in enumerate(terms.starts)
-        ]
+    first_offered = [
+        start + np.argmax(terms.offered[start:] & (terms.owners[start:] == x))
+        for x, start in enumerate(terms.starts)
     ]
+    first = Phi[first_offered]
     slopes = terms.slopes(first)[used]
     rows = np.vstack([slopes - slopes[0], (Phi - first[terms.owners])[terms.offered]])
     # The weights that carry most mass come last, and so are the ones that stay fixed.
@@ -113,7 +112,9 @@ def _minimiser(terms: GenericTerms, theta: Any) -> Any:
     return theta + image
 
 
-class Regularised(GenericSolution):
+class RegularisedSolution(GenericSolution):
+    """The solution of REPS or Q-REPS. A float solve gives the first guess, and says which budgets bind."""
+
     def __init__(self, problem: GenericRegularised) -> None:
         super().__init__(problem)
         terms, flow = exact_terms(problem), self.flow
@@ -148,9 +149,8 @@ class Regularised(GenericSolution):
         if visited.all():
             return self.d / masses
         logs = self._near.log_policy
-        free = np.exp(
-            data(logs) + each(widened, 0, data(_OPEN * (1 + np.abs(np.nan_to_num(logs, neginf=0)))))
-        )
+        radii = data(_OPEN * (1 + np.abs(np.nan_to_num(logs, neginf=0))))
+        free = np.exp(data(logs) + each(widened, 0, radii))
         return np.where(visited, self.d / masses, free / self.flow.outflow(free)[self.flow.pair_state])
 
     @cached_property

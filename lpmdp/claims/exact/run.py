@@ -2,7 +2,6 @@
 
 import math
 import traceback
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -10,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from lpmdp.arithmetic.arrays import objects
+from lpmdp.arithmetic.number import Enclosure
 from lpmdp.arithmetic.obstacles import Obstacle, Undecided, recording
 from lpmdp.arithmetic.precision import working_precision
-from lpmdp.arithmetic.reals import Enclosure, approximate
+from lpmdp.arithmetic.reals import approximate
 from lpmdp.claims.exact.reading import read
 from lpmdp.claims.exact.rebinding import Rebinder, left_the_copy, place_of
 from lpmdp.claims.exact.relations import GenericRelation, excess
-from lpmdp.claims.statements.claim import Claim
+from lpmdp.claims.statements.claim import Claim, several
 from lpmdp.errors import LpmdpError, TooLarge, UnsupportedChain
 from lpmdp.instances.cases import Case, NotApplicable, model_of
 
@@ -55,10 +55,8 @@ def run_exactly(claim: Claim, case: Case) -> ExactRun:
     for bits in PRECISIONS:
         with working_precision(bits), np.errstate(all="ignore"), recording(work) as ledger:
             try:
-                instance, parameters = (
-                    read(case.instance),
-                    {name: read(x) for name, x in case.parameters.items()},
-                )
+                instance = read(case.instance)
+                parameters = {name: read(x) for name, x in case.parameters.items()}
                 found = generic_relations(claim, Case(instance, parameters))
                 run, may_improve = _compared(found, max(1.0, model_of(case.instance).reward_scale))
             except Exception as error:
@@ -77,11 +75,8 @@ def run_exactly(claim: Claim, case: Case) -> ExactRun:
 def generic_relations(claim: Claim, case: Case) -> list[GenericRelation]:
     """The claim's relations on an instance in rationals, balls or symbols."""
     copy = Rebinder(claim.module.partition(".")[0]).translate(claim)
-    for name, test in copy.assumes.items():
-        if not test(case.instance):
-            raise NotApplicable(f"needs {name}")
-    given = copy.function(case.instance, **case.parameters)
-    found = list(given) if isinstance(given, Iterable) else [given]
+    copy.check_assumes(case.instance)
+    found = list(several(copy.function(case.instance, **case.parameters)))
     if not all(isinstance(relation, GenericRelation) for relation in found):
         raise TypeError("a relation was made in floats")
     return found

@@ -28,18 +28,18 @@ def vanish(system: System, polynomials: Sequence[Any], deadline: float) -> bool:
     targets = [polynomial.compose(*generators, ctx=ring) for polynomial in polynomials]
     for unknowns, given in reversed(system.linear_systems):
         equations = [equation.compose(*generators, ctx=ring) for equation in given]
-        spare = ring.constant(
-            1
-        )  # the last pivot, which divides the next step's results, as in Bareiss's method
+        # As in Bareiss's method, the last pivot divides the next step's results.
+        divisor = ring.constant(1)
         for unknown in unknowns:
             pivot = min((one for one in equations if one.degrees()[unknown] > 0), key=len, default=None)
             others = [one for one in equations if one is not pivot]
             if pivot is None or any(_work(unknown, pivot, one) > _MAX_WORK for one in (*others, *targets)):
                 return False
             equations, targets = (
-                [_without(unknown, pivot, one, spare, deadline) for one in part] for part in (others, targets)
+                [_without(unknown, pivot, one, divisor, deadline) for one in part]
+                for part in (others, targets)
             )
-            spare = pivot.derivative(unknown)
+            divisor = pivot.derivative(unknown)
     return not any(targets)
 
 
@@ -47,11 +47,11 @@ def _work(unknown: int, pivot: Any, polynomial: Any) -> float:
     return len(polynomial) * len(pivot) ** int(polynomial.degrees()[unknown]) if polynomial else 0
 
 
-def _without(unknown: int, pivot: Any, polynomial: Any, spare: Any, deadline: float) -> Any:
+def _without(unknown: int, pivot: Any, polynomial: Any, divisor: Any, deadline: float) -> Any:
     if time.monotonic() > deadline:
         raise TimeoutError
     if polynomial.degrees()[unknown] <= 0:
         return polynomial
     eliminated = pivot.resultant(polynomial, unknown)
-    quotient, remainder = divmod(eliminated, spare)
+    quotient, remainder = divmod(eliminated, divisor)
     return eliminated if remainder else quotient

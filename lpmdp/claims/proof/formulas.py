@@ -80,13 +80,14 @@ def call(function: str, arguments: list[str]) -> str:
 
 
 def comparison(terms: Terms, sense: Sense, name: Callable[[Monomial], str]) -> str:
-    parts = [
-        call(
-            "*",
-            [_number(coefficient)] * (coefficient != 1 or not monomial) + [name(monomial)] * bool(monomial),
-        )
-        for monomial, coefficient in terms.items()
-    ]
+    parts = []
+    for monomial, coefficient in terms.items():
+        if not monomial:
+            parts.append(_number(coefficient))
+        else:
+            parts.append(
+                name(monomial) if coefficient == 1 else f"(* {_number(coefficient)} {name(monomial)})"
+            )
     return f"({sense} {call('+', parts or ['0'])} 0)"
 
 

@@ -43,11 +43,8 @@ class Symbolic:
         if not (
             isinstance(instance, MDP | PolicyPoint) or (plain and not sample.made["kind of features"].high)
         ):
-            stop(
-                NotRunnable(
-                    "proofs cover models, policies and plain LPs, but no features, budgets, exp or log"
-                )
-            )
+            reason = "proofs cover models, policies and plain LPs, but no features, budgets, exp or log"
+            stop(NotRunnable(reason))
         if self.family.model is not None or set(self.bounds.criteria) - {Discounted.name, Horizon.name}:
             stop(NotRunnable("proofs cover whole families, under a discount or a finite horizon"))
         self.mdp = mdp = self._model()
@@ -66,6 +63,10 @@ class Symbolic:
         if len(options) > _MAX_OPTIONS:
             stop(NotRunnable(f"the {name} has {len(options):,} options, and a proof takes them one by one"))
         return self.system.branch.choose(name, lambda: options)
+
+    def _option(self, name: str, options: Sequence[Any]) -> Any:
+        """One of the options. The family's draw is its index."""
+        return options[self._draw(name, self._choose(name, range(len(options))))]
 
     def _draw(self, name: str, value: Any) -> Any:
         self.draws[name] = value
@@ -87,22 +88,15 @@ class Symbolic:
         """A number within [0, 1]. Its distance from 1 is an unknown too, for proofs to multiply by."""
         if low == high:
             return data(low)
-        system, (x, rest) = (
-            self.system,
-            self.system.new(name.removeprefix("parameter "), (2,), ">=", simplex=True),
-        )
+        system = self.system
+        x, rest = system.new(name.removeprefix("parameter "), (2,), ">=", simplex=True)
         for unknown, is_positive in ((x, low > 0), (rest, high < 1 or below_one)):
             index = system.index(unknown)
             system.unknowns[index] = system.unknowns[index]._replace(
                 sense=">" if is_positive else ">=", is_complement=unknown is rest
             )
-        system.define(
-            x,
-            [
-                (system.atom(gap, ">="),)
-                for gap in [x - data(low)] * (low > 0) + [data(high) - x] * (high < 1)
-            ],
-        )
+        gaps = [x - data(low)] * (low > 0) + [data(high) - x] * (high < 1)
+        system.define(x, [(system.atom(gap, ">="),) for gap in gaps])
         return x
 
     def _rows(self, name: str, allowed: Any, positive: bool = False, deterministic: bool = False) -> Any:
@@ -126,9 +120,7 @@ class Symbolic:
             patterns = [row for row in itertools.product((True, False), repeat=A) if any(row)]
             self.available = np.array([self._choose("available", patterns) for _ in range(S)])
         self._draw("unavailable", 1.0 * ~self.available)
-        criterion = bounds.criteria[
-            self._draw("criterion", self._choose("criterion", range(len(bounds.criteria))))
-        ]
+        criterion = self._option("criterion", bounds.criteria)
         options: dict[str, Any] = {"available": self.available}
         self.steps: tuple[int, ...] = ()
         if criterion == Horizon.name:
@@ -197,7 +189,7 @@ class Symbolic:
                     f"{name} length {len(leading)}", self._choose(name, range(shortest, longest + 1))
                 )
                 return self._parameter(item, name, (*leading, length))
-            case parameters.Number(low, high):
+            case parameters.Scalar(low, high):
                 is_share = not leading and 0 <= low <= high <= 1
                 return self._draw(
                     name,
@@ -209,13 +201,10 @@ class Symbolic:
                 self.draws[name], self.draws[f"size of {name}"] = table, 1.0
                 if math.isinf(high - low):
                     self.unbounded.append(name)
-                    self.draws[name] = (
-                        table - data(low)
-                        if low > -math.inf
-                        else data(high) - table
-                        if high < math.inf
-                        else table
-                    )
+                    if low > -math.inf:  # the family draws the distance from the finite end
+                        self.draws[name] = table - data(low)
+                    elif high < math.inf:
+                        self.draws[name] = data(high) - table
                 return table * self.available if len(axes) == 2 else table
             case parameters.Policy(positive, deterministic):
                 allowed = np.broadcast_to(self.available, (*leading, *self.steps, *self.shape))
@@ -226,7 +215,7 @@ class Symbolic:
             return tuple(self._parameter(kind, f"{name} {k}", leading[1:]) for k in range(leading[0]))
         match kind:
             case parameters.Choice(options):
-                option = options[self._draw(name, self._choose(name, range(len(options))))]
+                option = self._option(name, options)
                 return data(option) if isinstance(option, float) else option
             case parameters.Rate():
                 return self._draw(name, self.system.new(name.removeprefix("parameter "), sense=">"))
@@ -274,9 +263,8 @@ class Symbolic:
         for name in self.unbounded:
             given[name], given[f"size of {name}"] = given[name] / size, size / scale
         discount = min(max(self.bounds.max_discount, given.get("discount", 0)), math.nextafter(1, 0))
-        return replace(
-            self.family, bounds=replace(self.bounds, reward_scales=(size,), max_discount=discount)
-        ), given
+        bounds = replace(self.bounds, reward_scales=(size,), max_discount=discount)
+        return replace(self.family, bounds=bounds), given
 
 
 def _subsets(size: int) -> list[Any]:

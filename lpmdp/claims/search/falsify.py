@@ -36,11 +36,8 @@ class _Progress:
     begun: dict[int, Episode] = field(default_factory=dict)
 
     def record(self, episodes: list[Episode]) -> None:
-        begun, settled, total = (
-            self.begun | {one.number: one for one in episodes},
-            self.settled,
-            Tally.of([self.total]),
-        )
+        begun = self.begun | {one.number: one for one in episodes}
+        settled, total = self.settled, Tally.of([self.total])
         while (first := begun.get(settled)) and first.over(None) and first.tally.counterexample is None:
             total.add(begun.pop(settled).tally)
             settled += 1

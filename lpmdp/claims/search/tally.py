@@ -97,10 +97,8 @@ class Tally:
             self.pairs.append((trial.left, trial.right))
         if closeness > self.closeness:
             small = len(mdp.successors.states) <= _MAX_KEPT
-            self.closeness, self.tightest = (
-                closeness,
-                Tightest(*case, trial.left, trial.right) if small else None,
-            )
+            self.closeness = closeness
+            self.tightest = Tightest(*case, trial.left, trial.right) if small else None
 
     def add(self, later: "Tally") -> None:
         self.counts.update(later.counts)

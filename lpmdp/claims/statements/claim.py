@@ -8,14 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from lpmdp.arithmetic.number import Enclosure
 from lpmdp.claims.statements.relations import Relation
 from lpmdp.claims.statements.verdict import Verdict
 from lpmdp.errors import InvalidProblem
-from lpmdp.instances.cases import Case
+from lpmdp.instances.cases import Case, NotApplicable
 from lpmdp.instances.family import Family
 from lpmdp.model.mdp import MDP
 
-Enclosure = tuple[Fraction | float, Fraction | float]  # an end may be infinite
 Sides = Callable[..., Relation | Iterable[Relation]]
 
 
@@ -54,9 +54,14 @@ class Claim:
         """Otherwise it belongs to the catalogue, and is a test of lpmdp's own code as well."""
         return self.source == "user"
 
+    def check_assumes(self, instance: Any) -> None:
+        """Raises ``NotApplicable`` if the instance fails one of the tests in ``assumes``."""
+        for name, test in self.assumes.items():
+            if not test(instance):
+                raise NotApplicable(f"needs {name}")
+
     def each_relation(self, case: Case) -> Iterator[Relation]:
-        given = self.function(case.instance, **case.parameters)
-        for relation in given if isinstance(given, Iterable) else [given]:
+        for relation in several(self.function(case.instance, **case.parameters)):
             if not isinstance(relation, Relation):
                 raise InvalidProblem(
                     f"The claim returned a {type(relation).__name__}. It must return lpmdp.at_most(left, "
@@ -71,14 +76,18 @@ class Claim:
     def assumptions(self) -> list[str]:
         return [*self.family.bounds.assumptions.values(), *self.assumes]
 
+    @property
+    def assumption_names(self) -> list[str]:
+        """The names that ``without`` takes."""
+        return [*self.family.bounds.assumptions, *self.assumes]
+
     def stored_cases(self) -> list[Case]:
         return [given if isinstance(given, Case) else Case(given) for given in self.examples()]
 
     def without(self, assumption: str) -> Self:
         """The same claim with one assumption dropped. Searching it shows whether that one is needed."""
-        names = [*self.family.bounds.assumptions, *self.assumes]
-        if assumption not in names:
-            known = ", ".join(map(repr, names)) or "none"
+        if assumption not in self.assumption_names:
+            known = ", ".join(map(repr, self.assumption_names)) or "none"
             raise InvalidProblem(f"{self.id} has no assumption {assumption!r} to drop. It has: {known}.")
         assumes = {name: test for name, test in self.assumes.items() if name != assumption}
         family = self.family if assumption in self.assumes else self.family.without(assumption)
@@ -88,7 +97,6 @@ class Claim:
         self, left: Callable[[Any], Any] = lambda x: x, right: Callable[[Any], Any] = lambda x: x
     ) -> Self:
         """The claim with its sides passed through functions: to sharpen a constant, or to plant a fault."""
-
         return self._mapped(lambda one: [replace(one, left=left(one.left), right=right(one.right))])
 
     def with_constant(self, constant: Fraction) -> Self:
@@ -103,13 +111,17 @@ class Claim:
 
         @functools.wraps(function)
         def sides(instance: Any, **parameters: Any) -> list[Relation]:
-            given = function(instance, **parameters)
-            return [new for one in (given if isinstance(given, Iterable) else [given]) for new in change(one)]
+            return [new for one in several(function(instance, **parameters)) for new in change(one)]
 
         return replace(self, function=sides, rigorous=None, address="")
 
     def __repr__(self) -> str:
         return f"Claim({self.id!r}, over {self.family!r})"
+
+
+def several(given: Any) -> Iterable[Any]:
+    """What a claim's function returned, as one or more relations."""
+    return given if isinstance(given, Iterable) else [given]
 
 
 def checked_claim(given: Any) -> Claim:

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Verdict(StrEnum):
-    """``HELD`` means that nothing tried broke the claim. Numerical doubt is ``INCONCLUSIVE``."""
+    """``HELD``: nothing tried broke the claim. ``INCONCLUSIVE``: numerical error leaves it open."""
 
     HELD = "held"
     REFUTED = "refuted"

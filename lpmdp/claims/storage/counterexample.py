@@ -9,8 +9,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from lpmdp.claims.statements.claim import Enclosure
-from lpmdp.claims.storage import code, display, saved
+from lpmdp.arithmetic.number import Enclosure
+from lpmdp.claims.storage import code, display, latex, saved
 from lpmdp.errors import InvalidModel
 from lpmdp.formats import numbers
 from lpmdp.formats.files import PathLike, write_atomically
@@ -67,15 +67,13 @@ class Counterexample:
     @property
     def remarks(self) -> list[str]:
         """The lines that follow the table."""
-        lines = [f"  {name} = {value}" for name, value in self.variables.items()]
-        return [
-            *["In the claim:"] * bool(lines),
-            *map(printable, lines),
-            *[printable(self.note)] * bool(self.note),
-        ]
+        lines = ["In the claim:"] if self.variables else []
+        lines += [f"  {name} = {value}" for name, value in self.variables.items()]
+        lines += [self.note] if self.note else []
+        return list(map(printable, lines))
 
     def to_latex(self) -> str:
-        return display.latex(self.layout, (self.left, r"\neq" if self.equality else ">", self.right))
+        return latex.formulas(self.layout, self.left, r"\neq" if self.equality else ">", self.right)
 
     def to_python(self) -> str:
         """A script that builds ``instance``, and ``parameters`` if there are any."""

@@ -1,6 +1,5 @@
 """A case laid out for a person: a few facts, and a table with one row for each state and action."""
 
-import re
 from collections.abc import Collection, Iterable
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -15,9 +14,6 @@ from lpmdp.model.problems import Problem, Regularised
 from lpmdp.numerics.arrays import Ints, dense
 
 _MAX_ROWS, _MAX_ENTRIES = 30, 12
-_SYMBOLS = {"γ": r"\gamma", "η": r"\eta", "α": r"\alpha", "θ": r"\theta", "ν₀": r"\nu_0", "φ": r"\varphi"}
-_SYMBOLS |= {"ψ": r"\psi", "π": r"\pi", "π_ref": r"\pi_{\mathrm{ref}}", "μ_ref": r"\mu_{\mathrm{ref}}"}
-_SYMBOLS |= {"x": "x", "a": "a", "r": "r", "P(·|x,a)": r"P(\cdot \mid x,a)"}
 
 
 class Layout(NamedTuple):
@@ -186,32 +182,3 @@ def case_text(case: Case) -> str:
 def html(title: str, table: Layout, notes: Iterable[str] = ()) -> str:
     facts = ", ".join(f"{name} = {value}" for name, value in table.facts.items())
     return html_table(title, table.header, table.rows, [facts, *table.footnotes, *notes])
-
-
-def latex(table: Layout, violation: tuple[float, str, float]) -> str:
-    """Displayed formulas that need no package."""
-    facts, header, rows, left_out = table
-    values = r",\quad ".join(f"{_symbol(name)} = {_formula(value)}" for name, value in facts.items())
-    body = [" & ".join(map(_formula, row)) + r" \\" for row in rows] + [r"\vdots \\"] * bool(left_out)
-    left, right = (_formula(f"{side:.8g}") for side in (violation[0], violation[2]))
-    lines = [
-        rf"\[ {values} \]",
-        rf"\[ \begin{{array}}{{{'c' * len(header)}}}",
-        " & ".join(map(_symbol, header)) + r" \\ \hline",
-        *body,
-        r"\end{array} \]",
-        rf"\[ \mathrm{{left}} = {left} {violation[1]} {right} = \mathrm{{right}} \]",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _symbol(name: str) -> str:
-    """Names come from users, so all but letters, digits and plain punctuation is dropped."""
-    return _SYMBOLS.get(name) or rf"\mbox{{{re.sub(r'[^A-Za-z0-9.,()=+-]+', ' ', name)}}}"
-
-
-def _formula(value: str) -> str:
-    if not re.fullmatch(r"[-+0-9e./(),: ]+", value):
-        return _symbol(value)
-    value = re.sub(r"(\d+)/(\d+)", r"\\frac{\1}{\2}", value)
-    return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", value)

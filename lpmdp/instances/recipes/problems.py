@@ -44,9 +44,8 @@ class Regulariser:
             actions = reference["ref_policy"]
             if draws.option("other conditional", (False, True)):
                 actions = policy(draws, mdp, self.skew**0.5, "reference actions")
-            reference["ref_occupancy"] = (states * mdp.flow.to_state_table(~mdp.flow.terminal))[
-                ..., None
-            ] * actions
+            states = states * mdp.flow.to_state_table(~mdp.flow.terminal)
+            reference["ref_occupancy"] = states[..., None] * actions
         return reference
 
 

@@ -6,9 +6,10 @@ import pytest
 import lpmdp
 from lpmdp import LP, QLP, QREPS, REPS, draws, families, iterate, losses, solve
 from lpmdp import quantities as q
-from lpmdp.arithmetic.arrays import approximately, objects
+from lpmdp.arithmetic.arrays import objects
 from lpmdp.arithmetic.obstacles import Undecided
 from lpmdp.arithmetic.precision import working_precision
+from lpmdp.claims.exact.generic import floats
 from lpmdp.claims.exact.reading import read
 from lpmdp.claims.exact.rebinding import Rebinder
 from lpmdp.instances.sources import Seeded
@@ -122,7 +123,7 @@ def test_the_exact_form_agrees_with_floats_and_is_narrow(function, family, count
                 undecided += 1
                 continue
             for i, (mine, theirs) in enumerate(zip(found, expected, strict=True)):
-                np.testing.assert_allclose(approximately(mine), theirs, 1e-6, 1e-6, err_msg=f"{seed=} {i=}")
+                np.testing.assert_allclose(floats(mine), theirs, 1e-6, 1e-6, err_msg=f"{seed=} {i=}")
             low, high = objects(found[0]).flat[0].enclosure()
             assert low == high or high - low < 1e-40
     assert undecided <= count // 8
@@ -137,4 +138,4 @@ def test_problems_can_be_built_inside():
 
     mdp = lpmdp.models.riverswim(4, discount=0.9)
     with working_precision(256):
-        np.testing.assert_allclose(approximately(Rebinder("").translate(build)(read(mdp))), build(mdp))
+        np.testing.assert_allclose(floats(Rebinder("").translate(build)(read(mdp))), build(mdp))
