@@ -54,7 +54,7 @@ def prove(claim: Any, seconds: int) -> dict[str, Any]:
 
 def drop(claim: Any, trials: int) -> dict[str, Any]:
     """Whether a search refutes the claim without each of its assumptions."""
-    names = [*claim.family.bounds.assumptions, *claim.assumes] if claim.expected == "held" else []
+    names = claim.assumption_names if claim.expected == "held" else []
     searches = {name: lpmdp.falsify(claim.without(name), trials=trials, seconds=60, jobs=1) for name in names}
     return {"needed": {name: result.verdict == "refuted" for name, result in searches.items()}}
 

@@ -30,7 +30,10 @@ def load_file(file: str) -> ModuleType:
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
         ]
         place = quoted(file) + (f", line {lines[-1]}" if lines else "")
-        raise InvalidProblem(f"{place} raised {type(error).__name__}: {quoted(str(error))}") from error
+        fault = f"{place} raised {type(error).__name__}: {quoted(str(error))}"
+        if isinstance(error, AttributeError) and getattr(error.obj, "__name__", "").startswith("lpmdp."):
+            fault += f". It has: {', '.join(getattr(error.obj, '__all__', dir(error.obj)))}."
+        raise InvalidProblem(fault) from error
     return module
 
 

@@ -12,9 +12,14 @@ _seen: ContextVar[list[Solution] | None] = ContextVar("solutions", default=None)
 def noted(solution: Solution) -> Solution:
     """Every route passes its answer through here."""
     seen = _seen.get()
-    if seen is not None and len(seen) < 1000:
+    # A long loop of solves would fill the memory. The engine needs at least one of each accuracy.
+    if seen is not None and (len(seen) < 1000 or _kind(solution) not in map(_kind, reversed(seen))):
         seen.append(solution)
     return solution
+
+
+def _kind(solution: Solution) -> tuple[bool, bool]:
+    return solution.by_cvxpy, solution.problem.is_linear
 
 
 @contextmanager

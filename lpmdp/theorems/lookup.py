@@ -51,7 +51,9 @@ def _from_file(file: str, name: str, claim: object) -> Claim:
     if not isinstance(claim, Claim):
         raise InvalidProblem(f"{quoted(name)} is not a claim. Decorate it with @lpmdp.claim(over=...).")
     return replace(
-        claim, id=name if claim.id == "<lambda>" else claim.id, address=f"{Path(file).resolve()}:{name}"
+        claim,
+        id=name if claim.id in ("<lambda>", "duality") else claim.id,
+        address=f"{Path(file).resolve()}:{name}",
     )
 
 

@@ -117,7 +117,7 @@ def test_the_commands_take_it_from_a_file(tmp_path, monkeypatch):
     assert gap == pytest.approx(abs(left - right), rel=1e-2)
     assert (
         lpmdp.replay(
-            "duality.counterexample.json", claim=load_named(f"{file}:wrong")
+            "wrong.counterexample.json", claim=load_named(f"{file}:wrong")
         ).counterexample.instance.n_pairs
         <= 2
     )

@@ -11,6 +11,7 @@ from scipy import sparse
 import lpmdp
 from lpmdp import models
 from lpmdp.routes.crosscheck import ROUTES
+from lpmdp.routes.watch import watching
 from tests import cases
 
 routes = pytest.mark.parametrize("route", ROUTES)
@@ -209,3 +210,12 @@ def test_a_huge_penalty_that_is_never_paid_costs_no_accuracy(route):
     without = lpmdp.solve(lpmdp.LP(lpmdp.MDP(P[:, :2], r[:, :2], 0.9), constraints=[(cost[:, :2], 0.2)]))
     solution = lpmdp.solve(lpmdp.LP(lpmdp.MDP(P, r, 0.9), constraints=[(cost, 0.2)]), route)
     assert solution.objective == pytest.approx(without.objective, rel=1e-7)
+
+
+def test_a_watch_sees_a_late_solve_by_another_route():
+    problem = lpmdp.LP(lpmdp.models.chain(2))
+    with watching() as seen:
+        for _ in range(1100):
+            lpmdp.solve(problem)
+        lpmdp.solve(problem, "primal")
+    assert len(seen) == 1001 and seen[-1].by_cvxpy

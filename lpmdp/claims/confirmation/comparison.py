@@ -87,6 +87,7 @@ def compare(relation: Relation, position: int, allowance: Allowance) -> Trial:
         ratio,
         unsettled and not relation.states_its_error,
         reason,
+        label=relation.label,
     )
 
 

@@ -33,6 +33,7 @@ class Trial(NamedTuple):
     unsettled: bool = False  # whether exact arithmetic might find a violation that floats cannot show
     reason: str = ""
     traceback: str = ""
+    label: str = ""  # of the relation
 
 
 def ratio_score(ratio: float) -> float:

@@ -25,6 +25,7 @@ class Tightest(NamedTuple):
     parameters: Any
     left: float
     right: float
+    label: str = ""  # of the relation, where the claim has several
 
 
 class Failure(NamedTuple):
@@ -87,9 +88,10 @@ class Result:
         if self.counterexample is not None:
             lines.append(repr(self.counterexample))
         elif self.tightest is not None:
-            *case, left, right = self.tightest
+            *case, left, right, label = self.tightest
             ratio = f", ratio {left / right:.6g}" if left >= 0 and right > 0 else ""
-            lines.append(f"Tightest instance: left = {left:.10g}, right = {right:.10g}{ratio}")
+            which = f" ({printable(label)})" if label else ""
+            lines.append(f"Tightest instance{which}: left = {left:.10g}, right = {right:.10g}{ratio}")
             lines.append(display.case_text(Case(*case)))
         if self.error is not None:
             *case, traceback = self.error

@@ -98,7 +98,7 @@ class Tally:
         if closeness > self.closeness:
             small = len(mdp.successors.states) <= _MAX_KEPT
             self.closeness = closeness
-            self.tightest = Tightest(*case, trial.left, trial.right) if small else None
+            self.tightest = Tightest(*case, trial.left, trial.right, trial.label) if small else None
 
     def add(self, later: "Tally") -> None:
         self.counts.update(later.counts)
@@ -174,5 +174,5 @@ class Tally:
         }
         for name, kind in (("tightest", Tightest), ("error", Failure)):
             if found := document[name]:
-                fields[name] = kind._make([*saved.read_case(found[0]), *found[1:]])
+                fields[name] = kind(*saved.read_case(found[0]), *found[1:])
         return cls(**fields)
