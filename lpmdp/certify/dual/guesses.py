@@ -5,6 +5,7 @@ from scipy.sparse import linalg
 
 from lpmdp.certify.balls import Balls, balls, conditional, logs, midpoints, nonzero, total
 from lpmdp.certify.problem.elimination import Elimination
+from lpmdp.certify.problem.occupancy import class_anchors
 from lpmdp.certify.problem.polytope import Polytope
 from lpmdp.certify.problem.problem import BallProblem
 from lpmdp.certify.rational.guess import discounted_moves, float_optimum
@@ -48,10 +49,7 @@ def policy_bias(problem: BallProblem, mu: Balls, policy: Balls, prices: Floats, 
     """
     flow, taken = problem.flow, nonzero(policy)
     paid = sum(_gradient(problem, mu, policy)) - balls(prices.clip(0)) @ problem.costs
-    label, anchors = flow.recurrent_classes(taken), np.zeros(flow.n_states, bool)
-    order = np.argsort(-logs(flow.outflow(mu)))
-    anchors[order[np.unique(label[order], return_index=True)[1]]] = True
-    anchors &= label >= 0
+    anchors = class_anchors(flow.recurrent_classes(taken), logs(flow.outflow(mu)))
     used = (taken & ~anchors[flow.pair_state])[flow.entry_pair]
     pair = flow.entry_pair[used]
     moves = policy[pair] * flow.weights[used]

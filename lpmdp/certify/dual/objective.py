@@ -68,10 +68,8 @@ def evaluate(
     divergence = next((one for one in problem.penalties if not one.on_policy), None)
     choice = next((one for one in problem.penalties if one.on_policy), None)
     value, policy = total(prices * problem.budgets) + problem.constant, None
-    paid = [
-        problem.rewards - prices @ problem.costs if len(prices) else problem.rewards,
-        scores,
-    ]  # μ's and d's
+    rewards = problem.rewards - prices @ problem.costs if len(prices) else problem.rewards
+    paid = [rewards, scores]  # for a unit of μ, and of d
     for penalty in problem.penalties:
         if near is not None and penalty not in (divergence, choice):
             on_d = is_q and penalty.on_policy

@@ -71,10 +71,8 @@ class Features:
         """
         before, start = left.sum() + right.sum(), np.inf if self.fixed_mass else 0.0
         for low, high in ((left, right), (right, left)):
-            top, bottom = (
-                self.spanned[low].max(axis=0, initial=-start),
-                self.spanned[high].min(axis=0, initial=start),
-            )
+            top = self.spanned[low].max(axis=0, initial=-start)
+            bottom = self.spanned[high].min(axis=0, initial=start)
             apart = top <= bottom
             high &= (self.spanned[:, apart] <= top[apart]).all(axis=1)
             low &= (self.spanned[:, apart] >= bottom[apart]).all(axis=1)

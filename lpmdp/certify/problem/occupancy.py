@@ -44,11 +44,8 @@ def occupancy(flow: BallFlow, policy: Balls, start: Balls | None = None) -> Ball
     S, taken = flow.n_states, nonzero(policy)
     used, label = taken[flow.entry_pair], flow.recurrent_classes(taken)
     pair, target, recurrent = flow.entry_pair[used], flow.entry_state[used], label >= 0
-    origin, moves, leaks = (
-        flow.pair_state[pair],
-        policy[pair] * flow.weights[used],
-        flow.outflow(policy * flow.leaks),
-    )
+    origin, moves = flow.pair_state[pair], policy[pair] * flow.weights[used]
+    leaks = flow.outflow(policy * flow.leaks)
 
     def visits(source: Balls, stops: Bools) -> Balls:
         """Of the chain that ends where it would enter one of ``stops``."""
@@ -60,9 +57,7 @@ def occupancy(flow: BallFlow, policy: Balls, start: Balls | None = None) -> Ball
         return visits(np.where(recurrent, ZERO, flow.source), recurrent)[flow.pair_state] * policy
 
     # A class is shared out as the visits between two returns to an anchor, best an often visited state.
-    order, anchors = np.argsort(-_rough_frequencies(flow, policy)), np.zeros(S, bool)
-    anchors[order[np.unique(label[order], return_index=True)[1]]] = True
-    anchors &= recurrent
+    anchors = class_anchors(label, _rough_frequencies(flow, policy))
     cycle, classes = visits(np.where(anchors, ONE, ZERO), anchors)[recurrent], label[recurrent]
     nu = zeros(S)
     nu[recurrent] = cycle / group_sum(cycle, classes, S)[classes]
@@ -72,6 +67,13 @@ def occupancy(flow: BallFlow, policy: Balls, start: Balls | None = None) -> Ball
         entering = start + group_sum(before[origin] * moves, target, S)
         nu[recurrent] *= group_sum(entering[recurrent], classes, S)[classes]
     return nu[flow.pair_state] * policy
+
+
+def class_anchors(label: Ints, scores: Floats) -> Bools:
+    """The state with the highest score in each recurrent class. ``label`` is −1 at a transient state."""
+    order, anchors = np.argsort(-scores), np.zeros(len(label), bool)
+    anchors[order[np.unique(label[order], return_index=True)[1]]] = True
+    return anchors & (label >= 0)
 
 
 def _rough_frequencies(flow: BallFlow, policy: Balls) -> Floats:

@@ -110,9 +110,8 @@ class BallPenalty:
             sums = group_sum(shares, groups, size)
             live = nonzero(sums) & nonzero(masses)
             ratios = np.where(live, sums, ONE) / np.where(live, masses, ONE)
-            return masses * (np.log(ratios) + 1) - group_sum(self.reference, groups, size), shares / ratios[
-                groups
-            ]
+            values = masses * (np.log(ratios) + 1) - group_sum(self.reference, groups, size)
+            return values, shares / ratios[groups]
         thresholds = midpoints(group_maximum(y, used, groups, size)[0])
         lowest = thresholds + 2.0**-150 * (1 + np.abs(thresholds)) - self.limit
         for _ in range(2):  # the second search is for the digits that the first one rounded away

@@ -130,10 +130,8 @@ class Polytope:
         if budgets and self.cells <= QUICK_CELLS:
             z, multipliers = self.maximise(rationals(rewards))
             return z.astype(float), multipliers.astype(float)
-        matrix, scale = (
-            self.floats[: self.height - len(self.units) * (not budgets)],
-            np.abs(rewards).max() or 1.0,
-        )
+        matrix = self.floats[: self.height - len(self.units) * (not budgets)]
+        scale = np.abs(rewards).max() or 1.0
         found = optimize.linprog(
             -np.pad(rewards, (0, self.size - len(rewards))) / scale,
             A_eq=matrix[:, :-1],

@@ -24,11 +24,8 @@ def discounted_moves(flow: Any) -> Matrix:
 
 def float_optimum(layout: Any, moves: Matrix, rewards: Floats) -> tuple[Ints, Floats]:
     """A best pair and a value for each state. A reward of −∞ bars a pair."""
-    chosen, paid, identity = (
-        best_pairs(layout, rewards),
-        finite_or_zero(rewards),
-        sparse.eye_array(moves.shape[1]),
-    )
+    chosen, paid = best_pairs(layout, rewards), finite_or_zero(rewards)
+    identity = sparse.eye_array(moves.shape[1])
     for _ in range(len(chosen) + 20):
         values = solve_linear(sparse.csr_array(identity - moves[chosen]), paid[chosen])
         q = rewards + moves @ values

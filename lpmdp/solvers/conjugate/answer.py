@@ -17,14 +17,14 @@ from lpmdp.solvers.conjugate.completion import (
 )
 from lpmdp.solvers.conjugate.conditions import Conditions
 from lpmdp.solvers.conjugate.equations import Equations
-from lpmdp.solvers.conjugate.path import Outcome, PathPoint
+from lpmdp.solvers.conjugate.path import PathEnd, PathPoint
 from lpmdp.solvers.conjugate.reading import objective_at
 from lpmdp.solvers.conjugate.soft import best_actions
 
 _RUN_ERROR = 1e-10  # of the objective's scale: what rounding may add up to over a long run, by default
 
 
-def path_solution(conditions: Conditions, outcome: Outcome, tolerance: float) -> Solution:
+def path_solution(conditions: Conditions, outcome: PathEnd, tolerance: float) -> Solution:
     equations, point = conditions.equations, outcome.point
     problem, flow, term = equations.problem, equations.flow, equations.policy_penalty
     log_x = conditions.log_start + point.log_ratio

@@ -20,7 +20,7 @@ from lpmdp.solvers.conjugate.equations import Equations
 _ROUNDING = 8 * EPS
 
 
-class Start(NamedTuple):
+class PathStart(NamedTuple):
     """A path. Its barrier is the reverse relative entropy from x₀, as in an interior-point method."""
 
     log_masses: Floats  # log x₀
@@ -54,7 +54,7 @@ class Optimality(NamedTuple):
     curvature: Floats  # in that mass's logarithm, from the divergence and the barrier
     drift: Floats  # in log τ
     heaviest: int  # which mass is the largest
-    # With a penalty on the policy, the residual's mean at each state is kept apart, since α does not blur it.
+    # With a penalty on the policy, the residual's mean at each state is kept apart: α adds no error to it.
     means: Floats
     policy: Floats
     policy_curvature: Floats
@@ -63,7 +63,7 @@ class Optimality(NamedTuple):
 class Conditions:
     """A point is ``log_ratio`` = log(x/x₀), with ``errors`` = c − Aᵀy for the multipliers y."""
 
-    def __init__(self, equations: Equations, start: Start) -> None:
+    def __init__(self, equations: Equations, start: PathStart) -> None:
         self.equations, self.start, self.log_start = equations, start, start.log_masses
         self.n_entropic = equations.d.stop if start.entropic else 0
         self._first_lagging = equations.budget_rows.start if equations.features is None else 0
@@ -80,9 +80,7 @@ class Conditions:
         self.log_reference = np.full(equations.size, -np.inf)
         if divergence is not None:
             self.log_reference[equations.mu] = divergence.log_reference[equations.pairs]
-        self.groups: Ints = np.zeros(
-            0, int
-        )  # the state of each d, counted from 0, if the policy is penalised
+        self.groups: Ints = np.zeros(0, int)  # under a penalty on the policy, the state of each d, from 0
         if equations.policy_penalty is not None:
             owners = equations.flow.pair_state[equations.choices]
             self._owners, self.groups = np.unique(owners, return_inverse=True)
@@ -158,9 +156,9 @@ class Conditions:
             residual[d] -= (means - np.bincount(groups, policy * slope))[groups] + slope
             means -= costs
             rounded = np.bincount(groups, policy * rounding[d]) + _ROUNDING * costs
-            blurred = _ROUNDING * (policy_curvature * (1 + np.abs(log_d)) + np.abs(slope))
+            policy_rounding = _ROUNDING * (policy_curvature * (1 + np.abs(log_d)) + np.abs(slope))
             rounded += np.bincount(groups, policy * np.abs(slope) * _ROUNDING * (1 + np.abs(log_d)))
-            rounding[d] += blurred + (rounded + np.bincount(groups, policy * blurred))[groups]
+            rounding[d] += policy_rounding + (rounded + np.bincount(groups, policy * policy_rounding))[groups]
             means[np.abs(means) <= rounded] = 0.0
         residual[np.abs(residual) <= rounding] = 0.0
         heaviest = (

@@ -26,8 +26,8 @@ def confined(equations: Equations) -> Equations:
     if not (support if equations.features is None else used).any() and (flow.source.any() or flow.has_gain):
         raise Infeasible(_OFF_REFERENCE)
     # The multipliers of a steep divergence would grow faster than the path can follow.
-    in_doubt = not support.any() or (equations.is_steep and (wanted & used & ~support).any())
-    if in_doubt and equations.features is not None and equations.size:
+    needs_search = not support.any() or (equations.is_steep and (wanted & used & ~support).any())
+    if needs_search and equations.features is not None and equations.size:
         known = np.zeros(equations.d.stop, bool)
         known[equations.mu], known[equations.d] = support[equations.pairs], support[equations.choices]
         rows = slice(equations.total_rows.stop)

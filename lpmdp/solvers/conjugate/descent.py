@@ -18,13 +18,13 @@ from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import log, spread
 from lpmdp.solvers.conjugate.hessian import solve_hessian
 from lpmdp.solvers.conjugate.reading import slope_at_zero, terms_of
-from lpmdp.solvers.regularised.descent.minimise import LBFGS, Point, descend
+from lpmdp.solvers.regularised.descent.minimise import LBFGS, DescentPoint, descend
 
 _NEWTON_PATIENCE, _LBFGS_PATIENCE = 10, 40  # steps in which the residual must halve
 _LONGEST = 5.0  # the most that one step raises any y
 
 
-class Dual:
+class ConjugateDual:
     """What the points of one solve share."""
 
     def __init__(self, problem: Problem, tolerance: float) -> None:
@@ -43,21 +43,23 @@ class Dual:
         # Transposing a sparse matrix takes longer than a small product, so it is done once.
         self.arrivals = self.flow.arrivals if self.flow.steps else self.flow.M.T.__matmul__
 
-    def start(self) -> "DualPoint":
+    def start(self) -> "ConjugatePoint":
         """ρ starts at the largest reward, which puts y within the conjugate's domain."""
         rewards = self.divergence.eta * self.flow.rewards
         if not len(self.flow.masses):
-            return DualPoint(self, rewards, np.zeros(self.size), np.zeros(self.size), 0)
+            return ConjugatePoint(self, rewards, np.zeros(self.size), np.zeros(self.size), 0)
         mean = np.add.reduceat(self.reference * rewards, self.offsets[:-1]) / self.flow.masses
         levels = np.maximum(
             mean, np.maximum.reduceat(rewards, self.offsets[:-1]) - min(self.divergence.limit / 2, 2)
         )
         first = np.append(np.zeros(self.size), levels)
-        return DualPoint(self, rewards, first, 0 * first, 0)
+        return ConjugatePoint(self, rewards, first, 0 * first, 0)
 
 
-class DualPoint(Point):
-    def __init__(self, dual: Dual, rewards: Floats, weights: Floats, step: Floats, steps: int) -> None:
+class ConjugatePoint(DescentPoint):
+    def __init__(
+        self, dual: ConjugateDual, rewards: Floats, weights: Floats, step: Floats, steps: int
+    ) -> None:
         flow, divergence, size = dual.flow, dual.divergence, dual.size
         self.dual, self.rewards, self.weights, self.step, self.steps = dual, rewards, weights, step, steps
         self.eta, self.tolerance, self.levels = divergence.eta, dual.tolerance, weights[size:]
@@ -119,12 +121,12 @@ class DualPoint(Point):
 
     def minimised(self, tolerance: float) -> Self:
         if self.dual.policy_penalty is None and not self.dual.flow.steps:
-            return descend(self, DualPoint._newton_step, tolerance, _NEWTON_PATIENCE)
-        direction, longest = LBFGS(len(self.weights)), _LONGEST
+            return descend(self, ConjugatePoint._newton_step, tolerance, _NEWTON_PATIENCE)
+        direction = LBFGS(len(self.weights))
 
-        def limited(point: DualPoint) -> Floats:
+        def limited(point: ConjugatePoint) -> Floats:
             step = direction(point)
-            return step * min(1.0, longest / np.abs(step).max())
+            return step * min(1.0, _LONGEST / np.abs(step).max())
 
         return descend(self, limited, tolerance, _LBFGS_PATIENCE)
 

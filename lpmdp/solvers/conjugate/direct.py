@@ -17,16 +17,16 @@ from lpmdp.numerics.logspace import finite_or_zero, log
 from lpmdp.numerics.thresholds import WEAK_COUPLING
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.conjugate.completion import completed, level_shifts, marginal_rewards
-from lpmdp.solvers.conjugate.descent import Dual
+from lpmdp.solvers.conjugate.descent import ConjugateDual
 from lpmdp.solvers.conjugate.reading import reward_scale, slope_at_zero, terms_of
 from lpmdp.solvers.conjugate.soft import soft_values
-from lpmdp.solvers.regularised.budgets import P, fit_prices, scaled_excess
+from lpmdp.solvers.regularised.budgets import P, within_budgets
 
 _PRICED_SOLVES = 40
 
 
 class SoftOptimum:
-    """The optimum of a penalty on the policy alone, for some rewards. It is a ``budgets.Optimum``."""
+    """The optimum of a penalty on the policy alone, for some rewards. It is a ``budgets.PricedOptimum``."""
 
     def __init__(self, problem: Problem, rewards: Floats, start: Floats) -> None:
         flow, self.term, allowed = problem.flow, terms_of(problem)[1], problem.allowed
@@ -88,7 +88,7 @@ def _ending_pairs(problem: Problem) -> Bools:
 
 
 class _Counted:
-    """An ``Optimum`` that gives up after so many solves. Prices do not settle where the dual has a kink."""
+    """A ``PricedOptimum`` that gives up after so many solves, as it must where the dual has a kink."""
 
     def __init__(self, optimum: Any, solves: Iterator[int]) -> None:
         self.optimum, self.solves, self.log_mu = optimum, solves, optimum.log_mu
@@ -102,15 +102,13 @@ class _Counted:
         return self.optimum.sensitivity(rewards)
 
 
-def _within_budgets(problem: Problem, point: P, rate: float) -> tuple[P, Floats]:
+def _priced(problem: Problem, point: P, rate: float) -> tuple[P, Floats]:
     if not problem.constraints:
         return point, NO_FLOATS
     if not len(problem.flow.masses):
         raise NotConverged("These prices are fitted only where the total mass is fixed.")
-    excess, scales = scaled_excess(problem)
-    counted, largest = _Counted(point, iter(range(_PRICED_SOLVES))), thresholds.LARGEST_EXPONENT / rate
-    counted, prices = fit_prices(counted, np.zeros(len(scales)), excess, largest=largest)
-    return counted.optimum, prices / scales
+    counted, prices = within_budgets(problem, _Counted(point, iter(range(_PRICED_SOLVES))), rate)
+    return counted.optimum, prices
 
 
 def solve_softly(problem: Problem) -> Solution:
@@ -120,7 +118,7 @@ def solve_softly(problem: Problem) -> Solution:
     if problem.constraints:
         _require_moderate(problem, term.rates.min(), term.rates.max())
     point = SoftOptimum(problem, flow.rewards, np.zeros(flow.n_states))
-    point, prices = _within_budgets(problem, point, term.rates.max())
+    point, prices = _priced(problem, point, term.rates.max())
     # The prices were charged on each cost less its budget, which raised every reward by a constant.
     spent = prices @ problem.budgets
     raised = np.full(len(flow.masses), spent / flow.masses.sum()) if len(prices) else NO_FLOATS
@@ -137,22 +135,20 @@ def solve_softly(problem: Problem) -> Solution:
     )
 
 
-def solve_by_descent(problem: Problem, tolerance: float) -> Solution:
-    """A divergence, with or without a penalty on the policy. Raises ``NotConverged`` if in any doubt."""
+def solve_by_dual_descent(problem: Problem, tolerance: float) -> Solution:
+    """A divergence, and perhaps a penalty on the policy. Raises ``NotConverged`` unless it is accurate."""
     flow, (divergence, term) = problem.flow, terms_of(problem)
     assert divergence is not None
-    eta, rates = (
-        divergence.eta,
-        [divergence.eta, *(() if term is None else term.rates[[term.rates.argmin(), term.rates.argmax()]])],
-    )
+    eta = divergence.eta
+    rates = [eta] if term is None else [eta, term.rates.min(), term.rates.max()]
     _require_moderate(problem, min(rates), max(rates))
-    dual = Dual(problem, tolerance)
+    dual = ConjugateDual(problem, tolerance)
     own = isinstance(problem, Convex) and divergence.is_default
     if not problem.allowed[~dual.empty].all() or (
         divergence.limit < math.inf and dual.empty.any() and not own
     ):
         raise NotConverged("The reference does not tell where the mass can be.")
-    point, prices = _within_budgets(problem, dual.start().minimised(tolerance), eta)
+    point, prices = _priced(problem, dual.start().minimised(tolerance), eta)
 
     levels = point.levels / eta - (prices @ problem.budgets / flow.masses.sum() if len(prices) else 0.0)
     values = point.values / eta + np.repeat(

@@ -42,11 +42,8 @@ def newton_steps(
     ridge = 0.0 if equations.features is None else _RIDGE
     corner: list[Entries] = [(np.arange(m), np.arange(m), np.where(live, -ridge, 1.0))]
     if G:
-        d, policy, k = (
-            np.arange(equations.size)[equations.d],
-            optimality.policy,
-            optimality.policy_curvature / unit,
-        )
+        d = np.arange(equations.size)[equations.d]
+        policy, k = optimality.policy, optimality.policy_curvature / unit
         mass, threshold, each = m + conditions.groups, m + G + conditions.groups, m + np.arange(G)
         upper += [(d, mass, -k), (d, threshold, np.ones(len(d)))]
         lower += [(threshold, d, policy), (mass, d, policy * diagonal[d])]
@@ -57,10 +54,8 @@ def newton_steps(
             (mass[choice], rows[inside], policy[choice] * upper[0][2][inside]),
         ]
         diagonal[d] += k
-        bottom[each, 0], bottom[each, 1] = (
-            optimality.means / unit,
-            np.bincount(conditions.groups, policy * top[d, 1]),
-        )
+        bottom[each, 0] = optimality.means / unit
+        bottom[each, 1] = np.bincount(conditions.groups, policy * top[d, 1])
     z, multipliers = _solve(diagonal, upper, lower, corner, top, bottom)
     return z[:, 0], unit * multipliers[:m, 0], z[:, 1]
 

@@ -26,7 +26,7 @@ class PathPoint(NamedTuple):
     largest: float = 0.0  # the largest multiplier whose rounding error they contain
 
 
-class Outcome(NamedTuple):
+class PathEnd(NamedTuple):
     """The best point of the path that was reached."""
 
     point: PathPoint
@@ -74,7 +74,7 @@ class Strides:
         return _predicted(self.conditions, *self._passed[-1], self.length)
 
 
-def follow_path(conditions: Conditions, tolerance: float) -> Outcome:
+def follow_path(conditions: Conditions, tolerance: float) -> PathEnd:
     """Go on until every mass has settled, or no further progress is made.
 
     The gap of the outcome is finite only if its point meets the conditions to rounding error. Such a point
@@ -82,7 +82,7 @@ def follow_path(conditions: Conditions, tolerance: float) -> Outcome:
     """
     equations, strides = conditions.equations, Strides(conditions)
     point = PathPoint(0.0, np.zeros(equations.size), np.zeros(conditions.n_rows), equations.rewards)
-    best = Outcome(point, np.zeros(equations.size, bool), math.inf, False, 0)
+    best = PathEnd(point, np.zeros(equations.size, bool), math.inf, False, 0)
     if not equations.size:  # the run ends where it starts
         return best._replace(gap=0.0, finished=True)
     has_features, accepted = equations.features is not None, max(tolerance, ACCEPTED_GAP)
@@ -107,7 +107,7 @@ def follow_path(conditions: Conditions, tolerance: float) -> Outcome:
         finished = settled and gap <= tolerance
         converged = size <= _CONVERGED and gap <= accepted and _holds(conditions, point)
         if converged and gap <= max(best.gap, tolerance):
-            best = Outcome(point, vanishing, gap, finished, iteration)
+            best = PathEnd(point, vanishing, gap, finished, iteration)
         elif best.gap == math.inf:
             best = best._replace(point=point)
         if best.finished or point.log_tau < (-100 if settled and not finished else deepest):
@@ -119,16 +119,14 @@ def follow_path(conditions: Conditions, tolerance: float) -> Outcome:
     return best._replace(iterations=iteration)
 
 
-def rebalanced(conditions: Conditions, outcome: Outcome) -> Outcome:
+def rebalanced(conditions: Conditions, outcome: PathEnd) -> PathEnd:
     """Make a tabular problem's masses the occupancy of their own policy.
 
     Weakly coupled regions balance to the last digit whatever share of the mass they hold, but an occupancy is
     computed without cancellation. So move to it, take Newton's step along the flows, and repeat.
     """
     equations, point = conditions.equations, outcome.point
-    lost = (
-        100 * _NEGLIGIBLE * outcome.vanishing[equations.mu].any()
-    )  # the mass that vanishing pairs take along
+    lost = 100 * _NEGLIGIBLE * outcome.vanishing[equations.mu].any()  # the mass of the vanishing pairs
     for _ in range(30):
         log_x = conditions.log_start + point.log_ratio
         log_mu = equations.by_pair(np.where(outcome.vanishing, -np.inf, log_x))[0]
@@ -193,7 +191,7 @@ def _predicted(conditions: Conditions, point: PathPoint, tangent: Floats, stride
 def _settled(
     conditions: Conditions, point: PathPoint, tangent: Floats, push: Floats, tolerance: float
 ) -> tuple[Bools, bool]:
-    """Which masses vanish, and whether the rest have stopped moving and no longer feel the barrier."""
+    """Which masses vanish, and whether the rest have stopped moving and the barrier no longer shifts them."""
     equations, log_x = conditions.equations, conditions.log_start + point.log_ratio
     still = np.abs(tangent) <= 1e3 * tolerance * (1 + np.abs(log_x))
     still &= np.abs(push) <= tolerance * np.maximum(equations.scale, np.abs(point.errors))

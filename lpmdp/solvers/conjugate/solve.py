@@ -15,9 +15,9 @@ from lpmdp.model.solution import Bounder, Solution
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import finite_or_zero, log
 from lpmdp.solvers.conjugate.answer import path_solution
-from lpmdp.solvers.conjugate.conditions import Conditions, Start
+from lpmdp.solvers.conjugate.conditions import Conditions, PathStart
 from lpmdp.solvers.conjugate.confinement import confined
-from lpmdp.solvers.conjugate.direct import solve_by_descent, solve_softly
+from lpmdp.solvers.conjugate.direct import solve_by_dual_descent, solve_softly
 from lpmdp.solvers.conjugate.equations import Equations
 from lpmdp.solvers.conjugate.path import ACCEPTED_GAP, follow_path, rebalanced
 from lpmdp.solvers.conjugate.reading import terms_of
@@ -43,7 +43,7 @@ def _directly(problem: Problem, tolerance: float) -> Solution | None:
     if divergence is None and not problem.constraints:
         return solve_softly(problem)
     with suppress(NotConverged):
-        return solve_softly(problem) if divergence is None else solve_by_descent(problem, tolerance)
+        return solve_softly(problem) if divergence is None else solve_by_dual_descent(problem, tolerance)
     return None
 
 
@@ -90,7 +90,7 @@ def _reference_flow(equations: Equations) -> Floats | None:
     return np.where(support, log_reference, -np.inf) if close[support].all() else log_flow
 
 
-def _starts(equations: Equations, log_flow: Floats | None) -> Iterator[Start]:
+def _starts(equations: Equations, log_flow: Floats | None) -> Iterator[PathStart]:
     """The paths to try in turn.
 
     From the reference, every state is solved at once, on its own scale. But a mass can grow only so fast. The
@@ -103,15 +103,15 @@ def _starts(equations: Equations, log_flow: Floats | None) -> Iterator[Start]:
             log_reference if log_flow is None else np.where(np.isfinite(log_flow), log_flow, log_reference)
         )
         if equations.slope_at_zero == -math.inf == -divergence.limit:
-            yield Start(_start(equations, log_flow), 1000, entropic=True)
+            yield PathStart(_start(equations, log_flow), 1000, entropic=True)
         else:
-            yield Start(_start(equations, np.maximum(log_flow, log_reference)), 150)
+            yield PathStart(_start(equations, np.maximum(log_flow, log_reference)), 150)
     ample = _start(equations, np.logaddexp(-math.log(flow.model.n_pairs), log_reference))
-    yield Start(ample, 3000 if equations.features is None else 300)
+    yield PathStart(ample, 3000 if equations.features is None else 300)
     if equations.features is not None:  # heavy pairs may cancel in an equation that forces others to be empty
-        yield Start(ample, 300, keeps_shift=True)
+        yield PathStart(ample, 300, keeps_shift=True)
     else:
-        yield Start(ample, 300, careful=True)
+        yield PathStart(ample, 300, careful=True)
 
 
 def _start(equations: Equations, log_mu: Floats) -> Floats:

@@ -50,12 +50,12 @@ def _iterate(
     for x in range(size):
         fine[x] = lift[x] = 0.0
     back, last_gap, error, scale = False, np.inf, np.inf, 0.0
-    far = 4 * len(states) < size * len(rewards)  # whether news has far to go
+    far = 4 * len(states) < size * len(rewards)  # whether values must propagate over many steps
     refining = size < 0  # a literal False would compile the sweep a second time
     if not warm:
         floor, richest = take_best_rewards(rows, choice)
         values.fill(floor / (1 - discount))
-        downwards = 2 * richest > size  # news spreads from the best reward
+        downwards = 2 * richest > size  # values propagate from the best reward
     while True:
         if iterations or (far and not warm):
             opening = iterations == 0
@@ -104,7 +104,7 @@ def _improve(
 ) -> tuple[int, float, float]:
     """One greedy sweep. Returns the number of changes, the largest |TV − V| and the largest |V|.
 
-    ``lift`` is what the changes so far are sure to add to V. Counting it carries news along a whole chain in
+    ``lift`` is what the changes so far are sure to add to V. Counting it carries a gain along a chain in
     one sweep, where plain policy iteration moves it by one state. The ``opening`` sweep has no V to go by,
     and guesses that a state which it has not reached is worth a shade less than this one.
     """

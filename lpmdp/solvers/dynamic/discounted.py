@@ -17,11 +17,9 @@ from lpmdp.solvers.dynamic.value_iteration import value_iteration
 def solve_discounted(flow: Flow, method: str, tolerance: float | None) -> Plan:
     if method == "auto":
         return solve_automatically(flow, tolerance)
-    return (
-        policy_iteration(flow)
-        if method == "policy-iteration"
-        else value_iteration(flow, tolerance or TOLERANCE)
-    )
+    if method == "policy-iteration":
+        return policy_iteration(flow)
+    return value_iteration(flow, tolerance or TOLERANCE)
 
 
 def solve_automatically(flow: Flow, tolerance: float | None) -> Plan:
@@ -38,9 +36,8 @@ def solve_automatically(flow: Flow, tolerance: float | None) -> Plan:
         plan = modified_policy_iteration(rows, discount, goal or 1e-14)
         if plan.converged and (tolerance or size > thresholds.MEDIUM_MODEL or _is_sharp(flow, plan)):
             return plan
-        if (
-            size > thresholds.SMALL_MODEL and 4 * len(rows.states) > size * flow.n_pairs
-        ):  # dense, where LAPACK is fastest
+        is_dense = 4 * len(rows.states) > size * flow.n_pairs
+        if is_dense and size > thresholds.SMALL_MODEL:  # where LAPACK is fastest
             return policy_iteration(flow, plan.choice)
         if not plan.converged and plan.error < 0.1 * np.abs(plan.values).max():
             start = plan.values
@@ -66,24 +63,19 @@ def _solve_renumbered(flow: Flow, given: Rows, start: Floats | None, goal: float
         start[rank] = start.copy()
     work = size * down * up
     affordable = work <= thresholds.AFFORDABLE_ELIMINATION and size * up <= thresholds.BAND_CELLS
-    budget = (
-        max(200, down * up // 4) if affordable else thresholds.SWEEPS
-    )  # about what elimination would cost
+    budget = max(200, down * up // 4) if affordable else thresholds.SWEEPS  # about the cost of elimination
     swept = gauss_seidel_iteration(rows, discount, goal, budget, start)
     plan = in_given_order(swept)
     if not swept.converged:
         return eliminated(goal, swept.choice) if affordable else plan
-    return (
-        eliminated(0.0, swept.choice)
-        if sharpen and work <= thresholds.CHEAP_ELIMINATION and not _is_sharp(flow, plan)
-        else plan
-    )
+    if sharpen and work <= thresholds.CHEAP_ELIMINATION and not _is_sharp(flow, plan):
+        return eliminated(0.0, swept.choice)
+    return plan
 
 
 def _is_narrow(down: int, up: int) -> bool:
-    return (
-        down * max(up, thresholds.NARROW_BAND // 2) <= thresholds.NARROW_BAND**2
-    )  # a short row costs as much as a vector instruction
+    """Whether elimination beats sweeps on this band. A short row costs as much as a vector instruction."""
+    return down * max(up, thresholds.NARROW_BAND // 2) <= thresholds.NARROW_BAND**2
 
 
 def _is_sharp(flow: Flow, plan: Plan) -> bool:

@@ -30,10 +30,8 @@ def solve_horizon(flow: Horizon, method: str, tolerance: float | None) -> Plan:
             q = stage.to_table(
                 stage.rewards + flow.discount * (stage.transitions @ values[step + 1]), -np.inf
             )
-            values[step], choice[step] = (
-                q.max(axis=1),
-                stage.pair_numbers[np.arange(len(q)), q.argmax(axis=1)],
-            )
+            values[step] = q.max(axis=1)
+            choice[step] = stage.pair_numbers[np.arange(len(q)), q.argmax(axis=1)]
     choice += u32(model.n_pairs) * np.arange(H, dtype=u32)[:, None]
     is_finite = bool(np.isfinite(values).all())
     return Plan("backward induction", values[:H].ravel(), choice.ravel(), H, 0.0, is_finite)

@@ -1,7 +1,7 @@
 """Policy iteration for total reward on large models with few loops, such as communication protocols.
 
 In the order in which a depth-first search finishes them, the states lead only to earlier ones, but for the
-few that close a loop. So one greedy sweep carries news through the whole model, and Gaussian elimination
+few that close a loop. So one greedy sweep propagates values through the whole model, and Gaussian elimination
 fills in only the columns of those few states.
 """
 
@@ -81,10 +81,8 @@ def _copy(rows: Rows, pairs: Bools, order: Ints, rank: Ints, copy: Rows, given: 
         for i in range(rows.first[order[k]], rows.first[order[k] + 1]):
             if pairs[i]:
                 for e in range(rows.offsets[i], rows.offsets[i + 1]):
-                    copy.states[entry], copy.probabilities[entry] = (
-                        rank[rows.states[e]],
-                        rows.probabilities[e],
-                    )
+                    copy.states[entry] = rank[rows.states[e]]
+                    copy.probabilities[entry] = rows.probabilities[e]
                     entry += u64(1)
                 given[pair], copy.rewards[pair], copy.offsets[pair + u64(1)] = i, rows.rewards[i], entry
                 if i == wanted:

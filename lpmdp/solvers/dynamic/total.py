@@ -38,16 +38,14 @@ def solve_total(flow: Total, method: str, tolerance: float | None) -> Plan:
         rows, may_stop = rows_of(flow.model, flow.rewards), flow.may_stop.any()
         if not may_stop and (plan := depth_first_policy_iteration(rows, pairs, stops, choice, accuracy)):
             return _finished(flow, plan, stops, lost)
-        if (
-            not may_stop or flow.rewards[pairs].min() >= 0
-        ):  # then no state can regret that it gave up stopping
+        if not may_stop or flow.rewards[pairs].min() >= 0:  # then going on is never worse than stopping
             choice, stops = _after_sweeps(flow, pairs, choice, stops)
     return with_enough_digits(partial(_plan, flow, pairs, stops, lost, accuracy), flow, choice)
 
 
 @quietly
 def _after_sweeps(flow: Total, pairs: Bools, choice: Ints, stops: Bools) -> tuple[Ints, Bools]:
-    """A better first policy, and where it stops. Policy iteration carries news only one step at a time."""
+    """A better first policy, and where it stops. Policy iteration propagates values one step at a time."""
     model, rewards = flow.model, read_only(np.where(pairs, flow.rewards, -np.inf))
     values = InFloats(flow).sums_until(choice, stops)(flow.rewards[choice])
     order = np.flatnonzero(graphs.states_of(model, pairs))

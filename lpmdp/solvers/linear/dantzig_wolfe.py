@@ -63,10 +63,8 @@ def best_mixture(problem: Problem, *, feasible_only: bool = False) -> Point:
         if totals.tobytes() in (column.totals.tobytes() for column in columns):
             break
         columns.append(Column(log_policy, log_mu, totals))
-        table, was_feasible = (
-            np.transpose([column.totals for column in columns]),
-            rewarded and len(columns) > 1,
-        )
+        table = np.transpose([column.totals for column in columns])
+        was_feasible = rewarded and len(columns) > 1
         mixed, prices, value = _mix(table, was_feasible, mixed)
         if not was_feasible and (rewarded := value >= -_TOLERANCE):
             if feasible_only:

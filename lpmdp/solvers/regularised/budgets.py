@@ -6,14 +6,15 @@ import numpy as np
 
 from lpmdp.errors import NotConverged
 from lpmdp.model.problems import Problem
-from lpmdp.numerics.arrays import Floats
+from lpmdp.numerics.arrays import NO_FLOATS, Floats
+from lpmdp.solvers import thresholds
 
 TOLERANCE, _ACCEPTED = 1e-14, 1e-10  # on an overspend, as a share of the largest cost
 _LONGEST = 10.0  # the most that a first trial changes a log mass by, as a share of 1 + its size
 
 
-class Optimum(Protocol):
-    """The optimum of a problem without budgets."""
+class PricedOptimum(Protocol):
+    """The optimum of a problem whose budgets are replaced by fixed prices."""
 
     @property
     def log_mu(self) -> Floats: ...
@@ -25,13 +26,23 @@ class Optimum(Protocol):
         """The derivative of the optimal log μ along a change of the rewards."""
 
 
-P = TypeVar("P", bound=Optimum)
+P = TypeVar("P", bound=PricedOptimum)
 
 
 def scaled_excess(problem: Problem) -> tuple[Floats, Floats]:
     """(c − b)/scale for each budget, and the scales. As Σμ = 1, the budgets say ⟨μ, excess⟩ ≤ 0."""
     scales = np.maximum(np.abs(problem.costs).max(axis=1), np.abs(problem.budgets)).clip(1e-300)
     return problem.excess[0] / scales[:, None], scales
+
+
+def within_budgets(problem: Problem, point: P, rate: float) -> tuple[P, Floats]:
+    """From the optimum without budgets to that with them, and their prices, as far as plain floats go."""
+    if not problem.constraints:
+        return point, NO_FLOATS
+    excess, scales = scaled_excess(problem)
+    largest = thresholds.LARGEST_EXPONENT / rate
+    point, prices = fit_prices(point, np.zeros(len(scales)), excess, largest=largest)
+    return point, prices / scales
 
 
 def fit_prices(

@@ -157,11 +157,8 @@ class _CentralPath:
         # Eliminating d, V and μ leaves the Hessian of the loss, softened by the barrier, in (θ, gain, λ).
         by_d = d / (1 / terms.alpha + z_d)
         pi = by_d / by_state(by_d)[owner]
-        slope, means, mean_miss = (
-            by_state(pi * z_d) / nu,
-            by_state(pi[:, None] * offered),
-            by_state(pi * miss_d),
-        )
+        slope = by_state(pi * z_d) / nu
+        means, mean_miss = by_state(pi[:, None] * offered), by_state(pi * miss_d)
         advantages, miss_d = offered - means[owner], miss_d - mean_miss[owner]
         jacobian = np.column_stack([M @ means - taken, -np.ones(len(mu)), -self.excess.T])
         right = np.column_stack([miss_mu + M @ (mean_miss - slope * miss_nu), jacobian])

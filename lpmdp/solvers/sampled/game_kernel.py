@@ -81,7 +81,11 @@ def _respond(board: Board, q: Floats, values: Floats, share: float, log_z: Float
     return total
 
 
-@kernel(work=lambda board, theta, starts, *_: len(starts) * (50 + len(board.targets) + board.columns.size))
+def _work(board: Board, theta: Floats, log_z: Floats, starts: Ints, *_: object) -> int:
+    return len(starts) * (50 + len(board.targets) + board.columns.size)
+
+
+@kernel(work=_work)
 def play(
     board: Board,
     theta: Floats,
@@ -99,11 +103,8 @@ def play(
     """
     offsets, columns, gamma, rounds = board.offsets, board.columns, board.discount, len(starts)
     size, tabular, zero = len(theta), len(columns) == 0, np.int64(0)  # a literal would compile callees again
-    q, pi, values = (
-        np.empty(len(board.log_policy)),
-        np.empty(len(board.log_policy)),
-        np.empty((2, len(offsets))),
-    )
+    q, pi = np.empty(len(board.log_policy)), np.empty(len(board.log_policy))
+    values = np.empty((2, len(offsets)))
     z, average, direction, total = np.empty(len(log_z)), np.empty(size), np.empty(size), np.empty(size)
     for k in range(size):
         average[k], direction[k], total[k] = theta[k], 0.0, 0.0

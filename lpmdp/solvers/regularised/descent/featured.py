@@ -21,7 +21,7 @@ from lpmdp.numerics.arrays import EPS, Floats, Matrix, dense, span
 from lpmdp.numerics.rank import ROUNDING
 from lpmdp.numerics.thresholds import WEAK_COUPLING
 from lpmdp.solvers import thresholds
-from lpmdp.solvers.regularised.descent.minimise import LBFGS, Point, descend
+from lpmdp.solvers.regularised.descent.minimise import LBFGS, DescentPoint, descend
 from lpmdp.solvers.regularised.solutions import featured_solution
 
 _WEAK = 1e-6  # curvature, as a share of the most there could be, below which rounding moves the answer
@@ -55,7 +55,7 @@ class FeatureLoss:
         return FeaturePoint(self, self.terms, zeros, zeros, 0)
 
 
-class FeaturePoint(Point):
+class FeaturePoint(DescentPoint):
     def __init__(self, shared: FeatureLoss, terms: Terms, theta: Floats, step: Floats, steps: int) -> None:
         self.shared, self.step, self.steps = shared, step, steps
         self.eta, self.tolerance = terms.eta, shared.tolerance

@@ -17,8 +17,8 @@ _BACKTRACKS = 8  # times that one step may be shortened
 _MEMORY = 5  # steps that L-BFGS remembers
 
 
-class Point(ABC):
-    """A convex loss at one point. Once minimised, it is a ``budgets.Optimum``."""
+class DescentPoint(ABC):
+    """A convex loss at one point. Once minimised, it is a ``budgets.PricedOptimum``."""
 
     value: float  # in the units of a log mass
     gradient: Floats
@@ -58,7 +58,7 @@ class Point(ABC):
         return np.where(np.isfinite(nearby), (nearby - self.log_mu) / length, 0.0)
 
 
-P = TypeVar("P", bound=Point)
+P = TypeVar("P", bound=DescentPoint)
 
 
 def descend(point: P, direction: Callable[[P], Floats], tolerance: float, patience: int) -> P:
@@ -94,7 +94,7 @@ class LBFGS:
         self._curvatures, self._count = np.empty(_MEMORY), 0
         self._gradient: Any = None
 
-    def __call__(self, point: Point) -> Floats:
+    def __call__(self, point: DescentPoint) -> Floats:
         if self._gradient is not None:
             change, k = point.gradient - self._gradient, self._count % _MEMORY
             if (curvature := change.dot(point.step)) > 0:

@@ -5,9 +5,7 @@ import numpy as np
 from lpmdp.errors import NotConverged
 from lpmdp.model.problems import Regularised
 from lpmdp.model.solution import Bounder, Solution
-from lpmdp.numerics.arrays import NO_FLOATS
-from lpmdp.solvers import thresholds
-from lpmdp.solvers.regularised.budgets import fit_prices, scaled_excess
+from lpmdp.solvers.regularised.budgets import within_budgets
 from lpmdp.solvers.regularised.descent.featured import FeatureLoss
 from lpmdp.solvers.regularised.descent.tabular import TabularLoss
 
@@ -17,12 +15,7 @@ def solve_by_descent(problem: Regularised, tolerance: float, bounder: Bounder) -
     """The optimum, or None if plain floats cannot show that it is right at every state."""
     loss = (TabularLoss if problem.basis is None else FeatureLoss)(problem, tolerance)
     try:
-        point, prices = loss.start().minimised(loss.tolerance), NO_FLOATS
-        if problem.constraints:
-            excess, scales = scaled_excess(problem)
-            largest = thresholds.LARGEST_EXPONENT / problem.eta
-            point, prices = fit_prices(point, np.zeros(len(scales)), excess, largest=largest)
-            prices = prices / scales
+        point, prices = within_budgets(problem, loss.start().minimised(loss.tolerance), problem.eta)
         record = {"iterations": point.steps, "residual": point.residual, "bounder": bounder}
         return point.solution(prices, method="descent", **record)
     except NotConverged:

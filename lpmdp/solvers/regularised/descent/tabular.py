@@ -23,7 +23,7 @@ from lpmdp.numerics.logspace import tilt
 from lpmdp.numerics.thresholds import WEAK_COUPLING
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.regularised.descent import tabular_kernels as kernels
-from lpmdp.solvers.regularised.descent.minimise import LBFGS, Point, descend
+from lpmdp.solvers.regularised.descent.minimise import LBFGS, DescentPoint, descend
 from lpmdp.solvers.regularised.descent.tabular_kernels import DIAGONAL, GRADIENT, LOG_NU, NU
 from lpmdp.solvers.regularised.solutions import tabular_solution
 
@@ -64,7 +64,7 @@ class TabularLoss:
         return TabularPoint(self, log_w - top, zeros, top, zeros, 0)
 
 
-class TabularPoint(Point):
+class TabularPoint(DescentPoint):
     def __init__(
         self, loss: TabularLoss, log_w: Floats, u: Floats, value: float, step: Floats, steps: int
     ) -> None:

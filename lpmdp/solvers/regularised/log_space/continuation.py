@@ -46,8 +46,8 @@ def ridge(eta: float, log_masses: Floats) -> Floats:
     return (0.01 * EPS * eta) * (1 + np.abs(log_masses))
 
 
-class Point(ABC):
-    """Masses that may not balance yet. Once they do, this is a ``budgets.Optimum``."""
+class LogPoint(ABC):
+    """Masses that may not balance yet. Once they do, this is a ``budgets.PricedOptimum``."""
 
     log_mu: Floats
     theta: Floats
@@ -86,7 +86,7 @@ class Point(ABC):
         return self.slope(self.tangent(self.reward_change(rewards)))
 
 
-P = TypeVar("P", bound=Point)
+P = TypeVar("P", bound=LogPoint)
 
 
 def follow(point: P, change: Move) -> P:
@@ -137,7 +137,7 @@ def follow_within(point: P, change: Move, excess: Floats) -> tuple[P, Floats]:
     return point, prices
 
 
-def _tangent(point: Point, change: Move, stride: float) -> tuple[Move, float]:
+def _tangent(point: LogPoint, change: Move, stride: float) -> tuple[Move, float]:
     """A long stride magnifies the error of the linear solve, which solving again removes."""
     for _ in range(4):
         change = point.tangent(change)

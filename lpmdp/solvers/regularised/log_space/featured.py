@@ -20,13 +20,13 @@ from lpmdp.numerics.linear import solve_dense
 from lpmdp.numerics.logspace import finite_or_zero, group_log_sum, log, tilt
 from lpmdp.numerics.rank import resolved_columns
 from lpmdp.numerics.thresholds import DENSE_CELLS, WEAK_COUPLING
-from lpmdp.solvers.regularised.log_space.continuation import Move, Point, ridge
+from lpmdp.solvers.regularised.log_space.continuation import LogPoint, Move, ridge
 from lpmdp.solvers.regularised.solutions import finest_tolerance
 
 _MAX_CELLS = 50_000_000
 
 
-class Layout:
+class FeatureEquations:
     """What the points of one solve share."""
 
     def __init__(self, terms: Terms, tolerance: float, last_step: float) -> None:
@@ -48,12 +48,12 @@ class Layout:
             self.independent = self.features * np.isin(np.arange(terms.size), kept)
 
 
-class FeaturePoint(Point):
+class LogFeaturePoint(LogPoint):
     """The errors of its moves are by term, and their advantages by choice."""
 
     def __init__(
         self,
-        layout: Layout,
+        equations: FeatureEquations,
         log_mu: Floats,
         log_pi: Floats,
         deferred: Floats,
@@ -61,22 +61,20 @@ class FeaturePoint(Point):
         objective: float,
         steps: int,
     ) -> None:
-        self.layout, self.terms, self.log_mu, self.log_pi = layout, layout.terms, log_mu, log_pi
-        self.theta, self.objective, self.steps, self.tolerance = theta, objective, steps, layout.tolerance
-        self.mu, self.pi, self.deferred, self.last_step = (
-            np.exp(log_mu),
-            np.exp(log_pi),
-            deferred,
-            layout.last_step,
+        self.equations, self.terms, self.log_mu, self.log_pi = equations, equations.terms, log_mu, log_pi
+        self.theta, self.objective, self.steps, self.tolerance = theta, objective, steps, equations.tolerance
+        self.mu, self.pi = np.exp(log_mu), np.exp(log_pi)
+        self.deferred, self.last_step = deferred, equations.last_step
+        arriving = log_mu[equations.origin] + equations.log_moves
+        entering = np.logaddexp(
+            group_log_sum(arriving, equations.target, len(equations.start)), log(equations.start)
         )
-        arriving = log_mu[layout.origin] + layout.log_moves
-        entering = np.logaddexp(group_log_sum(arriving, layout.target, len(layout.start)), log(layout.start))
         self.log_d = entering[self.terms.owners] + log_pi
         self.log_taken = group_log_sum(log_mu, self.terms.taken, len(log_pi))
-        self._inflow_shares = np.exp(arriving - finite_or_zero(entering)[layout.target])
+        self._inflow_shares = np.exp(arriving - finite_or_zero(entering)[equations.target])
         self._taken_shares = np.exp(log_mu - self.log_taken[self.terms.taken])
 
-        self.basis, self.to_theta = echelon(layout.independent, np.maximum(self.log_d, self.log_taken))
+        self.basis, self.to_theta = echelon(equations.independent, np.maximum(self.log_d, self.log_taken))
         log_basis, positive = log(np.abs(self.basis)), self.basis > 0
         by_d, by_mu = log_basis + self.log_d[:, None], log_basis + self.log_taken[:, None]
         left, left_shares = _log_sums(np.where(positive, by_d, by_mu))
@@ -90,12 +88,12 @@ class FeaturePoint(Point):
 
     @classmethod
     def start(cls, terms: Terms, tolerance: float, last_step: float = np.inf) -> Self:
-        layout, zeros = Layout(terms, tolerance, last_step), np.zeros(terms.size)
-        return cls(layout, terms.log_weights, terms.log_policy, 0 * terms.initial, zeros, 0.0, 0)
+        equations, zeros = FeatureEquations(terms, tolerance, last_step), np.zeros(terms.size)
+        return cls(equations, terms.log_weights, terms.log_policy, 0 * terms.initial, zeros, 0.0, 0)
 
     @property
     def value(self) -> float:
-        inflow = self.terms.discount * (self.mu @ self.terms.successors) + self.layout.start
+        inflow = self.terms.discount * (self.mu @ self.terms.successors) + self.equations.start
         return float(self.objective + inflow @ self.deferred)
 
     def _centred(self, errors: Floats, q: Floats, theta: Floats, objective: float) -> Move:
@@ -105,7 +103,10 @@ class FeaturePoint(Point):
         errors = errors + terms.discount * (terms.successors @ values)
         mean = self.mu @ errors
         return Move(
-            errors - mean, q - values[self.terms.owners], theta, objective + mean + self.layout.start @ values
+            errors - mean,
+            q - values[self.terms.owners],
+            theta,
+            objective + mean + self.equations.start @ values,
         )
 
     def reward_change(self, rewards: Floats, log_ratios: Floats | None = None) -> Move:
@@ -116,8 +117,8 @@ class FeaturePoint(Point):
     @cached_property
     def _flow_shares(self) -> tuple[Matrix, Matrix]:
         """Each term's share of a state's inflow, and of its choice's mass."""
-        layout, N = self.layout, len(self.mu)
-        arrivals = _shares(self._inflow_shares, layout.target, layout.origin, (len(layout.start), N))
+        equations, N = self.equations, len(self.mu)
+        arrivals = _shares(self._inflow_shares, equations.target, equations.origin, (len(equations.start), N))
         return arrivals, _shares(self._taken_shares, self.terms.taken, np.arange(N), (len(self.pi), N))
 
     def _response(self, errors: Floats, advantages: Floats) -> Floats:
@@ -153,11 +154,11 @@ class FeaturePoint(Point):
     def feature_rounding(self) -> float:
         """How far the objective could move if each feature were changed in its last digits."""
         imbalance = np.abs(np.exp(self.log_d) - np.exp(self.log_taken))
-        return float(16 * EPS * imbalance @ np.abs(self.layout.features) @ np.abs(self.theta))
+        return float(16 * EPS * imbalance @ np.abs(self.equations.features) @ np.abs(self.theta))
 
     def failure(self) -> str | None:
         """Why this balanced point cannot be trusted, if a feature was lost or rounding could move it."""
-        d, mu, Phi = np.exp(self.log_d), np.exp(self.log_taken), self.layout.features
+        d, mu, Phi = np.exp(self.log_d), np.exp(self.log_taken), self.equations.features
         allowed = max(1e-9, 1e3 * self.tolerance) * ((d + mu) @ np.abs(Phi)) + 1e-12 * np.abs(Phi).max(axis=0)
         if (np.abs((d - mu) @ Phi) > allowed).any():
             return "The features are too nearly dependent for floats. Make them orthogonal, or drop some."
@@ -173,13 +174,13 @@ class FeaturePoint(Point):
         )
 
     def moved(self, move: Move, length: float) -> Self:
-        terms, layout = self.terms, self.layout
+        terms, equations = self.terms, self.equations
         log_pi, log_means = tilt(self.log_pi, (terms.alpha * length) * move.advantages, terms.offsets)
-        log_mu, log_mean = tilt(self.log_mu, (terms.eta * length) * move.errors, layout.whole)
+        log_mu, log_mean = tilt(self.log_mu, (terms.eta * length) * move.errors, equations.whole)
         deferred = log_means / terms.alpha + (1 - length * move.takes_up_deferred) * self.deferred
         objective = self.objective + length * move.objective + log_mean[0] / terms.eta
         return type(self)(
-            layout, log_mu, log_pi, deferred, self.theta + length * move.theta, objective, self.steps + 1
+            equations, log_mu, log_pi, deferred, self.theta + length * move.theta, objective, self.steps + 1
         )
 
     def size(self, move: Move) -> float:
@@ -218,7 +219,7 @@ def balance_terms(terms: Terms) -> Loss:
     """Minimise a loss whose weights balance at θ = 0, accurately on rare states too."""
     kept = terms.restricted(np.isfinite(terms.log_weights))
     with np.errstate(all="ignore"):
-        point = FeaturePoint.start(kept, finest_tolerance(terms.discount))
+        point = LogFeaturePoint.start(kept, finest_tolerance(terms.discount))
         if not point.residual < 1e-9:
             raise NotConverged("The weights of this loss are not a flow, so it may have no minimum.")
         return Loss(terms, point.with_rewards_added(kept.rewards).theta)

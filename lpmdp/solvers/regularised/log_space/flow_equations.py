@@ -39,10 +39,8 @@ class FlowEquations:
     def __init__(self, mdp: MDP, eta: float, beta: float, tolerance: float) -> None:
         self.mdp, self.flow, self.eta, self.beta, self.tolerance = mdp, mdp.flow, eta, beta, tolerance
         self.origin, self.target = mdp.pair_state[mdp.entry_pair], mdp.successors.states
-        self.log_moves, self.log_source = (
-            log(mdp.discount * mdp.successors.probabilities),
-            log(mdp.flow.source),
-        )
+        self.log_moves = log(mdp.discount * mdp.successors.probabilities)
+        self.log_source = log(mdp.flow.source)
         self.is_dense, S = isinstance(mdp.transitions, np.ndarray), mdp.n_states
         self.errors = mdp.flow.M - (dense(mdp.flow.E) if self.is_dense else mdp.flow.E)  # ∂δ/∂V
         may_mix_fast = not is_planar_width(bandwidth(self.origin, self.target), S)
@@ -129,12 +127,8 @@ class FlowEquations:
             change = self.response(at, means - at.nu @ means, errors - means.take(self.mdp.pair_state))
             return change + self.eta * (at.nu @ values)
 
-        scale, jacobian = (
-            np.abs(right).max() or 1.0,
-            linalg.LinearOperator((len(right),) * 2, product, dtype=float),
-        )
-        limit = min(
-            max(thresholds.KRYLOV_STEPS, len(right) // 5), 3000
-        )  # an LU's cost grows faster with size
+        scale = np.abs(right).max() or 1.0
+        jacobian = linalg.LinearOperator((len(right),) * 2, product, dtype=float)
+        limit = min(max(thresholds.KRYLOV_STEPS, len(right) // 5), 3000)  # a large LU is dearer still
         change, failed = linalg.bicgstab(jacobian, right / scale, rtol=accuracy, maxiter=limit)
         return scale * change, not failed

@@ -26,9 +26,9 @@ from lpmdp.solvers import thresholds
 from lpmdp.solvers.linear.feasibility import require_feasible
 from lpmdp.solvers.regularised.budgets import TOLERANCE, fit_prices, scaled_excess
 from lpmdp.solvers.regularised.log_space.continuation import Move, P, correct, follow, follow_within
-from lpmdp.solvers.regularised.log_space.featured import FeaturePoint
+from lpmdp.solvers.regularised.log_space.featured import LogFeaturePoint
 from lpmdp.solvers.regularised.log_space.nearly_decomposable import OccupancyEquations, equations_to_try
-from lpmdp.solvers.regularised.log_space.tabular import TabularPoint
+from lpmdp.solvers.regularised.log_space.tabular import LogTabularPoint
 from lpmdp.solvers.regularised.smooth_features import suits_barrier
 from lpmdp.solvers.regularised.solutions import featured_solution, tabular_solution
 
@@ -130,7 +130,7 @@ def _solve_tabular(
     may_decompose = 1 - mdp.discount < max(WEAK_COUPLING, 1e-11 * depth)
     beta = 1 / (1 / problem.eta + 1 / problem.alpha)
     for equations in equations_to_try(part, problem.eta, beta, tolerance, may_decompose):
-        point = TabularPoint.start(equations, log_mu, log_start[used])
+        point = LogTabularPoint.start(equations, log_mu, log_start[used])
         point, prices, failure = _optimum(problem, point, point.reward_change(rewards), used)
         if failure is None and may_decompose and not equations.checks_occupancy:
             try:
@@ -162,8 +162,8 @@ def _solve_tabular(
 
 
 def _against_occupancy(
-    problem: Regularised, point: TabularPoint, prices: Floats, used: Bools
-) -> tuple[TabularPoint, Floats]:
+    problem: Regularised, point: LogTabularPoint, prices: Floats, used: Bools
+) -> tuple[LogTabularPoint, Floats]:
     """Correct a point whose flows balance until its masses are also its policy's occupancy."""
     local = point.equations
     stricter = OccupancyEquations(local.mdp, local.eta, local.beta, local.tolerance)
@@ -208,7 +208,7 @@ def _solve_featured(
     patience = (
         thresholds.CONTINUATION_STEPS * (1 + len(problem.budgets)) if suits_barrier(problem) else np.inf
     )
-    point = FeaturePoint.start(start, tolerance, patience)
+    point = LogFeaturePoint.start(start, tolerance, patience)
     change = point.reward_change(start.rewards, log_ratios if problem.q_form else None)
     point, prices, failure = _optimum(problem, point, change, used)
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import tilt
-from lpmdp.solvers.regularised.log_space.continuation import Move, Point
+from lpmdp.solvers.regularised.log_space.continuation import LogPoint, Move
 from lpmdp.solvers.regularised.log_space.flow_equations import FlowEquations, Flows
 
 
-class TabularPoint(Point):
+class LogTabularPoint(LogPoint):
     """Its θ is V. The errors of its moves are by state, and their advantages by pair."""
 
     def __init__(
