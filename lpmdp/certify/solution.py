@@ -67,10 +67,15 @@ def certify_infeasible(problem: Problem) -> bool:
     with working_precision(_checked(problem)):
         try:
             exact = BallProblem(problem)
-            feasible_point(exact, None, exact.ref_policy)
+            point = feasible_point(exact, None, exact.ref_policy)
         except Infeasible:
             return True
-    return False
+        # Features or budgets may force a pair to be empty where that makes a divergence infinite.
+        needed = [one.held for one in exact.penalties if not one.on_policy and one.term.at_zero == math.inf]
+        if not needed or not (exact.features or problem.constraints):
+            return False
+        support = largest_support(Polytope(exact), *point)[0]
+        return bool(np.any(needed & ~support))
 
 
 def _dual_points(problem: BallProblem, answer: Answer) -> dict[str, tuple[Balls, Bound]]:

@@ -76,3 +76,12 @@ def test_a_users_formulas_are_run_on_balls_or_refused():
         lpmdp.certify_solution(lpmdp.Convex(BANDIT, in_floats(8)), answer)
     with pytest.raises(lpmdp.InvalidProblem, match="bounds"):
         lpmdp.certify_solution(lpmdp.Convex(BANDIT, lambda mu: mu[0, 0] ** 2), answer)
+
+
+def test_a_budget_that_empties_a_pair_makes_the_reverse_kl_infeasible():
+    def is_infeasible(penalty, budget):
+        return lpmdp.certify_infeasible(lpmdp.Convex(BANDIT, penalty, constraints=[([[1, 0]], budget)]))
+
+    assert is_infeasible(penalties.reverse_kl(1.0), 0)
+    assert not is_infeasible(penalties.reverse_kl(1.0), 1e-30)
+    assert not is_infeasible(penalties.hellinger(1.0), 0)

@@ -249,3 +249,10 @@ def test_sweeps_spare_policy_iteration_most_of_its_steps(monkeypatch, pays):
     assert 2 * solution.iterations < plain.iterations
     np.testing.assert_allclose(solution.values, plain.values, atol=1e-9)
     np.testing.assert_allclose(lpmdp.policy_values(mdp, solution.policy), plain.values, atol=1e-9)
+
+
+def test_a_horizon_whose_first_and_last_stages_agree_may_vary_between_them(monkeypatch):
+    monkeypatch.setattr(thresholds, "HORIZON_ENTRIES", 0)
+    ends, middle = (lpmdp.MDP([[[1]]], [[reward]], 0.5) for reward in (1, 10))
+    mdp = lpmdp.MDP.from_stages([ends, middle, ends], horizon=3)
+    assert lpmdp.solve(lpmdp.LP(mdp)).objective == 12

@@ -123,3 +123,9 @@ def test_a_long_run_is_refused_unless_the_tolerance_allows_for_its_rounding(stud
     problem = build(200_031, "total")
     solution = lpmdp.solve(problem, tolerance=1e-8)
     assert lpmdp.certify_solution(problem, solution).errors["objective"] <= 1e-8 * abs(solution.objective)
+
+
+def test_the_error_of_highs_on_a_binding_budget_is_no_overspend(study):
+    problem = study("ordinary_instances").instance(2_100_042, "horizon").problem
+    solution = lpmdp.solve(problem)
+    assert lpmdp.certify_solution(problem, solution).errors["objective"] <= 1e-9 * abs(solution.objective)

@@ -18,7 +18,7 @@ def solve_horizon(flow: Horizon, method: str, tolerance: float | None) -> Plan:
     values, choice = np.empty((H + 1, model.n_states)), np.empty((H, model.n_states), u32)
     values[H] = flow.final_values
     is_large = H * len(model.successors.states) > thresholds.HORIZON_ENTRIES
-    if method == "auto" and is_large and flow.stages[-1] is model:
+    if method == "auto" and is_large and flow.stages.count(model) == H:
         rows = rows_of(model)
         if len(rows.states) < thresholds.LONG_ROW * model.n_pairs:
             _every_action(rows, flow.discount, values, choice)

@@ -55,7 +55,7 @@ def _after_sweeps(flow: Total, pairs: Bools, choice: Ints, stops: Bools) -> tupl
         before = swept.copy()
         for way in order, order[::-1].copy():
             greedy_sweep_in_place(rows_of(model, rewards), 1.0, way, swept, values)
-        changes = np.count_nonzero(swept != before)
+        changes = int(np.count_nonzero(swept != before))
         fewest, patience = min(fewest, changes), 0 if changes < fewest else patience + 1
         if not changes or patience > _PATIENCE:
             break

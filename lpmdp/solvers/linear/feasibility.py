@@ -21,6 +21,7 @@ NO_FLOW = (
     "the reference mass on some action of every state that must be visited."
 )
 _ROUNDING = 1e-13  # an overspend below this share of a cost's range counts as none
+_ROOM = 1e-3  # asked for in every budget: at a point exactly on one, the error of HiGHS reads as an overspend
 
 
 def can_decompose(problem: Problem) -> bool:
@@ -54,6 +55,7 @@ def _closest_point(problem: Problem) -> Floats:
     # One more variable, to be minimised, raises every budget by the same share of its cost's range.
     raising = np.zeros((len(b), 1))
     raising[rows["budgets"]] = -1.0
+    b = b + _ROOM * raising[:, 0]
     raised = sparse.hstack([sparse.csr_array(A), raising], format="csr")
     gains = np.append(np.zeros(len(free)), -1.0)
     return maximise(gains, raised[kept], b[kept], np.append(free, True))[0][columns["mu"]]
