@@ -10,10 +10,10 @@ from lpmdp.cli.inputs import MODEL_HELP, ModelArgument, model_argument
 from lpmdp.cli.outputs import FILE_OR_STDOUT, check_outputs, write, write_json
 from lpmdp.errors import InvalidProblem
 from lpmdp.formats import numbers
-from lpmdp.formats.documents import PENALTIES
 from lpmdp.model.convex import Convex
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
+from lpmdp.model.terms import PENALTIES
 from lpmdp.reporting import solutions
 from lpmdp.routes.solve import METHODS, solve
 

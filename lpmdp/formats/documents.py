@@ -16,17 +16,13 @@ from lpmdp.model import checks
 from lpmdp.model.convex import Convex
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem, Regularised
-from lpmdp.model.terms import chi_squared, entropy, hellinger, kl, reverse_kl
-from lpmdp.model.terms import sparse as sparse_penalty
+from lpmdp.model.terms import PENALTIES
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import log_sum, segment_log_sum
 
 FORMAT = 1
 
 _PROBLEMS: dict[str, type[Problem]] = {kind.__name__: kind for kind in (LP, QLP, REPS, QREPS, Convex)}
-PENALTIES: dict[str, Any] = {
-    kind.__name__: kind for kind in (kl, chi_squared, reverse_kl, hellinger, entropy, sparse_penalty)
-}
 
 
 def to_document(instance: MDP | Problem) -> Document:

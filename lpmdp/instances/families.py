@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from lpmdp.errors import InvalidProblem
-from lpmdp.formats.documents import PENALTIES
 from lpmdp.instances.bounds import Bounds, Range, checked_range
 from lpmdp.instances.cases import Case, LossPoint, PolicyPoint, Run
 from lpmdp.instances.family import Family, Parameters, Recipe
@@ -22,7 +21,7 @@ from lpmdp.model.checks import checked_count
 from lpmdp.model.convex import Convex
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem
-from lpmdp.model.terms import Penalty
+from lpmdp.model.terms import PENALTIES, Penalty
 
 __all__ = [
     "Bounds",

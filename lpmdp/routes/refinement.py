@@ -6,6 +6,7 @@ the last digit of a constraint moves the optimum by 10⁻⁷. Under total reward
 corrections (Gleixner, Steffy and Wolter, 2016).
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from lpmdp.model.conditioning import conditioned
 from lpmdp.model.point import Point, solution_at
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
-from lpmdp.numerics.arrays import EPS, Floats, Matrix
+from lpmdp.numerics.arrays import EPS, Matrix
 from lpmdp.numerics.highs import Highs, Method, Status
 from lpmdp.routes.bounds import with_bounds
 from lpmdp.routes.offsets import with_offsets_in_values
@@ -53,12 +54,12 @@ def refined_solution(problem: Problem) -> Solution:
 def _optimum(problem: Problem) -> Point:
     polytope = Polytope(BallProblem(problem))
     flow, features = polytope.problem.flow, polytope.problem.features
-    k, free = sum(len(one.kept) for one in features), np.flatnonzero(polytope.support)
-    if not len(free) or (polytope.height + k**2) * polytope.size > _MAX_WORK:
+    ends, free = np.cumsum([0, *(len(one.kept) for one in features)]), np.flatnonzero(polytope.support)
+    if not len(free) or (polytope.height + np.diff(ends).max() ** 2) * polytope.size > _MAX_WORK:
         raise OutOfReach("The program is empty, or too large to refine in rational arithmetic.")
     system = polytope.exact[:, np.append(free, -1)]
-    whitening = _whitening(system[:k, :-1].astype(float))
-    system[:k] = whitening @ system[:k]
+    steps = [slice(*pair) for pair in itertools.pairwise(ends)]  # the rows of each step's features
+    whitenings = [_whiten(system[rows]) for rows in steps]
     unit = rationals(problem.mdp.reward_scale)
     z, rewards = rationals(np.zeros((2, polytope.size)))
     rewards[: flow.n_pairs] = flow.exact.rewards
@@ -70,7 +71,7 @@ def _optimum(problem: Problem) -> Point:
     basis: Matrix = problem.basis
     kept = [np.isin(np.arange(basis.shape[1] // len(features)), one.kept) for one in features]
     theta = np.zeros(np.size(kept))
-    theta[np.ravel(kept)] = y[:k] @ whitening
+    theta[np.ravel(kept)] = np.concatenate([y[rows] @ T for rows, T in zip(steps, whitenings, strict=True)])
     objective = float(rewards @ z)
     scale = max(problem.mdp.reward_scale, abs(objective))
     if EPS * (abs(basis) @ np.abs(theta)).max() > _WEIGHT_ERROR * scale:
@@ -84,11 +85,15 @@ def _optimum(problem: Problem) -> Point:
     return featured_point(problem, point, theta, basis @ theta)
 
 
-def _whitening(rows: Floats) -> Any:
-    """The rational matrix that makes the rows orthogonal, with entries near 1 in size."""
-    left, strengths, _ = linalg.svd(rows, full_matrices=False)
-    scales = np.sqrt(rows.shape[1]) / strengths.clip(EPS * strengths.max(initial=EPS))
-    return rationals(scales[:, None] * left.T)
+def _whiten(rows: Any) -> Any:
+    """Make rows of [A, −b] orthogonal in place, with entries near 1. Returns the matrix that does so."""
+    used = np.flatnonzero((rows != 0).any(axis=0))
+    floats = rows[:, :-1].astype(float)
+    left, strengths, _ = linalg.svd(floats, full_matrices=False)
+    scales = np.sqrt(len(used)) / strengths.clip(EPS * strengths.max(initial=EPS))
+    matrix = rationals(scales[:, None] * left.T)
+    rows[:, used] = matrix @ rows[:, used]
+    return matrix
 
 
 def _require_bounded(rewards: Any, matrix: Any) -> None:

@@ -7,12 +7,12 @@ from numbers import Real
 from typing import Any
 
 from lpmdp.errors import LpmdpError
-from lpmdp.formats.documents import PENALTIES
 from lpmdp.instances.cases import PolicyPoint
 from lpmdp.model.convex import Convex
 from lpmdp.model.criteria import CRITERIA, Flow
 from lpmdp.model.mdp import MDP
 from lpmdp.model.problems import LP, QLP, QREPS, REPS, Problem, Regularised
+from lpmdp.model.terms import PENALTIES
 from lpmdp.testing.answer import QUANTITIES
 
 Instance = MDP | Problem | PolicyPoint

@@ -26,6 +26,6 @@ def reproduces(claim: Claim, tally: Tally) -> bool:
         return retest(claim, tally.counterexample.case).counterexample is not None
     if tally.tightest is None:
         return True
-    instance, parameters, *sides = tally.tightest
+    instance, parameters, left, right, _ = tally.tightest
     again = judge(claim, Case(instance, parameters))
-    return all(map(math.isclose, (again.left, again.right), sides))
+    return math.isclose(again.left, left) and math.isclose(again.right, right)

@@ -1,5 +1,7 @@
 """The penalties that a problem subtracts from ⟨μ, r⟩. Each gives its value, conjugate and maximiser once."""
 
+from typing import Any
+
 from lpmdp.model.terms.chi_squared import chi_squared
 from lpmdp.model.terms.divergence import Divergence
 from lpmdp.model.terms.entropy import entropy
@@ -11,6 +13,7 @@ from lpmdp.model.terms.reverse_kl import reverse_kl
 from lpmdp.model.terms.sparse import sparse
 
 __all__ = [
+    "PENALTIES",
     "Divergence",
     "Penalty",
     "PolicyPenalty",
@@ -21,3 +24,8 @@ __all__ = [
     "reverse_kl",
     "sparse",
 ]
+
+# The built-in ones, by the names that files, families and the command line use.
+PENALTIES: dict[str, Any] = {
+    kind.__name__: kind for kind in (kl, chi_squared, reverse_kl, hellinger, entropy, sparse)
+}

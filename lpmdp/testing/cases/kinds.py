@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lpmdp.formats.documents import PENALTIES
 from lpmdp.model.convex import Convex
 from lpmdp.model.problems import QREPS, REPS
+from lpmdp.model.terms import PENALTIES
 from lpmdp.testing.cases import episodic, presets
 from lpmdp.testing.cases.presets import Preset, fixed, generic, generic_problem
 from lpmdp.testing.contract import EPISODES, Contract
