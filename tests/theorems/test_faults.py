@@ -71,7 +71,7 @@ def test_a_planted_fault_breaks_the_claim(name, monkeypatch):
 )
 def test_any_wrong_route_refutes_duality(name, fault, monkeypatch):
     monkeypatch.setattr(*FAULTS[fault])
-    monkeypatch.setattr(verify, "shrink", lambda claim, draws, found, budget: found)  # to save time
+    monkeypatch.setattr(verify, "shrink", lambda claim, draws, found, trials: found)  # to save time
     assert lpmdp.verify_claim(CLAIMS[name], instances=8).verdict == "refuted"
 
 
