@@ -68,7 +68,9 @@ def identity_minus(weights: Floats, rows: Ints, columns: Ints, size: int) -> Mat
     if size <= thresholds.DENSE_SIZE or len(weights) > size**2:
         cells = rows.astype(np.int64) * size + columns
         return np.eye(size) - np.bincount(cells, weights, size * size).reshape(size, size)
-    return sparse.eye_array(size, format="csr") - sparse.csr_array((weights, (rows, columns)), (size, size))
+    kept = np.flatnonzero(weights)  # a sparse policy leaves most of them zero
+    moves = sparse.csr_array((weights[kept], (rows[kept], columns[kept])), (size, size))
+    return sparse.eye_array(size, format="csr") - moves
 
 
 def _by_dense_elimination(chain: Chain, source: Floats) -> Floats | None:
