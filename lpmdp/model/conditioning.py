@@ -19,6 +19,7 @@ class Conditioned(NamedTuple):
 
     basis: Matrix
     weights: Matrix
+    coordinates: Matrix  # turns weights θ of the features into those of ``basis``
     complete: bool  # whether the features are known to span everything, so that they relax nothing
 
 
@@ -55,8 +56,9 @@ def _conditioned(problem: Problem) -> Conditioned:
     steps = int(np.prod(flow.steps))
     rows, size = basis.shape[0] // steps, basis.shape[1] // steps
     if steps * rows * size**2 > _MAX_WORK:
-        weights = sparse.diags_array(1 / column_scales(basis), format="csr")
-        return Conditioned(basis @ weights, weights, False)
+        scales = column_scales(basis)
+        weights = sparse.diags_array(1 / scales, format="csr")
+        return Conditioned(basis @ weights, weights, sparse.diags_array(scales), False)
     features = dense(basis[:rows, :size])
     held = rows_with_mass(problem).reshape(steps, rows)
     distinct = {used.tobytes(): used for used in held}
@@ -64,16 +66,16 @@ def _conditioned(problem: Problem) -> Conditioned:
     parts = [found[used.tobytes()] for used in held]
     if steps == 1:
         return parts[0]
-    columns, weights, complete = zip(*parts, strict=True)
-    by_step = [sparse.csr_array(sparse.block_diag(blocks, "csr")) for blocks in (columns, weights)]
-    return Conditioned(by_step[0], by_step[1], all(complete))
+    *matrices, complete = zip(*parts, strict=True)
+    columns, weights, coordinates = (sparse.csr_array(sparse.block_diag(one, "csr")) for one in matrices)
+    return Conditioned(columns, weights, coordinates, all(complete))
 
 
 def _one_step(features: Floats, used: Bools, centred: bool) -> Conditioned:
     # The span is taken up to a constant. Where a constant matters, a row of zeros pins it down.
     rows = features[used] if centred and used.any() else np.vstack([features[used], 0 * features[0]])
     scales = column_scales(rows)
-    columns, weights = (rows - rows[-1]) / scales, np.diag(1 / scales)
+    columns, weights, coordinates = (rows - rows[-1]) / scales, np.diag(1 / scales), np.diag(scales)
     strengths = linalg.svdvals(columns) / np.sqrt(len(rows))
     strengths = strengths[strengths > ROUNDING]
     rank = len(strengths)
@@ -82,6 +84,7 @@ def _one_step(features: Floats, used: Bools, centred: bool) -> Conditioned:
         columns = columns if centred else columns - columns[-1]
         scales, rank = column_scales(columns), columns.shape[1]
         columns, weights = columns / scales, weights / scales
+        coordinates = linalg.lstsq(columns - columns[-1], rows - rows[-1])[0]
     basis = np.zeros((len(features), columns.shape[1]))
     basis[used] = columns[: used.sum()]
-    return Conditioned(basis, weights, rank >= len(rows) - 1)
+    return Conditioned(basis, weights, coordinates, rank >= len(rows) - 1)

@@ -136,7 +136,7 @@ def _features(problem: Problem) -> Named:
     """A solver's tolerance would hide a tiny feature, or the difference between nearly equal ones."""
     if problem.basis is None:
         return {}
-    name, (basis, weights, _) = "Φ" if problem.q_form else "Ψ", conditioned(problem)
+    name, (basis, weights, *_) = "Φ" if problem.q_form else "Ψ", conditioned(problem)
     scales = weights.diagonal()
     only_scaled = weights.shape[0] == weights.shape[1] and (weights != 0).sum() == np.count_nonzero(scales)
     if only_scaled and scales.min() >= 1 / FEATURE_SCALE and scales.max() <= FEATURE_SCALE:

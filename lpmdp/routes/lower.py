@@ -166,6 +166,7 @@ def _by_repair(solution: Solution, mu: Floats) -> Iterator[FeasiblePoint]:
     scores = solution.pair_q if problem.q_form else solution.state_values
     sizes = [np.ptp(finite_or_zero(scores)), duration * typical_reward(problem.mdp), abs(solution.objective)]
     sizes += [*(np.abs(solution.shadow_prices) * np.abs(problem.excess[0]).max(axis=1))]
-    # A residual is a sum over the pairs, so its own rounding error grows with the root of their number.
-    rounding = max(4, np.sqrt(flow.n_pairs) / 2) * EPS * max(point.mu.sum(), 1)
-    yield FeasiblePoint(log(point.mu), log(point.d), float(2 * max(sizes) * (point.unmet + rounding)))
+    charge = max(sizes) * point.unmet
+    if solution.theta is not None:  # weights that cancel each other are far larger than the scores
+        charge += np.abs(conditioned(problem).coordinates @ solution.theta.ravel()) @ point.unmet_features
+    yield FeasiblePoint(log(point.mu), log(point.d), float(2 * charge))

@@ -16,7 +16,8 @@ FEASIBLE = 2e-14  # the residual of an equation whose entries are near 1
 class Repaired(NamedTuple):
     mu: Floats
     d: Floats
-    unmet: float  # the sum of the equations' residuals
+    unmet: float  # the sum of the equations' residuals, with their rounding error
+    unmet_features: Floats  # the same for the equation of each conditioned feature
     is_feasible: bool
 
 
@@ -45,7 +46,11 @@ def repaired(solution: Solution, mu: Floats, margin: Floats | float = 0.0) -> Re
     x[columns["slack"]] = (b - A @ x)[rows["budgets"]]
     x, unmet = _rescaled(A, b, x.clip(0) * free)
     is_feasible = bool(unmet.max() <= FEASIBLE * max(1.0, x.max()))
-    return Repaired(x[columns["mu"]], x[columns["second" if mirrored else "mu"]], unmet.sum(), is_feasible)
+    # A residual is a sum over the masses, so its own rounding error grows with the root of their number.
+    rounding, mu = max(4, np.sqrt(np.count_nonzero(x)) / 2) * EPS, x[columns["mu"]]
+    by_feature = (unmet + rounding * (abs(A) @ x))[rows["match" if mirrored else "flow"]]
+    d = x[columns["second"]] if mirrored else mu
+    return Repaired(mu, d, unmet.sum() + rounding * max(mu.sum(), 1), by_feature, is_feasible)
 
 
 def _rescaled(A: Matrix, b: Floats, x: Floats) -> tuple[Floats, Floats]:

@@ -75,10 +75,23 @@ def test_a_wild_solve_accuses_no_program(study):
     assert lpmdp.crosscheck(study("ordinary_instances").instance(1_000_479).problem).verdict != "disagree"
 
 
-def test_the_bounds_allow_for_rounding_in_a_sum_over_thousands_of_pairs(study):
-    """This is Taxi with 42 features, and the optimum is from its certificate."""
-    lower, upper = lpmdp.solve(study("ordinary_instances").instance(1_012_481).problem).bounds
-    assert lower <= 8.121436974885943 and upper >= 8.12143697488598
+@pytest.mark.parametrize(
+    ("index", "route"), [(1_012_481, "auto"), (1_020_005, "auto"), (1_023_216, "primal"), (1_023_216, "dual")]
+)
+def test_the_bounds_allow_for_weights_that_cancel_each_other(study, index, route):
+    problem = study("ordinary_instances").instance(index).problem
+    certificate = lpmdp.certify_solution(problem, lpmdp.solve(problem))
+    lower, upper = lpmdp.solve(problem, route).bounds
+    assert certificate.accepts(1e-8)
+    assert lower <= certificate.upper and certificate.lower <= upper
+
+
+def test_masses_that_drifted_from_their_weights_are_not_returned(study):
+    """Along the path of continuation, rounding moves this objective by a millionth."""
+    problem = study("ordinary_instances").instance(1_022_699).problem
+    solution = lpmdp.solve(problem)
+    assert lpmdp.certify_solution(problem, solution).accepts(1e-10)
+    assert solution.objective == pytest.approx(lpmdp.solve(problem, "primal").objective, rel=3e-7)
 
 
 def test_a_solver_that_cannot_reach_its_tolerance_gives_way(study):

@@ -37,7 +37,7 @@ def highs_point(problem: Problem, careful: bool = False) -> Point:
     )
     if problem.basis is None:
         return _completed(problem, point._replace(transient=second if multichain else None))
-    basis, to_theta, _ = conditioned(problem)
+    basis, to_theta, *_ = conditioned(problem)
     weights = y[rows["match" if problem.q_form else "flow"]]
     theta = to_theta @ weights
     scores = _levelled(problem, basis @ weights, problem.basis @ theta)

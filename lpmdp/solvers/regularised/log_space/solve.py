@@ -16,7 +16,7 @@ from lpmdp.model import graphs
 from lpmdp.model.entries import Entries
 from lpmdp.model.interior_point import interior_point
 from lpmdp.model.loss_terms import exact_terms
-from lpmdp.model.mdp import MDP
+from lpmdp.model.mdp import MDP, typical_reward
 from lpmdp.model.problems import Regularised
 from lpmdp.model.solution import Bounder, Solution
 from lpmdp.numerics.arrays import EPS, NO_FLOATS, Bools, Floats, Ints, span
@@ -220,10 +220,10 @@ def _solve_featured(
         failure or point.feature_rounding() > 1e-9 * max(mdp.reward_scale, abs(point.value))
     ):
         failure = _NEARLY_DEPENDENT
-    return solution, failure or point.failure() or _inconsistency(solution, loss, tolerance)
+    return solution, failure or point.failure() or _inconsistency(solution, loss, tolerance, patience < np.inf)
 
 
-def _inconsistency(solution: Solution, loss: Loss, tolerance: float) -> str | None:
+def _inconsistency(solution: Solution, loss: Loss, tolerance: float, barrier_serves: bool) -> str | None:
     """The masses were moved by increments. Why θ does not give them, if it should."""
     problem, log_mu, terms = solution.problem, solution.log_occupancy, loss.terms
     assert terms.features is not None
@@ -232,6 +232,9 @@ def _inconsistency(solution: Solution, loss: Loss, tolerance: float) -> str | No
         return None  # the dual is not attained
     size = (abs(terms.features) @ np.abs(loss.theta)).max() + np.abs(terms.rewards).max()
     gap = abs(loss.value + solution.shadow_prices @ problem.budgets - solution.objective)
+    if barrier_serves:  # which does not drift, so little is tolerated
+        scale = max(typical_reward(problem.mdp), abs(solution.objective))
+        return None if gap <= max(1e-9, tolerance) * scale + 100 * EPS * size else _NEARLY_DEPENDENT
     scale = max(problem.mdp.reward_scale, abs(solution.objective))
     # At extreme rates rounding can part either the masses or the objectives, but not both.
     same_masses = np.abs(loss.mu - np.exp(log_mu)).max() <= max(1e-6, 1e3 * tolerance)
