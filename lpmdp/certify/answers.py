@@ -19,7 +19,7 @@ _MASSES = ("policy", "occupancy", "mirror")
 _PARTS = ("objective", "theta", "values", "q_values", "shadow_prices", *_MASSES)
 
 
-class Answer:
+class AnswerParts:
     """The parts that a problem can judge, as floats by state, by pair or by feature."""
 
     def __init__(self, problem: Problem, given: Any) -> None:

@@ -12,7 +12,7 @@ from lpmdp.certify.balls import ZERO, Balls, balls, interval, largest, midpoints
 from lpmdp.certify.intervals import Bound, difference, scientific
 from lpmdp.certify.problem.flow import BallFlow
 from lpmdp.certify.rational.guess import best_pairs, discounted_moves, float_optimum
-from lpmdp.certify.rational.optimum import ExactEvaluation, Optimum
+from lpmdp.certify.rational.optimum import ExactEvaluation, ExactOptimum
 from lpmdp.certify.rational.policy_iteration import Policy, rational
 from lpmdp.errors import InvalidProblem
 from lpmdp.model import policies
@@ -24,9 +24,9 @@ from lpmdp.numerics.arrays import Frozen, Ints
 _BALLS_FROM = 40  # states; from here a verdict in balls is much quicker than the exact values
 
 
-def exact_optimum(mdp: MDP) -> Optimum:
+def exact_optimum(mdp: MDP) -> ExactOptimum:
     """Solve ``mdp.exact`` by policy iteration in rational arithmetic."""
-    return Optimum(_checked(mdp))
+    return ExactOptimum(_checked(mdp))
 
 
 def exact_evaluation(mdp: MDP, policy: ArrayLike) -> ExactEvaluation:
@@ -132,7 +132,7 @@ class PolicyCertificate(Frozen):
 
 
 def _in_rationals(mdp: MDP, policy: Policy, start: Ints | None = None) -> _Verdict:
-    best = Optimum(mdp, start)
+    best = ExactOptimum(mdp, start)
     model, ranks = best.model, best.ranks
     greedy = all(
         ranks[pair] == ranks[top] for row, top in zip(policy, best.pairs, strict=True) for pair in row

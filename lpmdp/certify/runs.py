@@ -20,7 +20,7 @@ from lpmdp.certify.qreps import steps
 from lpmdp.certify.qreps.factored import exactly_factored as exactly_factored
 from lpmdp.certify.qreps.factored import is_factored
 from lpmdp.certify.rational import RationalModel
-from lpmdp.certify.rational.optimum import Optimum
+from lpmdp.certify.rational.optimum import ExactOptimum
 from lpmdp.certify.solution import working_precision
 from lpmdp.errors import InvalidProblem
 from lpmdp.model.criteria import Discounted
@@ -79,7 +79,7 @@ def certify_run(
         raise InvalidProblem(
             'A run needs a discount, one guess a step, and the reference "on-policy" or "mirror".'
         )
-    mdp, optimum = problem.mdp, Optimum(problem.mdp)
+    mdp, optimum = problem.mdp, ExactOptimum(problem.mdp)
     # Each step's balls are computed from those of the step before, and widen by a few bits.
     with working_precision(problem, *taken, *best, extra=len(taken) * (2 + mdp.n_states)):
         exact = BallProblem(problem)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.certify.answers import Answer
+from lpmdp.certify.answers import AnswerParts
 from lpmdp.certify.balls import ZERO, Balls, balls, interval, nonzero, positive_midpoints, precision, total
 from lpmdp.certify.certificate import Certificate as Certificate
 from lpmdp.certify.dual import guesses
@@ -21,7 +21,7 @@ from lpmdp.certify.primal.flows import Masses, with_stops
 from lpmdp.certify.primal.point import feasible_point
 from lpmdp.certify.problem.polytope import Polytope
 from lpmdp.certify.problem.problem import BallProblem
-from lpmdp.certify.rational.optimum import Optimum
+from lpmdp.certify.rational.optimum import ExactOptimum
 from lpmdp.errors import Infeasible, InvalidProblem
 from lpmdp.model.problems import Problem
 
@@ -53,11 +53,11 @@ def certify_solution(problem: Problem, solution: Any) -> Certificate:
     ``solution`` is a Solution, or any object or mapping with some of ``values``, ``q_values``, ``theta``,
     ``policy``, ``occupancy``, ``shadow_prices`` and ``objective``. Raises ``Infeasible`` if the problem is.
     """
-    answer, flow = Answer(_checked(problem), solution), problem.mdp.flow
+    answer, flow = AnswerParts(_checked(problem), solution), problem.mdp.flow
     if problem.is_plain and (flow.outflow(1.0 * flow.usable)[flow.source > 0] == 0).any():
         claimed = answer.parts.get("objective", -math.inf)  # every policy may end up in a state worth −∞
         errors = {"objective": Fraction(0) if claimed == -math.inf else math.inf}
-        return Certificate(problem, Optimum(problem.mdp).objective, -math.inf, errors)
+        return Certificate(problem, ExactOptimum(problem.mdp).objective, -math.inf, errors)
     with working_precision(problem, *map(answer.numbers, answer.parts)):
         return _certificate(BallProblem(problem), answer)
 
@@ -78,7 +78,7 @@ def certify_infeasible(problem: Problem) -> bool:
         return bool(np.any(needed & ~support))
 
 
-def _dual_points(problem: BallProblem, answer: Answer) -> dict[str, tuple[Balls, Bound]]:
+def _dual_points(problem: BallProblem, answer: AnswerParts) -> dict[str, tuple[Balls, Bound]]:
     """Each dual part as V or Q within the span of the features, and its distance from there."""
     flow = problem.flow
     points: dict[str, tuple[Balls, Bound]] = {}
@@ -98,7 +98,7 @@ def _dual_points(problem: BallProblem, answer: Answer) -> dict[str, tuple[Balls,
     return points
 
 
-def _primal_point(problem: BallProblem, answer: Answer, suggest: Callable[[], Dual] | None) -> Masses:
+def _primal_point(problem: BallProblem, answer: AnswerParts, suggest: Callable[[], Dual] | None) -> Masses:
     """A feasible (μ, d) from the answer's masses, and from its dual point where they do not suffice."""
     flow = problem.flow
     mu, policy, d = (
@@ -124,7 +124,7 @@ def _primal_point(problem: BallProblem, answer: Answer, suggest: Callable[[], Du
     return feasible_point(problem, found.mu, found.policy if policy is None else policy)
 
 
-def _certificate(problem: BallProblem, answer: Answer) -> Certificate:
+def _certificate(problem: BallProblem, answer: AnswerParts) -> Certificate:
     flow, k = problem.flow, len(problem.budgets)
     points, priced = _dual_points(problem, answer), not k or "shadow_prices" in answer.parts
     prices, narrowed = answer.numbers("shadow_prices") if k and priced else np.zeros(k), problem
@@ -192,7 +192,7 @@ def _shift(problem: BallProblem, name: str, found: Dual) -> Bound:
 
 
 def _primal_errors(
-    problem: BallProblem, answer: Answer, best: Interval, mu: Balls, d: Balls
+    problem: BallProblem, answer: AnswerParts, best: Interval, mu: Balls, d: Balls
 ) -> dict[str, Bound]:
     flow, errors = problem.flow, {}
     if "objective" in answer.parts:

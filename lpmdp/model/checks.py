@@ -4,7 +4,7 @@ import json
 import math
 import numbers
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from fractions import Fraction
 from typing import Any
 
@@ -100,6 +100,13 @@ def checked_rate(given: Any, name: str) -> float:
     if not 0 < rate < math.inf:
         raise InvalidProblem(f"{name} is {rate:g}. It must be positive and finite.")
     return rate
+
+
+def check_choice(
+    given: Any, name: str, choices: Collection[str], error: type[Exception] = InvalidProblem
+) -> None:
+    if not isinstance(given, str) or given not in choices:
+        raise error(f"{name} is {given!r}. Choose from {', '.join(map(repr, choices))}.")
 
 
 def check_finite(values: Floats, place: Place, error: type[InvalidModel] = InvalidModel) -> None:

@@ -226,5 +226,6 @@ class MDP(Dynamics):
 def typical_reward(mdp: MDP) -> float:
     """The median size of the non-zero rewards. Unlike the largest, it ignores a rare huge penalty."""
     rewards = mdp.flow.rewards
-    sizes = np.sort(np.abs(rewards[rewards != 0]))
-    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 1.0
+    sizes = np.abs(rewards[rewards != 0])
+    middle = (len(sizes) - 1) // 2
+    return float(np.partition(sizes, middle)[middle]) if len(sizes) else 1.0

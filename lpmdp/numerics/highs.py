@@ -15,20 +15,24 @@ class Method(StrEnum):
     INTERIOR_POINT = "interior point"
 
 
-class Status(StrEnum):
+class SolverStatus(StrEnum):
     POINT = "found a point"
     INFEASIBLE = "infeasible"
     UNBOUNDED = "unbounded"
     FAILED = "failed"
 
 
-_STATUSES = {"kOptimal": Status.POINT, "kInfeasible": Status.INFEASIBLE, "kUnbounded": Status.UNBOUNDED}
+_STATUSES = {
+    "kOptimal": SolverStatus.POINT,
+    "kInfeasible": SolverStatus.INFEASIBLE,
+    "kUnbounded": SolverStatus.UNBOUNDED,
+}
 
 
 class HighsResult(NamedTuple):
     """The numbers mean something only if a point was found."""
 
-    status: Status
+    status: SolverStatus
     x: Floats
     multipliers: Floats  # y, of the rows
     reduced_costs: Floats  # c − Aᵀy
@@ -66,7 +70,7 @@ class Highs:
             solver.changeRowBounds(row, *bounds)
         solver.run()
         self._use(Method.DUAL_SIMPLEX)
-        status, found = _STATUSES.get(solver.getModelStatus().name, Status.FAILED), solver.getSolution()
+        status, found = _STATUSES.get(solver.getModelStatus().name, SolverStatus.FAILED), solver.getSolution()
         return HighsResult(status, *map(np.array, (found.col_value, found.row_dual, found.col_dual)))
 
     def _use(self, method: Method) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from lpmdp.errors import InvalidProblem
 from lpmdp.model.mdp import MDP, typical_reward
 from lpmdp.numerics.arrays import Floats
-from lpmdp.numerics.highs import Status
+from lpmdp.numerics.highs import SolverStatus
 from lpmdp.programs.expressions import scalar
 from lpmdp.programs.program import Optimum, Program
 from lpmdp.programs.symbols import padded
@@ -63,15 +63,15 @@ class ConjecturedDual:
 
     def minima(self, floor: float) -> Iterator[DualPoint]:
         """What each solver finds. An unbounded dual is followed down to ``floor``."""
-        statuses: list[Status] = []
+        statuses: list[SolverStatus] = []
         yield from self._points(self.program, statuses)
-        if Status.UNBOUNDED in statuses:
+        if SolverStatus.UNBOUNDED in statuses:
             floored = replace(
                 self.program, objective=cp.Minimize(cp.maximum(self.program.objective.expr, floor))
             )
             yield from (point._replace(value=max(point.value, floor)) for point in self._points(floored))
 
-    def _points(self, program: Program, statuses: list[Status] | None = None) -> Iterator[DualPoint]:
+    def _points(self, program: Program, statuses: list[SolverStatus] | None = None) -> Iterator[DualPoint]:
         for found in program.optima():
             if isinstance(found, Optimum):
                 yield self._evaluated(found["values"], _SAFETY * found.error)

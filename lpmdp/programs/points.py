@@ -10,7 +10,7 @@ from lpmdp.model.point import Point
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.compensated import accurate_product
-from lpmdp.numerics.highs import Status
+from lpmdp.numerics.highs import SolverStatus
 from lpmdp.programs.build import checked_symbols, program_of
 from lpmdp.programs.program import Optimum, Program
 from lpmdp.programs.symbols import Symbols
@@ -35,7 +35,7 @@ class Reading(NamedTuple):
     level: float | None  # ⟨source, V⟩ + ρ, where the dual's objective has more terms than these and ⟨b, λ⟩
 
 
-def readings(problem: Problem, side: str) -> Iterator[Reading | Status]:
+def readings(problem: Problem, side: str) -> Iterator[Reading | SolverStatus]:
     """What each solver and scaling in turn makes of the program that ``primal`` or ``dual`` prints."""
     s = checked_symbols(problem)
     program = program_of(problem, side, s)

@@ -12,7 +12,7 @@ import numpy as np
 
 from lpmdp.errors import ConfirmsOnly, Infeasible, InvalidProblem, NotConverged
 from lpmdp.numerics.arrays import Floats, read_only
-from lpmdp.numerics.highs import Status
+from lpmdp.numerics.highs import SolverStatus
 from lpmdp.programs.printing import listing
 from lpmdp.programs.runner.attempts import Attempt, attempts
 from lpmdp.programs.runner.conic_form import Compiled
@@ -94,7 +94,7 @@ class Program:
         """
         best, least, statuses = None, np.inf, []
         for found in self.optima():
-            statuses.append(Status.POINT if isinstance(found, Optimum) else found)
+            statuses.append(SolverStatus.POINT if isinstance(found, Optimum) else found)
             if isinstance(found, Optimum):
                 if self.hidden_error is not None:
                     found = replace(found, error=found.error + self.hidden_error(found))
@@ -102,9 +102,9 @@ class Program:
                     best, least = found, share
             if best is not None and least <= (_WANTED if len(statuses) < 3 else _ACCEPTED):
                 return best
-        if best is None and statuses.count(Status.INFEASIBLE) >= 2:
+        if best is None and statuses.count(SolverStatus.INFEASIBLE) >= 2:
             raise Infeasible("No point meets this program's constraints. Loosen those that were added.")
-        if best is None and statuses.count(Status.UNBOUNDED) >= 2:
+        if best is None and statuses.count(SolverStatus.UNBOUNDED) >= 2:
             raise Infeasible("This program is unbounded, so its dual has no feasible point.")
         outcome = f"The least error was {least:.1g} of the rewards." if best else "None found a point."
         if or_best and best is not None:
@@ -116,10 +116,10 @@ class Program:
             best,
         )
 
-    def optima(self) -> Iterator[Optimum | Status]:
+    def optima(self) -> Iterator[Optimum | SolverStatus]:
         """The result of each solver and scaling in turn, however poor, or its reason for having none."""
         for attempt in attempts(Compiled(self.problem), self._units()):
-            yield self._optimum(attempt) if attempt.status is Status.POINT else attempt.status
+            yield self._optimum(attempt) if attempt.status is SolverStatus.POINT else attempt.status
 
     def bound(self, enough: float) -> float:
         """A bound that the optimum cannot beat, verified without the solver, and ideally ``enough``."""

@@ -16,7 +16,7 @@ from lpmdp.model.mdp import typical_reward
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.model.support import is_multichain
-from lpmdp.numerics.highs import Status
+from lpmdp.numerics.highs import SolverStatus
 from lpmdp.programs.size import temperatures
 from lpmdp.routes.bounds import objective_scale, optimum_bounds
 from lpmdp.routes.optimality import FAULT, SAFETY, Miss, first_miss, is_moderate
@@ -53,7 +53,7 @@ class Diagnosis:
         for solution, error in self._points:
             if lower - solution.objective > FAULT * scale + SAFETY * error * visits:
                 self._suspect(solution, error, Miss(f"a feasible point earns {lower:.12g}", lower))
-        verdicts = [status for status in self.statuses if status is not Status.FAILED]
+        verdicts = [status for status in self.statuses if status is not SolverStatus.FAILED]
         # Solvers do call a sound program infeasible if its numbers differ enough in size.
         is_easy = upper - lower <= FAULT * scale and is_moderate(witness) and visits <= _FEW_VISITS
         is_easy &= _spread(self._problem) <= _SPREAD

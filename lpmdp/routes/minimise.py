@@ -1,7 +1,7 @@
 """Minimises a logistic loss by either of two routes that share no formula."""
 
-from lpmdp.errors import InvalidProblem
 from lpmdp.losses.logistic import Loss
+from lpmdp.model.checks import check_choice
 from lpmdp.model.loss_terms import Terms
 from lpmdp.solvers.sampled.barrier import newton, over_box
 from lpmdp.solvers.sampled.minimum import Minimum, checked_bound, checked_terms
@@ -14,8 +14,7 @@ def minimise(loss: Terms | Loss, method: str = "newton", *, bound: float | None 
     and otherwise over a default box. The result's ``bound`` and ``at_bound`` tell which.
     """
     terms, bound = checked_terms(loss), checked_bound(bound)
-    if method not in ("newton", "cvxpy"):
-        raise InvalidProblem(f"There is no method {method!r}. Choose from newton, cvxpy.")
+    check_choice(method, "method", ("newton", "cvxpy"))
     return newton(terms, bound) if method == "newton" else over_box(_by_cvxpy, terms, bound)
 
 

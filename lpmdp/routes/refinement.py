@@ -22,7 +22,7 @@ from lpmdp.model.point import Point, solution_at
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import EPS, Matrix
-from lpmdp.numerics.highs import Highs, Method, Status
+from lpmdp.numerics.highs import Highs, Method, SolverStatus
 from lpmdp.routes.bounds import with_bounds
 from lpmdp.routes.offsets import with_offsets_in_values
 from lpmdp.solvers.linear.highs import featured_point
@@ -139,7 +139,7 @@ def _by_corrections(costs: Any, matrix: Any, right: Any) -> tuple[Any, Any]:
         primal, dual = scales = np.minimum(scales * _MAGNIFICATION, 1 / violations.clip(_EXACT, 1))
         lower, magnified = (-primal * masses).clip(-_LARGEST), (dual * reduced).clip(None, _LARGEST)
         status, dx, dy, _ = highs.minimise(magnified, lower, primal * unmet, primal * unmet)
-        if status is Status.POINT:
+        if status is SolverStatus.POINT:
             x, y = x + rationals(dx) / rationals(primal), y + rationals(dy) / rationals(dual)
         elif (highs := next(starts, None)) is None:
             break

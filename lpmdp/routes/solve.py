@@ -35,8 +35,7 @@ def solve(problem: Problem, method: str = "auto", *, tolerance: float | None = N
     """
     if not isinstance(problem, Problem):
         raise InvalidProblem(f"solve takes a problem such as lpmdp.LP(mdp), not a {type(problem).__name__}.")
-    if method not in METHODS:
-        raise InvalidProblem(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
+    checks.check_choice(method, "method", METHODS)
     if tolerance is not None and not (type(tolerance) is float and 0 < tolerance < 1):
         tolerance = checks.as_number(tolerance, "tolerance", InvalidProblem)
         if not 0 < tolerance < 1:

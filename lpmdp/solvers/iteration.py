@@ -1,6 +1,6 @@
 """Mirror descent, the outer loop of REPS: choose θ, update the policy, and make it the next reference."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from lpmdp.errors import InvalidProblem, UnsupportedChain
 from lpmdp.losses import sampled
 from lpmdp.losses.logistic import distribution_terms, logistic_bellman_error
 from lpmdp.model import policies
+from lpmdp.model.checks import check_choice
 from lpmdp.model.convex import Convex
 from lpmdp.model.loss_terms import Terms, exact_terms
 from lpmdp.model.problems import Problem, Regularised
@@ -66,11 +67,11 @@ def iterate(
     steps, rng, bound = checked_draws(steps, "steps", 0), generator(seed), checked_bound(bound)
     size = 1000 if samples is None else checked_draws(samples, "samples")
     checked_draws(size * (1 if draws is None else checked_draws(draws, "draws")), "draws × samples")
-    _check_choice(reference, "reference", REFERENCES)
-    _check_choice(loss, "loss", LOSSES)
-    _check_choice(sampling, "sampling", SAMPLINGS)
+    check_choice(reference, "reference", REFERENCES)
+    check_choice(loss, "loss", LOSSES)
+    check_choice(sampling, "sampling", SAMPLINGS)
     if not callable(minimiser):
-        _check_choice(minimiser, "minimiser", MINIMISERS)
+        check_choice(minimiser, "minimiser", MINIMISERS)
     plain = loss == "exact" and minimiser == "newton" and bound is None
     exact = plain and rule is None
     faults = {
@@ -154,8 +155,3 @@ def _update_at(problem: Regularised, answer: Any, samples: Samples | None) -> Up
         log_policy = policies.log_conditional(problem.mdp, loss.log_mu, problem.log_ref_policy)
     minimum = answer if isinstance(answer, Minimum) else None
     return Update(loss.theta, loss.value, log_policy, loss.log_mu, None, samples, minimum)
-
-
-def _check_choice(given: Any, name: str, choices: Collection[str]) -> None:
-    if not isinstance(given, str) or given not in choices:
-        raise InvalidProblem(f"{name} is {given!r}. Choose from {', '.join(map(repr, choices))}.")

@@ -8,6 +8,7 @@ from typing import Any
 
 from lpmdp.errors import LpmdpError
 from lpmdp.instances.cases import PolicyPoint
+from lpmdp.model.checks import check_choice
 from lpmdp.model.convex import Convex
 from lpmdp.model.criteria import CRITERIA, Flow
 from lpmdp.model.mdp import MDP
@@ -71,11 +72,11 @@ class Accepts:
             raise InvalidDeclaration(f"rewards is {self.rewards!r}. It must be (low, high), with low < high.")
         if self.max_states is not None and not (isinstance(self.max_states, int) and self.max_states >= 2):
             raise InvalidDeclaration(f"max_states is {self.max_states!r}. It must be a whole number from 2.")
-        _choose("chains", self.chains, CHAINS)
-        _choose("episodes", self.episodes, EPISODES)
+        check_choice(self.chains, "chains", CHAINS, InvalidDeclaration)
+        check_choice(self.episodes, "episodes", EPISODES, InvalidDeclaration)
         names = tuple(self.penalties) if isinstance(self.penalties, list | tuple | set) else (self.penalties,)
         for name in names or (None,):
-            _choose("An entry of penalties", name, tuple(PENALTIES))
+            check_choice(name, "An entry of penalties", PENALTIES, InvalidDeclaration)
         object.__setattr__(self, "penalties", tuple(name for name in PENALTIES if name in names))
 
     def changes(self) -> dict[str, Any]:
@@ -103,7 +104,7 @@ class Contract:
         if self.solves not in SOLVES.values():
             names = ", ".join(f"lpmdp.{name}" for name in SOLVES if name != "evaluation")
             raise InvalidDeclaration(f'solves is {self.solves!r}. It must be {names} or "evaluation".')
-        _choose("criterion", self.criterion, tuple(CRITERIA))
+        check_choice(self.criterion, "criterion", CRITERIA, InvalidDeclaration)
         if not isinstance(self.accepts, Accepts):
             raise InvalidDeclaration(f"accepts is {self.accepts!r}. Write accepts=testing.Accepts(...).")
         if self.accepts.discount[0] == 1 and self.criterion == "discounted":
@@ -120,7 +121,7 @@ class Contract:
 
     def _check_quantities(self) -> None:
         for name in self.provides:
-            _choose("An entry of provides", name, QUANTITIES)
+            check_choice(name, "An entry of provides", QUANTITIES, InvalidDeclaration)
         if self.provides & FUNCTIONS_OF_THETA:
             if not (
                 issubclass(self.solves, Regularised)
@@ -217,8 +218,3 @@ def require_positive(name: str, number: Any) -> None:
 def _is_range(given: Any) -> bool:
     ends = tuple(given) if isinstance(given, Iterable) else ()
     return len(ends) == 2 and all(isinstance(end, Real) for end in ends)
-
-
-def _choose(name: str, given: Any, choices: tuple[str, ...]) -> None:
-    if given not in choices:
-        raise InvalidDeclaration(f"{name} is {given!r}. Choose from {', '.join(choices)}.")

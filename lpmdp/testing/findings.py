@@ -49,7 +49,7 @@ class Skip(Exception):
     """Raised by a judge that cannot go on, with the reason."""
 
 
-class Undecided(Exception):
+class NoCertifiedAnswer(Exception):
     """Raised by a judge that has no certified answer to compare with on this instance."""
 
 

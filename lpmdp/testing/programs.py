@@ -14,6 +14,7 @@ import numpy as np
 from lpmdp.formats import course
 from lpmdp.formats.documents import to_document
 from lpmdp.instances.cases import model_of
+from lpmdp.model.checks import check_choice
 from lpmdp.testing.contract import InvalidDeclaration
 
 FORMATS = ("json", "course")
@@ -83,8 +84,7 @@ def program(command: str | Sequence[str], format: str = "json") -> ExternalSolve
         words = tuple(shlex.split(command) if isinstance(command, str) else map(str, command))
     except ValueError:
         raise InvalidDeclaration("The command has an open quote or a last backslash. Complete it.") from None
-    if format not in FORMATS:
-        raise InvalidDeclaration(f"format is {format!r}. Choose from {', '.join(FORMATS)}.")
+    check_choice(format, "format", FORMATS, InvalidDeclaration)
     if not any("{}" in word for word in words):
         raise InvalidDeclaration(
             "The command has no {} for the model's file, as in: python planner.py --mdp {}."

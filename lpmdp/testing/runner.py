@@ -16,7 +16,7 @@ from lpmdp.instances.sources import Seeded
 from lpmdp.testing.cases.family import family, preset
 from lpmdp.testing.checks import Check
 from lpmdp.testing.contract import Instance
-from lpmdp.testing.findings import Fault, Finding, Skip, Undecided
+from lpmdp.testing.findings import Fault, Finding, NoCertifiedAnswer, Skip
 from lpmdp.testing.limitations import Advice, Limitation, explanation
 from lpmdp.testing.process.session import Session
 from lpmdp.testing.report import CheckResult, Failure, Status
@@ -64,7 +64,7 @@ class Runner:
             try:
                 check.judge(self.session, instance)
                 passed += 1
-            except Undecided as cause:
+            except NoCertifiedAnswer as cause:
                 undecided += 1
                 reason = f"{undecided} inconclusive: {cause}"
             except Skip as skip:
@@ -125,7 +125,7 @@ class Runner:
     def _passes(self, check: Check, instance: Instance) -> bool:
         try:
             check.judge(self.session, instance)
-        except (Finding, Skip, Undecided, LpmdpError):
+        except (Finding, Skip, NoCertifiedAnswer, LpmdpError):
             return False
         return True
 

@@ -12,7 +12,7 @@ from lpmdp.instances.record import Draws, values_of
 from lpmdp.instances.sources import Seeded
 from lpmdp.model.mdp import MDP
 from lpmdp.testing.contract import Instance
-from lpmdp.testing.findings import Fault, Finding, Skip, Undecided
+from lpmdp.testing.findings import Fault, Finding, NoCertifiedAnswer, Skip
 from lpmdp.testing.process.session import Session
 from lpmdp.testing.tolerance import horizon
 
@@ -88,6 +88,6 @@ class Shrinker:
             self._judge(self._session, instance)
         except Finding as finding:
             return finding
-        except (Skip, Undecided):
+        except (Skip, NoCertifiedAnswer):
             pass
         return None

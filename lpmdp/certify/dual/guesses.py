@@ -9,7 +9,7 @@ from lpmdp.certify.problem.occupancy import class_anchors
 from lpmdp.certify.problem.polytope import Polytope
 from lpmdp.certify.problem.problem import BallProblem
 from lpmdp.certify.rational.guess import discounted_moves, float_optimum
-from lpmdp.certify.rational.optimum import Optimum
+from lpmdp.certify.rational.optimum import ExactOptimum
 from lpmdp.numerics.arrays import Floats, Matrix
 
 _DENSE_CELLS = 1_000_000
@@ -63,7 +63,7 @@ def dual_point(problem: BallProblem, mu: Balls, d: Balls) -> tuple[Balls, Floats
     by_mu, by_d = (part.astype(float) for part in _gradient(problem, mu, d))
     if not problem.features and not k and len(flow.masses):
         if flow.has_gain and not problem.penalties:
-            return balls(Optimum(problem.mdp).values), np.zeros(0)
+            return balls(ExactOptimum(problem.mdp).values), np.zeros(0)
         # V* of the model whose reward is the objective's gradient, less the gain if there is one.
         paid = by_mu + by_d - mu.astype(float) @ (by_mu + by_d) * problem.mdp.flow.is_distribution
         values = float_optimum(flow, discounted_moves(flow), np.where(problem.mu_support, paid, -np.inf))[1]

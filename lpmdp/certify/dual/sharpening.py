@@ -9,7 +9,7 @@ from lpmdp.certify.dual.guesses import policy_bias
 from lpmdp.certify.dual.objective import Dual
 from lpmdp.certify.problem.polytope import OPTIONAL_CELLS, Polytope
 from lpmdp.certify.problem.problem import BallProblem
-from lpmdp.certify.rational.optimum import Optimum
+from lpmdp.certify.rational.optimum import ExactOptimum
 from lpmdp.errors import TooLarge
 from lpmdp.numerics.arrays import Floats
 
@@ -18,7 +18,7 @@ def exact_total(problem: BallProblem) -> arb | None:
     """The optimum of a linear problem under total reward, whose dual may have no interior to land in."""
     if problem.given.is_plain:
         try:
-            return balls(Optimum(problem.mdp).objective)
+            return balls(ExactOptimum(problem.mdp).objective)
         except TooLarge:
             return None
     polytope, rewards = Polytope(problem), problem.flow.exact.rewards

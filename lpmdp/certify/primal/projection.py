@@ -24,7 +24,7 @@ from lpmdp.certify.balls import (
     total,
     zeros,
 )
-from lpmdp.certify.problem.features import Features, ball_matrix, vector_of
+from lpmdp.certify.problem.features import SegmentFeatures, ball_matrix, vector_of
 from lpmdp.certify.problem.flow import Segment
 from lpmdp.certify.problem.problem import BallProblem
 from lpmdp.numerics.arrays import Bools, Floats
@@ -54,7 +54,7 @@ class _Step:
     """The constraint on one segment, whose ``source`` holds what arrives from the segments before it."""
 
     def __init__(
-        self, problem: BallProblem, segment: Segment, features: Features, source: Balls, mass: Balls
+        self, problem: BallProblem, segment: Segment, features: SegmentFeatures, source: Balls, mass: Balls
     ) -> None:
         flow, (pairs, states, entries) = problem.flow, segment
         self.problem, self.features, self.pairs = problem, features, pairs

@@ -34,7 +34,7 @@ def _echelon(matrix: Floats) -> tuple[Ints, Bools]:
     return uses.argmax(axis=1), uses
 
 
-class Features:
+class SegmentFeatures:
     """The features of one segment of the flow, on the ``rows`` that can hold mass.
 
     Where the segment's mass is fixed, the constant changes no problem and is taken to be a feature.

@@ -8,7 +8,7 @@ import numpy as np
 from flint import arb
 
 from lpmdp.certify.balls import ONE, ZERO, Balls, balls, conditional, from_logs, nonzero, total, zeros
-from lpmdp.certify.problem.features import Features, one_step_of
+from lpmdp.certify.problem.features import SegmentFeatures, one_step_of
 from lpmdp.certify.problem.flow import BallFlow
 from lpmdp.certify.problem.occupancy import occupancy
 from lpmdp.certify.problem.penalties import BallPenalty
@@ -131,14 +131,16 @@ class BallProblem:
         """The rows of the features in each segment."""
         return [part.pairs if self.pair_features else part.states for part in self.flow.segments]
 
-    def _read_features(self) -> list[Features]:
+    def _read_features(self) -> list[SegmentFeatures]:
         if self.given.basis is None:
             return []
         matrix = one_step_of(self.given.basis, len(self.blocks))
         matrix = self.flow.padded(matrix, 0.0) if self.pair_features and self.flow.stops.any() else matrix
         rows = np.logical_or(*self.feature_rows(self.mu_support, self.d_support))
         distinct = {rows[block].tobytes(): rows[block] for block in self.blocks}
-        read = {key: Features(matrix, some, len(self.flow.masses) > 0) for key, some in distinct.items()}
+        read = {
+            key: SegmentFeatures(matrix, some, len(self.flow.masses) > 0) for key, some in distinct.items()
+        }
         return [read[rows[block].tobytes()] for block in self.blocks]
 
     def _drop_forced_zeros(self) -> None:

@@ -79,7 +79,7 @@ class ExactEvaluation(Frozen):
         return read_only(self.mdp.flow.to_table(_fractions(self.model.occupancy(self.choices)), Fraction(0)))
 
 
-class Optimum(ExactEvaluation):
+class ExactOptimum(ExactEvaluation):
     """An optimal ``policy``, and what it is worth.
 
     ``optimal_actions`` are those that attain the optimality equations, and any policy made of them is
@@ -128,4 +128,4 @@ class Optimum(ExactEvaluation):
 
     def __repr__(self) -> str:
         name, sign = ("cost", -1) if self.mdp.costs else ("objective", 1)
-        return f"Optimum({name} {scientific(sign * self.objective, 17)}, of {self.mdp!r})"
+        return f"ExactOptimum({name} {scientific(sign * self.objective, 17)}, of {self.mdp!r})"

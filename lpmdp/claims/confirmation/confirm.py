@@ -16,39 +16,39 @@ from lpmdp.errors import LpmdpError
 from lpmdp.instances.cases import Case
 
 
-class Finding(NamedTuple):
+class Confirmation(NamedTuple):
     """The trial as it stands after a closer look. It has a counterexample if and only if it is refuted."""
 
     trial: Trial
     counterexample: Counterexample | None = None
 
 
-def confirm(claim: Claim, case: Case, trial: Trial) -> Finding:
+def confirm(claim: Claim, case: Case, trial: Trial) -> Confirmation:
     violated = trial.verdict == Verdict.REFUTED
     if violated and trial.reason:  # a route's answer was already shown to be wrong
-        return Finding(trial, _counterexample(claim, case, trial, note=trial.reason))
+        return Confirmation(trial, _counterexample(claim, case, trial, note=trial.reason))
     run = exact_run(claim, case, trial)
 
     if run.outcome == Outcome.VIOLATED:
         sides = {"left": run.left, "right": run.right, "equality": run.equality}
         score = trial.score if violated else 0.0
         trial = trial._replace(verdict=Verdict.REFUTED, score=score, reason="", **sides)  # type: ignore[arg-type]
-        return Finding(trial, _counterexample(claim, case, trial, run))
+        return Confirmation(trial, _counterexample(claim, case, trial, run))
     if run.outcome == Outcome.NOT_APPLICABLE:
-        return Finding(set_aside(run.reason))
+        return Confirmation(set_aside(run.reason))
     if run.outcome == Outcome.HOLDS:
         if violated and not claim.by_user and recheck.is_stable(claim, case, trial, 3):
             # The catalogue tests the floating-point code too, so a fault there must not pass.
             return _inconclusive("floating point gives a steady violation that exact arithmetic does not")
-        return Finding(trial if trial.verdict == Verdict.HELD else Trial(Verdict.HELD))
+        return Confirmation(trial if trial.verdict == Verdict.HELD else Trial(Verdict.HELD))
     if not violated:
-        return Finding(trial)
+        return Confirmation(trial)
     if run.outcome == Outcome.UNDECIDED:
         return _inconclusive(f"exact arithmetic could not decide a violation: {run.reason}")
     if not recheck.passes_recheck(claim, case, trial):
         return _inconclusive("a violation did not survive the recheck")
     note = f"Not certified: {run.reason}" + (f" ({run.place})" if run.place else "")
-    return Finding(trial, _counterexample(claim, case, trial, note=note))
+    return Confirmation(trial, _counterexample(claim, case, trial, note=note))
 
 
 def exact_run(claim: Claim, case: Case, trial: Trial) -> ExactRun:
@@ -70,8 +70,8 @@ def exact_run(claim: Claim, case: Case, trial: Trial) -> ExactRun:
         return ExactRun(Outcome.NOT_RUNNABLE, reason="the exact run passed the time limit")
 
 
-def _inconclusive(reason: str) -> Finding:
-    return Finding(Trial(Verdict.INCONCLUSIVE, reason=reason))
+def _inconclusive(reason: str) -> Confirmation:
+    return Confirmation(Trial(Verdict.INCONCLUSIVE, reason=reason))
 
 
 def _counterexample(

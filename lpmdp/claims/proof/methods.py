@@ -15,7 +15,7 @@ _FIRST_TURN = 0.5  # seconds
 _GROWTH = 4
 
 
-class Attempt(NamedTuple):
+class ProofAttempt(NamedTuple):
     """``queries`` is a proof if there are any: scripts in SMT-LIB, each of them unsatisfiable."""
 
     queries: tuple[str, ...] = ()
@@ -23,46 +23,48 @@ class Attempt(NamedTuple):
     needs_time: bool = False
 
 
-Method = Callable[[Obligation, float], Attempt]
+Method = Callable[[Obligation, float], ProofAttempt]
 
 
-def nonlinear(obligation: Obligation, seconds: float) -> Attempt:
+def nonlinear(obligation: Obligation, seconds: float) -> ProofAttempt:
     """z3's decision procedure for polynomials, which is the one method that finds counterexamples."""
     text = obligation.formula.text()
     status, values = smt.check(text, seconds, with_values=True)
-    return Attempt((text,) * (status == "unsat"), values if status == "sat" else None, status == "unknown")
+    return ProofAttempt(
+        (text,) * (status == "unsat"), values if status == "sat" else None, status == "unknown"
+    )
 
 
-def expanded(obligation: Obligation, seconds: float) -> Attempt:
+def expanded(obligation: Obligation, seconds: float) -> ProofAttempt:
     identities, deadline = obligation.identities, time.monotonic() + seconds
     try:
         if not identities or not elimination.vanish(obligation.system, identities, deadline):
-            return Attempt()
+            return ProofAttempt()
     except TimeoutError:
-        return Attempt(needs_time=True)
-    return Attempt(
+        return ProofAttempt(needs_time=True)
+    return ProofAttempt(
         ("; An identity, which was proved by expanding polynomials.\n" + obligation.formula.text(),)
     )
 
 
-def _relaxed(formula: Formula, seconds: float, rounds: int, **options: Any) -> Attempt:
+def _relaxed(formula: Formula, seconds: float, rounds: int, **options: Any) -> ProofAttempt:
     deadline = time.monotonic() + seconds
     try:
         text = Relaxation(formula, rounds, deadline=deadline, **options).text()
     except (TooMany, TimeoutError) as error:
-        return Attempt(needs_time=isinstance(error, TimeoutError))
+        return ProofAttempt(needs_time=isinstance(error, TimeoutError))
     status = smt.check(text, deadline - time.monotonic()).status
     if status != "unsat":
-        return Attempt(needs_time=status == "unknown")
+        return ProofAttempt(needs_time=status == "unknown")
     original = "".join(f"; {line}\n" for line in formula.text().splitlines())
-    return Attempt((f"; A linear relaxation of this formula follows it.\n{original}{text}",))
+    return ProofAttempt((f"; A linear relaxation of this formula follows it.\n{original}{text}",))
 
 
-def products(obligation: Obligation, seconds: float, rounds: int) -> Attempt:
+def products(obligation: Obligation, seconds: float, rounds: int) -> ProofAttempt:
     return _relaxed(obligation.formula, seconds, rounds)
 
 
-def extremes(obligation: Obligation, seconds: float, discounted: bool) -> Attempt:
+def extremes(obligation: Obligation, seconds: float, discounted: bool) -> ProofAttempt:
     """Many proofs look at the state where two value functions differ most, which no claim names."""
     system = obligation.system
     tops = (system.atom(difference.max(), "=") for difference in obligation.differences())
@@ -74,7 +76,7 @@ def extremes(obligation: Obligation, seconds: float, discounted: bool) -> Attemp
     )
 
 
-def pairs(obligation: Obligation, seconds: float) -> Attempt:
+def pairs(obligation: Obligation, seconds: float) -> ProofAttempt:
     """Hölder's inequality multiplies a bound on probabilities by one on values, as in simulation lemmas."""
     formula = obligation.formula
     units = [atom for atom, *others in formula.clauses if not others and atom.sense != "="]
@@ -86,10 +88,10 @@ def pairs(obligation: Obligation, seconds: float) -> Attempt:
         [atom for atom in linear if (atom.unknowns <= probable) == kind] for kind in (True, False)
     )
     found = tuple(Atom(weight.polynomial * bound.polynomial, ">=") for weight in weights for bound in bounds)
-    return _relaxed(formula, seconds, 1, implied=found) if found else Attempt()
+    return _relaxed(formula, seconds, 1, implied=found) if found else ProofAttempt()
 
 
-def orderings(obligation: Obligation, seconds: float) -> Attempt:
+def orderings(obligation: Obligation, seconds: float) -> ProofAttempt:
     """First proves which value functions lie below which, as V^π does below V*."""
     system, deadline = obligation.system, time.monotonic() + seconds
     lemmas: list[Clause] = []
@@ -109,7 +111,9 @@ def orderings(obligation: Obligation, seconds: float) -> Attempt:
         attempt = _relaxed(formula, deadline - time.monotonic(), rounds)
         if attempt.queries or attempt.needs_time:
             break
-    return Attempt(attempt.queries and queries + attempt.queries, needs_time=hurried or attempt.needs_time)
+    return ProofAttempt(
+        attempt.queries and queries + attempt.queries, needs_time=hurried or attempt.needs_time
+    )
 
 
 METHODS: tuple[Method, ...] = (
@@ -130,7 +134,7 @@ class Portfolio:
     def __init__(self, deadline: float) -> None:
         self._deadline, self._methods, self._turn = deadline, list(METHODS), _FIRST_TURN
 
-    def rounds(self, obligation: Obligation) -> Iterator[Attempt]:
+    def rounds(self, obligation: Obligation) -> Iterator[ProofAttempt]:
         """What each round of turns comes to, until one settles the obligation or the time is up."""
         hopeful = list(self._methods)
         for number in itertools.count():
@@ -146,4 +150,4 @@ class Portfolio:
                     return
                 if not attempt.needs_time:
                     hopeful.remove(method)
-            yield Attempt(needs_time=True)
+            yield ProofAttempt(needs_time=True)

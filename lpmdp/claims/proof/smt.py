@@ -8,17 +8,17 @@ from lpmdp.errors import require
 _GRACE = 0.5  # seconds that an interrupted solver is given to stop
 
 
-class Answer(NamedTuple):
+class SmtAnswer(NamedTuple):
     status: Literal["sat", "unsat", "unknown"]
     values: dict[str, float]  # of a solution, by name
 
 
-def check(text: str, seconds: float, with_values: bool = False) -> Answer:
+def check(text: str, seconds: float, with_values: bool = False) -> SmtAnswer:
     """z3 works in a thread, so that neither the limit nor Ctrl-C depends on its looking up from its work."""
     if seconds <= 0:
-        return Answer("unknown", {})
+        return SmtAnswer("unknown", {})
     z3 = require("z3", "prove")
-    context, answers, errors = z3.Context(), [Answer("unknown", {})], []
+    context, answers, errors = z3.Context(), [SmtAnswer("unknown", {})], []
 
     def work() -> None:
         try:
@@ -28,7 +28,9 @@ def check(text: str, seconds: float, with_values: bool = False) -> Answer:
             status: Any = str(solver.check())
             model = solver.model() if with_values and status == "sat" else ()
             answers.append(
-                Answer(status, {name.name(): _float(z3, model[name]) for name in model if not name.arity()})
+                SmtAnswer(
+                    status, {name.name(): _float(z3, model[name]) for name in model if not name.arity()}
+                )
             )
         except z3.Z3Exception as error:
             errors.append(error)

@@ -15,7 +15,7 @@ from lpmdp.instances.cases import Case
 from lpmdp.model.checks import printable
 from lpmdp.model.mdp import MDP
 
-__all__ = ["Failure", "Report", "Result", "Tightest", "Verdict", "versions"]
+__all__ = ["ClaimCrash", "Report", "Result", "Tightest", "Verdict", "versions"]
 
 
 class Tightest(NamedTuple):
@@ -28,7 +28,7 @@ class Tightest(NamedTuple):
     label: str = ""  # of the relation, where the claim has several
 
 
-class Failure(NamedTuple):
+class ClaimCrash(NamedTuple):
     """Where the claim's own code raised an exception or hung, and on which instance."""
 
     instance: Any
@@ -52,7 +52,7 @@ class Result:
     pairs: tuple[tuple[float, float], ...]  # (left, right) of the first instances
     counterexample: Counterexample | None
     tightest: Tightest | None
-    error: Failure | None
+    error: ClaimCrash | None
     seed: int
     own_model: bool = False
     command: str = ""  # reproduces it

@@ -11,7 +11,7 @@ from lpmdp.claims.confirmation.judge import judge, set_aside
 from lpmdp.claims.confirmation.trial import Trial, larger
 from lpmdp.claims.running.workers import Halt
 from lpmdp.claims.search.coverage import Coverage
-from lpmdp.claims.search.result import Failure, Result, Tightest
+from lpmdp.claims.search.result import ClaimCrash, Result, Tightest
 from lpmdp.claims.statements.claim import Claim
 from lpmdp.claims.statements.verdict import Verdict
 from lpmdp.claims.storage import counterexample, saved
@@ -38,7 +38,7 @@ class Tally:
     pairs: list[tuple[float, float]] = field(default_factory=list)
     closeness: tuple[float, float] = (-9.0, 0.0)  # of the tightest
     tightest: Tightest | None = None
-    error: Failure | None = None
+    error: ClaimCrash | None = None
     counterexample: Counterexample | None = None
 
     @classmethod
@@ -49,7 +49,7 @@ class Tally:
             if isinstance(part, Halt):
                 total.count(Trial(Verdict.INCONCLUSIVE, reason=part.reason))
                 total.reasons["error"] = f"the claim gave no answer: {part.reason}"
-                total.error = total.error if part.case is None else Failure(*part.case, part.traceback)
+                total.error = total.error if part.case is None else ClaimCrash(*part.case, part.traceback)
             elif total.counterexample is None:
                 total.add(part)
         return total
@@ -75,7 +75,7 @@ class Tally:
         if look_closer:
             trial, self.counterexample = confirm(claim, case, trial)
         if trial.traceback and self.error is None:
-            self.error, self.reasons["error"] = Failure(*case, trial.traceback), trial.reason
+            self.error, self.reasons["error"] = ClaimCrash(*case, trial.traceback), trial.reason
         if trial.verdict in (Verdict.HELD, Verdict.REFUTED):
             self._measure(case, trial)
         return self.count(trial)
@@ -172,7 +172,7 @@ class Tally:
             "counterexample": document["counterexample"]
             and counterexample.from_document(document["counterexample"]),
         }
-        for name, kind in (("tightest", Tightest), ("error", Failure)):
+        for name, kind in (("tightest", Tightest), ("error", ClaimCrash)):
             if found := document[name]:
                 fields[name] = kind(*saved.read_case(found[0]), *found[1:])
         return cls(**fields)

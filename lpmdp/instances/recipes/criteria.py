@@ -7,19 +7,19 @@ import numpy as np
 
 from lpmdp.instances.bounds import Bounds
 from lpmdp.instances.recipes import dynamics
-from lpmdp.instances.recipes.dynamics import PAIR, Tables
+from lpmdp.instances.recipes.dynamics import PAIR, DrawnTables
 from lpmdp.instances.record import Draws
 from lpmdp.numerics.arrays import Bools, Floats
 
-Completed = tuple[Tables, dict[str, Any]]  # the tables, and the criterion's keywords of ``MDP``
+Completed = tuple[DrawnTables, dict[str, Any]]  # the tables, and the criterion's keywords of ``MDP``
 
 
-def _discounted(draws: Draws, bounds: Bounds, tables: Tables) -> Completed:
+def _discounted(draws: Draws, bounds: Bounds, tables: DrawnTables) -> Completed:
     least, most = bounds.discount or (0, bounds.max_discount)
     return tables, {"discount": draws.number("discount", least, most, "discount")}
 
 
-def _horizon(draws: Draws, bounds: Bounds, tables: Tables) -> Completed:
+def _horizon(draws: Draws, bounds: Bounds, tables: DrawnTables) -> Completed:
     """The discount is 1, unless the family has a range for it."""
     H = draws.size("step", *bounds.horizon)
     keywords = {"horizon": H} | (_discounted(draws, bounds, tables)[1] if bounds.discount else {})
@@ -37,7 +37,7 @@ def _horizon(draws: Draws, bounds: Bounds, tables: Tables) -> Completed:
     return tables, keywords
 
 
-def _total(draws: Draws, bounds: Bounds, tables: Tables) -> Completed:
+def _total(draws: Draws, bounds: Bounds, tables: DrawnTables) -> Completed:
     """The last state is terminal, and no pair that can be repeated for ever pays more than 0."""
     P, r, available, factors = tables
     S, end = len(P), np.eye(len(P))[-1]
@@ -66,7 +66,7 @@ def _total(draws: Draws, bounds: Bounds, tables: Tables) -> Completed:
             endless = _repeatable(P, available)
         r[endless] = np.minimum(r[endless], 0.0)
     goal = draws.option("goal", (None, None, [S - 1]))
-    return Tables(P, r, available, factors), {"goal": goal}
+    return DrawnTables(P, r, available, factors), {"goal": goal}
 
 
 def _repeatable(P: Floats, available: Bools) -> Bools:
@@ -80,7 +80,7 @@ def _repeatable(P: Floats, available: Bools) -> Bools:
         pairs = staying
 
 
-COMPLETIONS: dict[str, Callable[[Draws, Bounds, Tables], Completed]] = {
+COMPLETIONS: dict[str, Callable[[Draws, Bounds, DrawnTables], Completed]] = {
     "discounted": _discounted,
     "average": lambda draws, bounds, tables: (tables, {}),
     "horizon": _horizon,

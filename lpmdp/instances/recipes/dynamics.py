@@ -13,7 +13,7 @@ from lpmdp.numerics.arrays import Bools, Floats
 PAIR = ("state", "action")
 
 
-class Tables(NamedTuple):
+class DrawnTables(NamedTuple):
     P: Floats  # [S, A, S]
     r: Floats  # [S, A] or [S, A, S]
     available: Bools
@@ -34,10 +34,10 @@ def rewards(draws: Draws, bounds: Bounds, name: str, axes: tuple[str, ...]) -> F
     return reward_scale(draws, bounds) * draws.table(name, axes, -1.0, 1.0)
 
 
-def tabular(draws: Draws, bounds: Bounds, available: Bools) -> Tables:
+def tabular(draws: Draws, bounds: Bounds, available: Bools) -> DrawnTables:
     P = transitions(draws, bounds, available)
     by_move = bounds.transition_rewards and draws.option("rewards by transition", (False, False, True))
-    return Tables(P, rewards(draws, bounds, "rewards", (*PAIR, "state") if by_move else PAIR), available)
+    return DrawnTables(P, rewards(draws, bounds, "rewards", (*PAIR, "state") if by_move else PAIR), available)
 
 
 def transitions(draws: Draws, bounds: Bounds, available: Bools, name: str = "transitions") -> Floats:
@@ -53,7 +53,7 @@ def transitions(draws: Draws, bounds: Bounds, available: Bools, name: str = "tra
     return P
 
 
-def factored(draws: Draws, bounds: Bounds, available: Bools, max_factors: int) -> Tables:
+def factored(draws: Draws, bounds: Bounds, available: Bools, max_factors: int) -> DrawnTables:
     """P = ΦM and r = Φθ, where the rows of Φ and of M are distributions."""
     S, sure, linked = len(available), bounds.deterministic, bounds.communicating
     least = S if sure and linked else 1  # a tour of the states needs a feature for each
@@ -68,7 +68,7 @@ def factored(draws: Draws, bounds: Bounds, available: Bools, max_factors: int) -
         else:
             M = 0.75 * M + 0.25 / S
     weights = rewards(draws, bounds, "reward weights", ("feature",))
-    return Tables(Phi @ M, np.clip(Phi @ weights, weights.min(), weights.max()), available, (Phi, M))
+    return DrawnTables(Phi @ M, np.clip(Phi @ weights, weights.min(), weights.max()), available, (Phi, M))
 
 
 def likeliest(rows: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from lpmdp.errors import InvalidModel
+from lpmdp.model.checks import check_choice
 from lpmdp.model.criteria.average import Average
 from lpmdp.model.criteria.discounted import Discounted
 from lpmdp.model.criteria.flow import Flow
@@ -56,6 +57,5 @@ def _implied(keywords: set[str]) -> str:
 
 
 def _named(name: Any) -> type[Flow]:
-    if not isinstance(name, str) or name not in CRITERIA:
-        raise InvalidModel(f"The criterion is {name!r}. Choose from {', '.join(map(repr, CRITERIA))}.")
+    check_choice(name, "The criterion", CRITERIA, InvalidModel)
     return CRITERIA[name]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lpmdp.numerics.highs import Status
+from lpmdp.numerics.highs import SolverStatus
 from lpmdp.programs.runner.conic_form import Compiled, ConicForm
 from lpmdp.programs.runner.scaling import Units, scaled
 from lpmdp.programs.runner.solvers import Output, solvers_for
@@ -14,7 +14,7 @@ from lpmdp.programs.runner.solvers import Output, solvers_for
 
 class Attempt(NamedTuple):
     solver: str
-    status: Status
+    status: SolverStatus
     objective: float = np.nan
     error: float = np.inf
 
@@ -29,7 +29,7 @@ def attempts(compiled: Compiled, choices: Sequence[Units]) -> Iterator[Attempt]:
                 one = in_units(units)
                 status, x, z, _ = output = solver(compiled, one.form)
                 attempt = Attempt(type(solver).__name__, status)
-                if status is Status.POINT:
+                if status is SolverStatus.POINT:
                     objective = compiled.objective(one.form.value(x) / one.weight)
                     attempt = attempt._replace(
                         objective=objective, error=_error(one.form, output, units, largest)
@@ -37,7 +37,7 @@ def attempts(compiled: Compiled, choices: Sequence[Units]) -> Iterator[Attempt]:
                     if np.isfinite(attempt.error):
                         compiled.load(*one.restored(x, z))
                     else:
-                        attempt = Attempt(attempt.solver, Status.FAILED)
+                        attempt = Attempt(attempt.solver, SolverStatus.FAILED)
             yield attempt
 
 

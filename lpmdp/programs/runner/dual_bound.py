@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse.linalg import lsmr
 
 from lpmdp.numerics.arrays import EPS, Floats
-from lpmdp.numerics.highs import Status
+from lpmdp.numerics.highs import SolverStatus
 from lpmdp.programs.runner.conic_form import Compiled, ConicForm
 from lpmdp.programs.runner.scaling import Units, scaled
 from lpmdp.programs.runner.solvers import CONIC, solvers_for
@@ -29,10 +29,10 @@ def dual_bound(problem: cp.Problem, choices: Sequence[Units], enough: float) -> 
             form, _, _, weight = scaled(compiled.form, compiled.named, units)
             # With b = 0 every feasible z is optimal, and an interior-point method ends in the middle of them.
             middle = CONIC[3](compiled, form._replace(b=0 * form.b))
-            inside = _corrected(form, middle.z) if middle.status is Status.POINT else None
+            inside = _corrected(form, middle.z) if middle.status is SolverStatus.POINT else None
             for solver in solvers_for(form):
                 status, x, z, _ = solver(compiled, form)
-                if status is Status.POINT:
+                if status is SolverStatus.POINT:
                     z = _corrected(form, z)
                     least = max(least, _least_value(form, x, z, z if inside is None else inside) / weight)
                 if compiled.sign * (compiled.objective(least) - enough) >= 0:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp.numerics.arrays import NO_FLOATS, Floats
-from lpmdp.numerics.highs import Highs, Method, Status
+from lpmdp.numerics.highs import Highs, Method, SolverStatus
 from lpmdp.programs.runner.conic_form import Compiled, ConicForm
 from lpmdp.programs.thresholds import SIMPLEX_COLUMNS
 
 
 class Output(NamedTuple):
-    status: Status
+    status: SolverStatus
     x: Floats = NO_FLOATS
     z: Floats = NO_FLOATS
     slacks: Floats = NO_FLOATS  # a point of K that should equal b − Ax
@@ -24,7 +24,7 @@ class HiGHS(NamedTuple):
     def __call__(self, _: Compiled, form: ConicForm) -> Output:
         A, b, rows = form.A, form.b, np.arange(len(form.b))
         if not len(form.c):  # the run is over before it starts
-            return Output(Status.POINT, form.c, 0 * b, b.clip(0) * (rows >= form.cones.zero))
+            return Output(SolverStatus.POINT, form.c, 0 * b, b.clip(0) * (rows >= form.cones.zero))
         # CVXPY writes x ≥ 0 as rows. As bounds they cost the simplex method nothing.
         signs = rows[(rows >= form.cones.zero) & (np.diff(A.indptr) == 1) & (b == 0)]
         signs = signs[A.data[A.indptr[signs]] < 0]
@@ -35,13 +35,13 @@ class HiGHS(NamedTuple):
         found = Highs(A[kept], self.method, 1e-10, self.presolve).minimise(
             form.c, lower, least[kept], b[kept]
         )
-        if found.status is not Status.POINT:
+        if found.status is not SolverStatus.POINT:
             return Output(found.status)
         z = np.zeros(len(b))
         z[kept] = -found.multipliers
         z[signs[first]] = -found.reduced_costs[signed] / A.data[A.indptr[signs[first]]]
         z[form.cones.zero :] = z[form.cones.zero :].clip(0)  # so that a wrong sign shows as a residual
-        return Output(Status.POINT, found.x, z, (b - A @ found.x).clip(0) * (rows >= form.cones.zero))
+        return Output(SolverStatus.POINT, found.x, z, (b - A @ found.x).clip(0) * (rows >= form.cones.zero))
 
 
 class Clarabel(NamedTuple):
@@ -54,18 +54,18 @@ class Clarabel(NamedTuple):
         tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), self.tolerance)
         options = self.options | {"static_regularization_constant": self.regularisation}
         found = compiled.by_clarabel(form, tolerances | options)
-        status = _CLARABEL_STATUSES.get(str(found.status), Status.POINT)
+        status = _CLARABEL_STATUSES.get(str(found.status), SolverStatus.POINT)
         x, z = np.array(found.x), np.array(found.z)
-        if status is Status.POINT and not np.isfinite(np.append(x, z)).all():
-            status = Status.FAILED
+        if status is SolverStatus.POINT and not np.isfinite(np.append(x, z)).all():
+            status = SolverStatus.FAILED
         return Output(status, x, z, np.array(found.s))
 
 
 _CLARABEL_STATUSES = {
-    "PrimalInfeasible": Status.INFEASIBLE,
-    "AlmostPrimalInfeasible": Status.INFEASIBLE,
-    "DualInfeasible": Status.UNBOUNDED,
-    "AlmostDualInfeasible": Status.UNBOUNDED,
+    "PrimalInfeasible": SolverStatus.INFEASIBLE,
+    "AlmostPrimalInfeasible": SolverStatus.INFEASIBLE,
+    "DualInfeasible": SolverStatus.UNBOUNDED,
+    "AlmostDualInfeasible": SolverStatus.UNBOUNDED,
 }
 Solver = HiGHS | Clarabel
 

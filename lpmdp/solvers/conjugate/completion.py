@@ -10,7 +10,7 @@ from lpmdp.model import graphs, policies
 from lpmdp.model.criteria import Flow
 from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import Bools, Floats
-from lpmdp.solvers.conjugate.reading import reward_scale, terms_of
+from lpmdp.solvers.conjugate.penalty_terms import terms_of, typical_size
 from lpmdp.solvers.conjugate.soft import best_actions, soft_values
 
 
@@ -69,7 +69,7 @@ def completed(
     free = possible & ~flow.terminal & (flow.outflow(1.0 * np.isfinite(log_mu)) == 0)
     if free.any() and problem.basis is None:
         with suppress(NotConverged, Unbounded):  # a part that no flow can enter need not have finite values
-            values = soft_values(flow, term, rewards, values, free, reward_scale(problem))[0]
+            values = soft_values(flow, term, rewards, values, free, typical_size(problem))[0]
     advantages, possible = flow.bellman_error(values, rewards), possible[flow.pair_state]
     log_greedy = best_actions(flow, term, advantages)[1]
     log_greedy = np.where(possible, log_greedy, getattr(problem, "log_ref_policy", log_greedy))

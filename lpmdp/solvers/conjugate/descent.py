@@ -17,7 +17,7 @@ from lpmdp.model.problems import Problem
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import log, spread
 from lpmdp.solvers.conjugate.hessian import solve_hessian
-from lpmdp.solvers.conjugate.reading import slope_at_zero, terms_of
+from lpmdp.solvers.conjugate.penalty_terms import slope_at_zero, terms_of
 from lpmdp.solvers.regularised.descent.minimise import LBFGS, DescentPoint, descend
 
 _NEWTON_PATIENCE, _LBFGS_PATIENCE = 10, 40  # steps in which the residual must halve

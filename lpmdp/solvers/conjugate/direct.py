@@ -18,7 +18,7 @@ from lpmdp.numerics.thresholds import WEAK_COUPLING
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.conjugate.completion import completed, level_shifts, marginal_rewards
 from lpmdp.solvers.conjugate.descent import ConjugateDual
-from lpmdp.solvers.conjugate.reading import reward_scale, slope_at_zero, terms_of
+from lpmdp.solvers.conjugate.penalty_terms import slope_at_zero, terms_of, typical_size
 from lpmdp.solvers.conjugate.soft import soft_values
 from lpmdp.solvers.regularised.budgets import P, within_budgets
 
@@ -35,7 +35,7 @@ class SoftOptimum:
         if not len(flow.masses):
             allowed = _ending_pairs(problem)
             self.free = graphs.states_of(flow.model, allowed)
-        rewards, scale = np.where(allowed, rewards, -np.inf), reward_scale(problem)
+        rewards, scale = np.where(allowed, rewards, -np.inf), typical_size(problem)
         try:
             found = soft_values(flow, self.term, rewards, start, self.free, scale)
         except NotConverged:
@@ -184,6 +184,6 @@ def solve_by_dual_descent(problem: Problem, tolerance: float) -> Solution:
 
 
 def _require_moderate(problem: Problem, gentlest: float, sharpest: float) -> None:
-    low, high = gentlest * reward_scale(problem), sharpest * problem.flow.largest_reward
+    low, high = gentlest * typical_size(problem), sharpest * problem.flow.largest_reward
     if low < thresholds.SMALLEST_EXPONENT or high > thresholds.LARGEST_EXPONENT:
         raise NotConverged("Plain floats need moderate rates.")

@@ -14,7 +14,7 @@ from lpmdp.model.criteria import Flow
 from lpmdp.model.problems import Problem
 from lpmdp.model.support import support_of
 from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix, dense
-from lpmdp.solvers.conjugate.reading import objective_at, reward_scale, slope_at_zero, terms_of
+from lpmdp.solvers.conjugate.penalty_terms import objective_at, slope_at_zero, terms_of, typical_size
 from lpmdp.solvers.conjugate.weights import Combinations, combinations
 
 
@@ -40,7 +40,7 @@ class Equations:
     def __init__(self, problem: Problem, masks: tuple[Bools, Bools] | None = None) -> None:
         """``masks`` are the pairs of μ and of d, by default all that the penalties and the flow allow."""
         flow, basis = problem.flow, problem.basis
-        self.problem, self.flow, self.scale = problem, flow, reward_scale(problem)
+        self.problem, self.flow, self.scale = problem, flow, typical_size(problem)
         self.divergence, self.policy_penalty = terms_of(problem)
         self.slope_at_zero = slope_at_zero(self.divergence)
         self.mirrored = problem.q_form and basis is not None

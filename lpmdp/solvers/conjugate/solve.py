@@ -14,13 +14,13 @@ from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Bounder, Solution
 from lpmdp.numerics.arrays import Floats
 from lpmdp.numerics.logspace import finite_or_zero, log
-from lpmdp.solvers.conjugate.answer import path_solution
 from lpmdp.solvers.conjugate.conditions import Conditions, PathStart
 from lpmdp.solvers.conjugate.confinement import confined
 from lpmdp.solvers.conjugate.direct import solve_by_dual_descent, solve_softly
 from lpmdp.solvers.conjugate.equations import Equations
 from lpmdp.solvers.conjugate.path import ACCEPTED_GAP, follow_path, rebalanced
-from lpmdp.solvers.conjugate.reading import terms_of
+from lpmdp.solvers.conjugate.path_solution import path_solution
+from lpmdp.solvers.conjugate.penalty_terms import terms_of
 from lpmdp.solvers.conjugate.soft import soft_values
 from lpmdp.solvers.linear.feasibility import require_feasible
 

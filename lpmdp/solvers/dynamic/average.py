@@ -14,7 +14,7 @@ from lpmdp.numerics.visits import Chain, log_visits
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.dynamic.discounted import solve_automatically
 from lpmdp.solvers.dynamic.greedy import improved
-from lpmdp.solvers.dynamic.modified import modified_policy_iteration
+from lpmdp.solvers.dynamic.modified_policy_iteration import modified_policy_iteration
 from lpmdp.solvers.dynamic.precision import InFloats, with_enough_digits
 from lpmdp.solvers.dynamic.result import TOLERANCE, Plan
 from lpmdp.solvers.dynamic.rows import rows_of

@@ -5,9 +5,9 @@ import numpy as np
 from lpmdp.model.criteria import Flow
 from lpmdp.numerics.arrays import Floats, Ints
 from lpmdp.solvers import thresholds
-from lpmdp.solvers.dynamic.banded import banded_policy_iteration
+from lpmdp.solvers.dynamic.banded_policy_iteration import banded_policy_iteration
 from lpmdp.solvers.dynamic.gauss_seidel import gauss_seidel_iteration
-from lpmdp.solvers.dynamic.modified import modified_policy_iteration
+from lpmdp.solvers.dynamic.modified_policy_iteration import modified_policy_iteration
 from lpmdp.solvers.dynamic.policy_iteration import policy_iteration
 from lpmdp.solvers.dynamic.result import TOLERANCE, Plan, quietly
 from lpmdp.solvers.dynamic.rows import Rows, band_of, renumbered, rows_of

@@ -6,7 +6,7 @@ from lpmdp.model.criteria import Horizon
 from lpmdp.numerics.arrays import Floats, Ints
 from lpmdp.numerics.jit import kernel, u32, u64
 from lpmdp.solvers import thresholds
-from lpmdp.solvers.dynamic.modified import greedy_sweep
+from lpmdp.solvers.dynamic.modified_policy_iteration import greedy_sweep
 from lpmdp.solvers.dynamic.result import Plan, quietly
 from lpmdp.solvers.dynamic.rows import Rows, rows_of, take_best_rewards
 

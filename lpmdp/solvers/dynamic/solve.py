@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lpmdp.errors import InvalidProblem, NotConverged
+from lpmdp.model.checks import check_choice
 from lpmdp.model.criteria import Average, Discounted, Flow, Horizon, Total
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Bounder, Deterministic, Solution
@@ -50,8 +51,7 @@ def solve_dynamic(
             f"Dynamic programming solves LP and QLP without features or constraints, not {problem!r}. "
             "Use the default method."
         )
-    if method not in METHODS:
-        raise InvalidProblem(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
+    check_choice(method, "method", METHODS)
     require_optimum(flow)
     plan = PLANNERS[type(flow)](flow, method, tolerance)
     if not plan.converged and not (plan.error < np.inf and np.isfinite(plan.values).all()):

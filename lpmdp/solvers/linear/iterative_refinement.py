@@ -5,7 +5,7 @@ from scipy import sparse
 
 from lpmdp.errors import NotConverged, Unbounded
 from lpmdp.numerics.arrays import Bools, Floats, Matrix
-from lpmdp.numerics.highs import Highs, Method, Status
+from lpmdp.numerics.highs import Highs, Method, SolverStatus
 from lpmdp.solvers.thresholds import INTERIOR_POINT_ROWS
 
 UNBOUNDED = (
@@ -36,18 +36,18 @@ def maximise(
     quick = Method.INTERIOR_POINT if len(b) > INTERIOR_POINT_ROWS else Method.PRIMAL_SIMPLEX
     highs = Highs(A, Method.DUAL_SIMPLEX if careful else quick, 1e-9, presolve=not careful)
     status, x, y, _ = highs.minimise(c, np.zeros(len(c)), b, b)
-    if status is not Status.POINT and not careful:
+    if status is not SolverStatus.POINT and not careful:
         return maximise(gains, matrix, b, usable, careful=True)
-    if status is Status.INFEASIBLE:
+    if status is SolverStatus.INFEASIBLE:
         raise NoPointFound("HiGHS found no feasible point.")
-    if status is not Status.POINT:
-        raise Unbounded(UNBOUNDED) if status is Status.UNBOUNDED else NotConverged("HiGHS failed.")
+    if status is not SolverStatus.POINT:
+        raise Unbounded(UNBOUNDED) if status is SolverStatus.UNBOUNDED else NotConverged("HiGHS failed.")
     for _ in range(2):
         unmet, reduced = b - A @ x, c - A.T @ y
         if max(np.abs(unmet).max(), -x.min(), -reduced.min(), np.abs(reduced * x).max()) < 4e-15:
             break
         status, dx, dy, _ = highs.minimise(*(_MAGNIFICATION * part for part in (reduced, -x, unmet, unmet)))
-        if status is not Status.POINT:
+        if status is not SolverStatus.POINT:
             break
         x, y = (_MAGNIFICATION * x + dx) / _MAGNIFICATION, y + dy / _MAGNIFICATION
     full[usable] = x

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from lpmdp.errors import InvalidProblem, NotConverged, TooLarge
 from lpmdp.losses.logistic import Loss
-from lpmdp.model.checks import checked_rate
+from lpmdp.model.checks import check_choice, checked_rate
 from lpmdp.model.loss_terms import Terms
 from lpmdp.model.samples import checked_draws, draw, generator
 from lpmdp.numerics.arrays import Floats, Ints, dense
@@ -51,8 +51,7 @@ def play_game(
     ``learner_step``, since single samples cannot find the weights of ill-conditioned features in time.
     """
     terms = checked_terms(terms)
-    if not isinstance(sampler, str) or sampler not in SAMPLERS:
-        raise InvalidProblem(f"sampler is {sampler!r}. Choose from {', '.join(map(repr, SAMPLERS))}.")
+    check_choice(sampler, "sampler", SAMPLERS)
     share = 1.0 if sampler == "best-response" else 0.5
     if sampler_step is not None:
         share = checked_rate(sampler_step, "sampler_step") / terms.eta

@@ -15,7 +15,7 @@ from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import Floats
 from lpmdp.routes.solve import solve
-from lpmdp.testing.findings import Finding, Skip, Undecided, judge_each, likely_cause, require_close
+from lpmdp.testing.findings import Finding, NoCertifiedAnswer, Skip, judge_each, likely_cause, require_close
 from lpmdp.testing.judges import mistakes
 from lpmdp.testing.judges.form import Reading
 from lpmdp.testing.tolerance import Tolerance
@@ -96,9 +96,9 @@ def _reference(problem: Problem, tolerance: Tolerance) -> Solution:
         best = solve(problem)
         error = max(certify_solution(problem, best).errors.values())
     except LpmdpError as cause:
-        raise Undecided(str(cause)) from cause
+        raise NoCertifiedAnswer(str(cause)) from cause
     if not error <= 10 * objective_allowance(problem, tolerance._replace(relative=0.0, absolute=0.0)):
-        raise Undecided(f"The reference solution is certified only to {float(error):.3g}.")
+        raise NoCertifiedAnswer(f"The reference solution is certified only to {float(error):.3g}.")
     return best
 
 
@@ -161,7 +161,7 @@ def _judge_by_certificate(
     try:
         error = float(certify_solution(problem, ours | {field: actual}).errors[field])
     except LpmdpError as cause:
-        raise Undecided(str(cause)) from cause
+        raise NoCertifiedAnswer(str(cause)) from cause
     if not error <= allowed:
         fault = (
             "infeasible or worse than the optimum"
@@ -184,7 +184,7 @@ def _judge_prices(best: Solution, prices: Floats, allowed: float) -> None:
     try:
         priced = solve(problem.replace(mdp=mdp.replace(rewards=rewards), constraints=None))
     except LpmdpError as cause:
-        raise Undecided(str(cause)) from cause
+        raise NoCertifiedAnswer(str(cause)) from cause
     gap = priced.objective + prices.clip(0) @ problem.budgets - best.objective
     if (error := max(gap, -prices.min())) > 10 * allowed:
         message = f"shadow_prices have a duality gap or a wrong sign: {error:.3g}, past {10 * allowed:.3g}."

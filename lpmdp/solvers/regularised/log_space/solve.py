@@ -220,7 +220,9 @@ def _solve_featured(
         failure or point.feature_rounding() > 1e-9 * max(mdp.reward_scale, abs(point.value))
     ):
         failure = _NEARLY_DEPENDENT
-    return solution, failure or point.failure() or _inconsistency(solution, loss, tolerance, patience < np.inf)
+    return solution, failure or point.failure() or _inconsistency(
+        solution, loss, tolerance, patience < np.inf
+    )
 
 
 def _inconsistency(solution: Solution, loss: Loss, tolerance: float, barrier_serves: bool) -> str | None:

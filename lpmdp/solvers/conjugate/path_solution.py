@@ -18,7 +18,7 @@ from lpmdp.solvers.conjugate.completion import (
 from lpmdp.solvers.conjugate.conditions import Conditions
 from lpmdp.solvers.conjugate.equations import Equations
 from lpmdp.solvers.conjugate.path import PathEnd, PathPoint
-from lpmdp.solvers.conjugate.reading import objective_at
+from lpmdp.solvers.conjugate.penalty_terms import objective_at
 from lpmdp.solvers.conjugate.soft import best_actions
 
 _RUN_ERROR = 1e-10  # of the objective's scale: what rounding may add up to over a long run, by default

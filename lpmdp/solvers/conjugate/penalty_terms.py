@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lpmdp.model.mdp import typical_reward
 from lpmdp.model.problems import Problem
 from lpmdp.model.terms import Divergence, PolicyPenalty
 from lpmdp.numerics.arrays import Floats
@@ -16,11 +17,10 @@ def terms_of(problem: Problem) -> tuple[Divergence | None, PolicyPenalty | None]
     return found.get(False), found.get(True)
 
 
-def reward_scale(problem: Problem) -> float:
-    """The median size of the rewards that are not zero, or else the size that the penalties give values."""
-    sizes = np.abs(problem.flow.rewards)
-    if len(sizes := sizes[sizes > 0]):
-        return float(np.partition(sizes, (len(sizes) - 1) // 2)[(len(sizes) - 1) // 2])
+def typical_size(problem: Problem) -> float:
+    """The size of a typical reward or, if all are zero, the size that the penalties give values."""
+    if problem.flow.rewards.any():
+        return typical_reward(problem.mdp)
     return min(1 / np.max(term.rate) for term in problem.penalties)
 
 
