@@ -8,6 +8,8 @@ from lpmdp.programs.size import factorisation_work
 
 # The share of trials in which a cone program may miss its accuracy. Rounded up, it allows one a run.
 POOR_SOLVES = 0.02
+# The share in which our own solver may refuse an average-reward step with features as nearly decomposable.
+REFUSED_SOLVES = 0.001
 _DENSELY_LINKED = "the model's graph is too densely linked for CVXPY to solve it within seconds"
 
 

@@ -19,6 +19,7 @@ from lpmdp.quantities import (
     relative_entropy,
     variance,
 )
+from lpmdp.theorems import limits
 from lpmdp.theorems.examples import bandit, case
 from lpmdp.theorems.moments import cubic_term, small_rates, target_variance
 
@@ -120,6 +121,7 @@ def small_eta_leaves_mean_and_variance(point: LossPoint) -> Iterator[Relation]:
     over=points("any"),
     source="derived",
     latex=r"G(\theta) - \min G = D(\mu^* \| \mu_\theta)/\eta + H(d^* \| \pi_\theta)/\alpha",
+    inconclusive=limits.REFUSED_SOLVES,
 )
 def excess_loss_is_a_divergence(point: LossPoint) -> Relation:
     """G(θ) − min G = D(μ*‖μ_θ)/η + H(d*‖π_θ)/α, where (μ*, d*) solves this step's problem."""
