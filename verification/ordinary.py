@@ -20,7 +20,7 @@ from study import HERE, table
 import lpmdp
 
 COUNTS = dict(zip(GROUPS, (5000, 1000, 1000, 1000), strict=True))
-FIRST = 1_030_000  # the code was debugged on problems before this one, so they would flatter it
+FIRST = 1_040_000  # the code was debugged on problems before this one, so they would flatter it
 
 _ABOUT = f"""\
 # Ordinary problems, judged by certificates

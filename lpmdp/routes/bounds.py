@@ -10,7 +10,8 @@ from lpmdp.model.mdp import typical_reward
 from lpmdp.model.solution import Solution
 from lpmdp.numerics.arrays import EPS
 from lpmdp.numerics.logspace import finite_or_zero
-from lpmdp.routes.lower import lower_bound
+from lpmdp.numerics.thresholds import CHEAP_ELIMINATION, WEAK_COUPLING
+from lpmdp.routes.lower import OCCUPANCY_ERROR, lower_bound
 from lpmdp.routes.upper import upper_bound
 
 
@@ -35,7 +36,11 @@ def _reference_error(solution: Solution) -> float:
         return 0.0
     mu = np.nan_to_num(np.exp(solution.log_occupancy), posinf=0.0)
     floor = 8 * EPS * mu.sum() * typical_reward(solution.problem.mdp)  # an optimum may be far smaller
-    share = 16 * EPS / max(1 - solution.problem.flow.discount, 1e-3)
+    flow = solution.problem.flow
+    share = 16 * EPS / max(1 - flow.discount, 1e-3)
+    # A large chain may be solved by Newton's method, which loses digits where it is weakly coupled.
+    if not flow.steps and 1 - flow.discount < WEAK_COUPLING and flow.n_states**3 > CHEAP_ELIMINATION:
+        share = OCCUPANCY_ERROR
     moved = sum(np.abs(mu - np.exp(term.log_reference)).sum() / term.eta for term in divergences)
     return float(floor + share * moved)
 

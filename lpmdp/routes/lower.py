@@ -26,7 +26,7 @@ from lpmdp.routes.tangents import gradient
 from lpmdp.routes.upper import priced_errors
 
 _TINY = -600.0  # the logarithm of a mass that changes no sum
-_OCCUPANCY_ERROR = 1e-10  # the most that a true occupancy's return can be off, as a share of ⟨μ, |r|⟩
+OCCUPANCY_ERROR = 1e-10  # the most that a computed occupancy is off, as a share of each mass
 
 
 class FeasiblePoint(NamedTuple):
@@ -153,7 +153,7 @@ def _occupancy_error(solution: Solution, mu: Floats) -> float:
     flow, values = solution.problem.flow, finite_or_zero(solution.state_values)
     values = values - mu @ values[flow.pair_state] * flow.is_distribution
     unmet = 2 * np.abs(flow.outflow(mu) - flow.inflow(mu)) @ np.abs(values)
-    return float(np.fmin(unmet, _OCCUPANCY_ERROR * mu @ np.abs(flow.rewards)))
+    return float(np.fmin(unmet, OCCUPANCY_ERROR * mu @ np.abs(flow.rewards)))
 
 
 def _by_repair(solution: Solution, mu: Floats) -> Iterator[FeasiblePoint]:
@@ -169,4 +169,6 @@ def _by_repair(solution: Solution, mu: Floats) -> Iterator[FeasiblePoint]:
     charge = max(sizes) * point.unmet
     if solution.theta is not None:  # weights that cancel each other are far larger than the scores
         charge += np.abs(conditioned(problem).coordinates @ solution.theta.ravel()) @ point.unmet_features
-    yield FeasiblePoint(log(point.mu), log(point.d), float(2 * charge))
+    # A cone solver stops long before the weights that only rare states decide have reached their size.
+    margin = 100 if solution.by_cvxpy and not problem.is_linear else 2
+    yield FeasiblePoint(log(point.mu), log(point.d), float(margin * charge))

@@ -5,6 +5,7 @@ import numpy as np
 from lpmdp import MDP, REPS, Relation, at_most, claim, draws, equal, families, programs, solve
 from lpmdp.numerics.arrays import Floats
 from lpmdp.quantities import inner, occupancy, optimal_values, relative_entropy, span
+from lpmdp.theorems import limits
 
 
 @claim(
@@ -53,6 +54,7 @@ def extended_values(mdp: MDP, epsilon: float) -> Floats:
     latex=r"\max_{q :\, \mathrm{TV}(P_q, P) \le \varepsilon} \langle q, r \rangle"
     r" = (1-\gamma) \langle \nu_0, V_{\mathrm{extended}} \rangle",
     instances=20,
+    inconclusive=limits.POOR_SOLVES,
     max_pairs=120,
 )
 def optimism_in_models_is_optimism_in_values(mdp: MDP, epsilon: float) -> Relation:

@@ -76,9 +76,16 @@ def test_a_wild_solve_accuses_no_program(study):
 
 
 @pytest.mark.parametrize(
-    ("index", "route"), [(1_012_481, "auto"), (1_020_005, "auto"), (1_023_216, "primal"), (1_023_216, "dual")]
+    ("index", "route"),
+    [
+        pytest.param(1_012_481, "auto", id="a sum over thousands of pairs"),
+        pytest.param(1_020_005, "auto", id="weights that cancel"),
+        pytest.param(1_023_216, "primal", id="huge weights"),
+        pytest.param(1_031_826, "dual", id="weights far from their size"),
+        pytest.param(1_033_998, "auto", id="a weakly coupled reference"),
+    ],
 )
-def test_the_bounds_allow_for_weights_that_cancel_each_other(study, index, route):
+def test_the_bounds_hold_the_certified_optimum_to_the_last_digit(study, index, route):
     problem = study("ordinary_instances").instance(index).problem
     certificate = lpmdp.certify_solution(problem, lpmdp.solve(problem))
     lower, upper = lpmdp.solve(problem, route).bounds
