@@ -93,6 +93,12 @@ def test_the_bounds_hold_the_certified_optimum_to_the_last_digit(study, index, r
     assert lower <= certificate.upper and certificate.lower <= upper
 
 
+def test_masses_that_gain_much_from_shifted_equations_are_refused(study):
+    problem = study("ordinary_instances").instance(1_040_163, "horizon").problem
+    with pytest.raises(lpmdp.NotConverged, match="nearly dependent"):
+        lpmdp.solve(problem)
+
+
 def test_masses_that_drifted_from_their_weights_are_not_returned(study):
     """Along the path of continuation, rounding moves this objective by a millionth."""
     problem = study("ordinary_instances").instance(1_022_699).problem

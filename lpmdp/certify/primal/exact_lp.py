@@ -19,7 +19,8 @@ def nearest(polytope: Polytope, mu: Balls, d: Balls) -> tuple[Balls, Balls]:
     unheld = np.full(polytope.size, -750.0)
     for penalty in problem.penalties:
         unheld[:n] += np.where(penalty.held, logs(penalty.reference), 0.0)
-    costs = 1 + np.abs(np.where(np.isfinite(sizes), sizes, unheld))
+    # A reference whose ball is too wide to be positive has no logarithm.
+    costs = 1 + np.abs(np.where(np.isfinite(sizes), sizes, np.nan_to_num(unheld, neginf=-1e9)))
     if problem.classes is not None:
         costs[n : 2 * n] = 0
     caps = [*rationals(np.exp(sizes[held].clip(max=100))), *[None] * len(free)]

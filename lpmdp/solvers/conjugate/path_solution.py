@@ -22,6 +22,7 @@ from lpmdp.solvers.conjugate.penalty_terms import objective_at
 from lpmdp.solvers.conjugate.soft import best_actions
 
 _RUN_ERROR = 1e-10  # of the objective's scale: what rounding may add up to over a long run, by default
+_SHIFT_ERROR = 1e-6  # of the same scale: what the masses may earn by the shift of the features' equations
 
 
 def path_solution(conditions: Conditions, outcome: PathEnd, tolerance: float) -> Solution:
@@ -75,6 +76,8 @@ def path_solution(conditions: Conditions, outcome: PathEnd, tolerance: float) ->
             solution,
         )
     _require_within_range(conditions, log_x, solution)
+    if conditions.start.keeps_shift:
+        _require_small_shift(conditions, point, solution, max(tolerance, _SHIFT_ERROR))
     if theta is not None and not len(flow.masses):
         _require_resolved_run(equations, point, log_x, solution, max(tolerance, _RUN_ERROR))
     return solution
@@ -86,13 +89,28 @@ def _lagrangian(conditions: Conditions, point: PathPoint, log_x: Floats) -> floa
     if not len(equations.flow.masses):  # a long run also magnifies the imbalance that the path lets pass
         unmet = equations.right - equations.matrix @ np.exp(log_x)
         return equations.objective(log_x) + float(point.multipliers @ unmet)
-    shifts = conditions.shift_signs * np.exp(conditions.log_shifts(point.log_tau))
     if equations.is_steep and (equations.mirrored or equations.policy_penalty is None):
         # Mass off the reference costs 1/η, which may be so much that its rounding error would show.
         stray = np.isinf(conditions.log_reference) & (log_x < math.log(8 * EPS))
         stray[equations.mu.stop :] = False
         log_x = np.where(stray, -np.inf, log_x)
-    return equations.objective(log_x) - float(point.multipliers @ shifts)
+    return equations.objective(log_x) - _worth_of_shift(conditions, point)
+
+
+def _worth_of_shift(conditions: Conditions, point: PathPoint) -> float:
+    return float(point.multipliers @ (conditions.shift_signs * np.exp(conditions.log_shifts(point.log_tau))))
+
+
+def _require_small_shift(
+    conditions: Conditions, point: PathPoint, solution: Solution, tolerance: float
+) -> None:
+    """The objective is corrected for the shift, but the masses are not."""
+    scale = max(conditions.equations.scale, abs(solution.objective))
+    if abs(_worth_of_shift(conditions, point)) > tolerance * scale:
+        raise NotConverged(
+            "Where the mass lies, the features are too nearly dependent for floats. Use fewer or local ones.",
+            solution,
+        )
 
 
 def _require_within_range(conditions: Conditions, log_x: Floats, solution: Solution) -> None:
