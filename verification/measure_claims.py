@@ -39,7 +39,10 @@ def sharpen(claim: Any, trials: int) -> dict[str, Any]:
     """The largest left ÷ right that ``lpmdp sharpen`` finds, for a true claim that is a bound."""
     if claim.expected != "held" or lpmdp.verify_claim(claim, instances=10).tightness is None:
         return {}
-    return {"constant": round(lpmdp.sharpen(claim, trials=trials, seconds=60).constant, 6)}
+    try:
+        return {"constant": round(lpmdp.sharpen(claim, trials=trials, seconds=60).constant, 6)}
+    except lpmdp.NotConverged:  # no left side was positive, so there is no ratio
+        return {}
 
 
 def prove(claim: Any, seconds: int) -> dict[str, Any]:
