@@ -39,7 +39,9 @@ def _reference_error(solution: Solution) -> float:
     flow = solution.problem.flow
     share = 16 * EPS / max(1 - flow.discount, 1e-3)
     # A large chain may be solved by Newton's method, which loses digits where it is weakly coupled.
-    if not flow.steps and 1 - flow.discount < WEAK_COUPLING and flow.n_states**3 > CHEAP_ELIMINATION:
+    is_computed = getattr(solution.problem, "on_policy", any(term.is_default for term in divergences))
+    is_large = flow.n_states**3 > CHEAP_ELIMINATION
+    if is_computed and is_large and not flow.steps and 1 - flow.discount < WEAK_COUPLING:
         share = OCCUPANCY_ERROR
     moved = sum(np.abs(mu - np.exp(term.log_reference)).sum() / term.eta for term in divergences)
     return float(floor + share * moved)
