@@ -29,7 +29,7 @@ from lpmdp.errors import Unbounded
 from lpmdp.model.problems import Problem, Regularised
 
 COUNTS, GROSS = dict(zip(GROUPS, (10_000, 3_000, 3_000, 3_000), strict=True)), 1e-3
-FIRST = 300_000  # the solver was debugged on the instances before this one, so they would flatter it
+FIRST = 310_000  # the solver was debugged on the instances before this one, so they would flatter it
 OURS = "lpmdp"
 VERDICTS = {
     "right": BLUE,

@@ -155,3 +155,17 @@ def test_the_error_of_highs_on_a_binding_budget_is_no_overspend(study):
     problem = study("ordinary_instances").instance(2_100_042, "horizon").problem
     solution = lpmdp.solve(problem)
     assert lpmdp.certify_solution(problem, solution).errors["objective"] <= 1e-9 * abs(solution.objective)
+
+
+@pytest.mark.parametrize(
+    ("index", "group"),
+    [
+        pytest.param(301_036, "horizon", id="tiny rewards beside large multipliers"),
+        pytest.param(302_489, "horizon", id="steps without mass"),
+        pytest.param(302_437, "total", id="budgets on a run of 1e8 steps"),
+    ],
+)
+def test_a_hostile_objective_is_right(study, index, group):
+    problem = study("hostile_instances").instance(index, group)
+    certificate = lpmdp.certify_solution(problem, lpmdp.solve(problem))
+    assert certificate.errors["objective"] <= 1e-6 * certificate.scale

@@ -35,6 +35,8 @@ class ConjugateDual:
         self.empty = ~np.isfinite(divergence.log_reference)
         if (self.reference[~self.empty] < 1e-100).any():
             raise NotConverged("Plain floats cannot hold this reference.")
+        if not self.flow.masses.all():
+            raise NotConverged("A step without mass has no multiplier.")
         # A mass that may vanish is measured against its reference, since it may be rounding error itself.
         reference = self.reference if self.policy_penalty else self.flow.outflow(self.reference)
         self.floor = reference * (slope_at_zero(divergence) > -math.inf) + 1e-300
@@ -87,9 +89,8 @@ class ConjugatePoint(DescentPoint):
         unspent = flow.masses - np.add.reduceat(self.mu, dual.offsets[:-1])
         self.gradient = np.concatenate([coming - going, unspent])
         imbalance = np.abs(self.gradient[:size]) / (coming + going + dual.floor)
-        self.residual = (
-            max(imbalance.max(), np.abs(unspent).max(initial=0)) if y.max() < divergence.limit else math.inf
-        )
+        is_defined = y.max() < divergence.limit and math.isfinite(self.value)
+        self.residual = np.abs(unspent).max(initial=imbalance.max()) if is_defined else math.inf
 
     @property
     def log_mu(self) -> Floats:

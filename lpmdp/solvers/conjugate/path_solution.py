@@ -84,17 +84,16 @@ def path_solution(conditions: Conditions, outcome: PathEnd, tolerance: float) ->
 
 
 def _lagrangian(conditions: Conditions, point: PathPoint, log_x: Floats) -> float:
-    """The objective with features, corrected for what is left of the equations' shift."""
+    """The objective with features, corrected for the equations' shift and for the imbalance that is left."""
     equations = conditions.equations
-    if not len(equations.flow.masses):  # a long run also magnifies the imbalance that the path lets pass
-        unmet = equations.right - equations.matrix @ np.exp(log_x)
-        return equations.objective(log_x) + float(point.multipliers @ unmet)
-    if equations.is_steep and (equations.mirrored or equations.policy_penalty is None):
+    correction = float(point.multipliers @ (equations.right - equations.matrix @ np.exp(log_x)))
+    has_plain_dual = equations.mirrored or equations.policy_penalty is None
+    if len(equations.flow.masses) and equations.is_steep and has_plain_dual:
         # Mass off the reference costs 1/η, which may be so much that its rounding error would show.
         stray = np.isinf(conditions.log_reference) & (log_x < math.log(8 * EPS))
         stray[equations.mu.stop :] = False
-        log_x = np.where(stray, -np.inf, log_x)
-    return equations.objective(log_x) - _worth_of_shift(conditions, point)
+        log_x, correction = np.where(stray, -np.inf, log_x), -_worth_of_shift(conditions, point)
+    return equations.objective(log_x) + correction
 
 
 def _worth_of_shift(conditions: Conditions, point: PathPoint) -> float:

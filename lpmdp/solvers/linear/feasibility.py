@@ -9,7 +9,7 @@ from lpmdp.errors import Infeasible, NotConverged, Unbounded
 from lpmdp.model.conditioning import column_scales
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.support import support_of
-from lpmdp.numerics.arrays import Floats
+from lpmdp.numerics.arrays import EPS, Floats
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.dynamic.solve import PLANNERS
 from lpmdp.solvers.linear.dantzig_wolfe import best_mixture
@@ -47,7 +47,11 @@ def require_feasible(problem: Problem) -> None:
         with suppress(NotConverged, Unbounded):
             closest = best_mixture(problem, feasible_only=True).occupancy
     where = " on the pairs where the reference has mass" * confined
-    require_within_budgets(problem, _closest_point(problem) if closest is None else closest, where)
+    rounding = _ROUNDING
+    if closest is None:  # a long run magnifies the rounding of its flow equations by its length
+        closest = _closest_point(problem)
+        rounding = max(_ROUNDING, 16 * EPS * closest.sum())
+    require_within_budgets(problem, closest, where, rounding)
 
 
 def _closest_point(problem: Problem) -> Floats:
@@ -61,14 +65,16 @@ def _closest_point(problem: Problem) -> Floats:
     return maximise(gains, raised[kept], b[kept], np.append(free, True))[0][columns["mu"]]
 
 
-def require_within_budgets(problem: Problem, closest: Floats, where: str = "") -> None:
+def require_within_budgets(
+    problem: Problem, closest: Floats, where: str = "", rounding: float = _ROUNDING
+) -> None:
     excess, allowance = problem.excess
     overspent = excess @ closest - allowance
     scales = np.maximum(column_scales(excess.T) * max(closest.sum(), 1), np.abs(problem.budgets))
     misses = [
         f"constraint {j} costs {problem.budgets[j] + overspent[j]:.10g} against a budget of "
         f"{problem.budgets[j]:.10g}, which is {overspent[j]:.6g} too much"
-        for j in np.flatnonzero(overspent > _ROUNDING * scales)
+        for j in np.flatnonzero(overspent > rounding * scales)
     ]
     if misses:
         meaning = "the cost per step" if problem.flow.is_distribution else "the expected sum of the costs"
