@@ -89,7 +89,8 @@ def _whiten(rows: Any) -> Any:
     """Make rows of [A, −b] orthogonal in place, with entries near 1. Returns the matrix that does so."""
     used = np.flatnonzero((rows != 0).any(axis=0))
     floats = rows[:, :-1].astype(float)
-    left, strengths, _ = linalg.svd(floats, full_matrices=False)
+    left, strengths, _ = linalg.svd(floats, full_matrices=len(floats) > floats.shape[1])
+    strengths = np.pad(strengths, (0, len(floats) - len(strengths)))  # there may be more rows than masses
     scales = np.sqrt(len(used)) / strengths.clip(EPS * strengths.max(initial=EPS))
     matrix = rationals(scales[:, None] * left.T)
     rows[:, used] = matrix @ rows[:, used]

@@ -169,3 +169,10 @@ def test_a_hostile_objective_is_right(study, index, group):
     problem = study("hostile_instances").instance(index, group)
     certificate = lpmdp.certify_solution(problem, lpmdp.solve(problem))
     assert certificate.errors["objective"] <= 1e-6 * certificate.scale
+
+
+def test_more_features_than_masses_can_be_infeasible(study):
+    problem = study("hostile_instances").instance(312_324, "total")
+    with pytest.raises(lpmdp.Infeasible):
+        lpmdp.solve(problem)
+    assert lpmdp.certify_infeasible(problem)
