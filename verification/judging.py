@@ -86,7 +86,9 @@ def judge_objective(problem: Problem, answer: Any, optimum: Interval | None) -> 
         return ("right", 0.0) if objective == optimum.upper == -math.inf else ("silently wrong", math.inf)
     scale = max(Fraction(problem.mdp.reward_scale), optimum.lower, -optimum.upper)
     above, below = Fraction(objective) - optimum.lower, optimum.upper - Fraction(objective)
-    least = float(max(0, -above, -below) / scale)
+    # An error is proved only against the scale of the optimum that would excuse it best.
+    nearest = min(max(Fraction(objective), optimum.lower), optimum.upper)
+    least = float(max(0, -above, -below) / max(scale, abs(nearest)))
     if max(above, below) <= TOLERANCE * scale:
         return "right", least
     return "silently wrong" if least > TOLERANCE else "undecided", least
