@@ -10,6 +10,9 @@ from lpmdp.model.support import support_of
 from lpmdp.numerics.arrays import Bools, Floats, Matrix, dense
 from lpmdp.numerics.rank import ROUNDING, orthonormal_basis
 
+NEARLY_DEPENDENT = (
+    "Where the mass lies, the features are too nearly dependent for floats. Use fewer, or local ones."
+)
 _CONDITION = 1e3  # up to here the features are only scaled, which keeps their zeros
 _MAX_WORK = 1e9  # rows × features², the cost of a decomposition
 

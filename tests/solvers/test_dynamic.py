@@ -203,7 +203,7 @@ def test_what_is_not_a_plain_lp_is_refused():
     ):
         with pytest.raises(lpmdp.InvalidProblem, match="without features or constraints"):
             solve_dynamic(problem)
-    with pytest.raises(lpmdp.InvalidProblem, match="Choose from"):
+    with pytest.raises(lpmdp.InvalidProblem, match="method is 'newton'"):
         solved(mdp, "newton")
     with pytest.raises(lpmdp.InvalidProblem, match="needs a discount"):
         solved(mdp.replace(criterion="average"), "value-iteration")

@@ -187,7 +187,7 @@ def test_fitted_q_diverges_on_the_theta_to_two_theta_example():
     ("call", "message"),
     [
         (lambda terms: lpmdp.minimise(lpmdp.QREPS(BANDIT)), "not a loss"),
-        (lambda terms: lpmdp.minimise(terms, "adam"), "Choose from"),
+        (lambda terms: lpmdp.minimise(terms, "adam"), "method is 'adam'"),
         (lambda terms: lpmdp.minimise(terms, bound=0), "bound"),
         (lambda terms: lpmdp.play_game(terms, 0), "steps"),
         (lambda terms: lpmdp.play_game(terms, sampler="eg"), "Choose from"),

@@ -78,7 +78,6 @@ def test_a_wild_solve_accuses_no_program(study):
 @pytest.mark.parametrize(
     ("index", "route"),
     [
-        pytest.param(1_012_481, "auto", id="a sum over thousands of pairs"),
         pytest.param(1_020_005, "auto", id="weights that cancel"),
         pytest.param(1_023_216, "primal", id="huge weights"),
         pytest.param(1_031_826, "dual", id="weights far from their size"),
@@ -91,6 +90,18 @@ def test_the_bounds_hold_the_certified_optimum_to_the_last_digit(study, index, r
     lower, upper = lpmdp.solve(problem, route).bounds
     assert certificate.accepts(1e-8)
     assert lower <= certificate.upper and certificate.lower <= upper
+
+
+def test_the_bounds_allow_for_rounding_in_a_sum_over_thousands_of_pairs(study):
+    """This is Taxi with 42 features, and the optimum is from its certificate."""
+    lower, upper = lpmdp.solve(study("ordinary_instances").instance(1_012_481).problem).bounds
+    assert lower <= 8.121436974885943 and upper >= 8.12143697488598
+
+
+def test_a_reference_that_balls_cannot_show_positive_ends_in_the_usual_limit(study):
+    problem = study("ordinary_instances").instance(1_044_583).problem
+    with pytest.raises(lpmdp.TooLarge, match="exact LP"):
+        lpmdp.certify_infeasible(problem)
 
 
 def test_masses_that_gain_much_from_shifted_equations_are_refused(study):

@@ -79,6 +79,11 @@ class Equations:
         """Whether the divergence's slope falls as a power of 1/μ, as those with a finite limit do."""
         return self.divergence is not None and self.divergence.limit < math.inf == -self.slope_at_zero
 
+    @property
+    def has_plain_dual(self) -> bool:
+        """Whether the divergence is the only penalty on μ."""
+        return self.mirrored or self.policy_penalty is None
+
     def _masks(self) -> tuple[Bools, Bools]:
         problem, flow, divergence = self.problem, self.flow, self.divergence
         used = chosen = flow.usable & ~flow.terminal[flow.pair_state]

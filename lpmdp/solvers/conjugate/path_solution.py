@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from lpmdp.errors import NotConverged
+from lpmdp.model.conditioning import NEARLY_DEPENDENT
 from lpmdp.model.solution import Solution
 from lpmdp.model.terms.divergence import LARGEST_LOG_RATIO
 from lpmdp.numerics.arrays import EPS, Floats
@@ -86,14 +87,13 @@ def path_solution(conditions: Conditions, outcome: PathEnd, tolerance: float) ->
 def _lagrangian(conditions: Conditions, point: PathPoint, log_x: Floats) -> float:
     """The objective with features, corrected for the equations' shift and for the imbalance that is left."""
     equations = conditions.equations
-    correction = float(point.multipliers @ (equations.right - equations.matrix @ np.exp(log_x)))
-    has_plain_dual = equations.mirrored or equations.policy_penalty is None
-    if len(equations.flow.masses) and equations.is_steep and has_plain_dual:
+    if len(equations.flow.masses) and equations.is_steep and equations.has_plain_dual:
         # Mass off the reference costs 1/η, which may be so much that its rounding error would show.
         stray = np.isinf(conditions.log_reference) & (log_x < math.log(8 * EPS))
         stray[equations.mu.stop :] = False
-        log_x, correction = np.where(stray, -np.inf, log_x), -_worth_of_shift(conditions, point)
-    return equations.objective(log_x) + correction
+        return equations.objective(np.where(stray, -np.inf, log_x)) - _worth_of_shift(conditions, point)
+    unmet = equations.right - equations.matrix @ np.exp(log_x)
+    return equations.objective(log_x) + float(point.multipliers @ unmet)
 
 
 def _worth_of_shift(conditions: Conditions, point: PathPoint) -> float:
@@ -106,10 +106,7 @@ def _require_small_shift(
     """The objective is corrected for the shift, but the masses are not."""
     scale = max(conditions.equations.scale, abs(solution.objective))
     if abs(_worth_of_shift(conditions, point)) > tolerance * scale:
-        raise NotConverged(
-            "Where the mass lies, the features are too nearly dependent for floats. Use fewer or local ones.",
-            solution,
-        )
+        raise NotConverged(NEARLY_DEPENDENT, solution)
 
 
 def _require_within_range(conditions: Conditions, log_x: Floats, solution: Solution) -> None:
@@ -131,8 +128,7 @@ def _require_resolved_run(
     # The features' entries are near 1, so one that is near ε may be nothing but rounding error.
     sizes.data = np.where(sizes.data < 64 * EPS, sizes.data, 4 * EPS * sizes.data)
     error = np.abs(y) @ (sizes @ np.exp(log_x))
-    has_plain_dual = equations.mirrored or equations.policy_penalty is None
-    if divergence is not None and divergence.limit == math.inf and has_plain_dual:
+    if divergence is not None and divergence.limit == math.inf and equations.has_plain_dual:
         errors = np.full(equations.flow.n_pairs, -np.inf)
         errors[equations.pairs] = point.errors[equations.mu]
         error = max(

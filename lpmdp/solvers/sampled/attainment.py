@@ -40,7 +40,9 @@ def _balances(terms: Terms, used: Bools, offered: Bools) -> bool:
     equations = balance_equations(terms)[:, np.concatenate([used, offered, [True]])]
     rows, columns = equations.shape
     for method in "highs", "highs-ipm":  # the simplex method may lose its way on nearly dependent features
-        found = linprog(np.zeros(columns), None, None, equations, np.zeros(rows), (1, None), method)
+        found = linprog(
+            np.zeros(columns), A_eq=equations, b_eq=np.zeros(rows), bounds=(1, None), method=method
+        )
         if found.status in (0, 2):  # feasible, infeasible
             return found.status == 0
     raise NotConverged(f"HiGHS could not tell whether this loss has a minimum: {found.message}")

@@ -7,12 +7,14 @@ reward, and continuation carries it to the optimum.
 
 import math
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from lpmdp.errors import NotConverged
 from lpmdp.losses.logistic import Loss
 from lpmdp.model import graphs
+from lpmdp.model.conditioning import NEARLY_DEPENDENT
 from lpmdp.model.entries import Entries
 from lpmdp.model.interior_point import interior_point
 from lpmdp.model.loss_terms import exact_terms
@@ -32,9 +34,6 @@ from lpmdp.solvers.regularised.log_space.tabular import LogTabularPoint
 from lpmdp.solvers.regularised.smooth_features import suits_barrier
 from lpmdp.solvers.regularised.solutions import featured_solution, tabular_solution
 
-_NEARLY_DEPENDENT = (
-    "Where the mass lies, the features are too nearly dependent for floats. Use fewer, or local ones."
-)
 _NEARLY_DECOMPOSABLE = (
     "The optimal policy's chain is nearly decomposable, and the model is too large to resolve how its "
     "separate parts share the mass. Use a smaller eta, or a discount below 0.9999."
@@ -219,13 +218,11 @@ def _solve_featured(
     if patience < np.inf and (
         failure or point.feature_rounding() > 1e-9 * max(mdp.reward_scale, abs(point.value))
     ):
-        failure = _NEARLY_DEPENDENT
-    return solution, failure or point.failure() or _inconsistency(
-        solution, loss, tolerance, patience < np.inf
-    )
+        failure = NEARLY_DEPENDENT
+    return solution, failure or point.failure() or _inconsistency(solution, loss, tolerance)
 
 
-def _inconsistency(solution: Solution, loss: Loss, tolerance: float, barrier_serves: bool) -> str | None:
+def _inconsistency(solution: Solution, loss: Loss, tolerance: float) -> str | None:
     """The masses were moved by increments. Why θ does not give them, if it should."""
     problem, log_mu, terms = solution.problem, solution.log_occupancy, loss.terms
     assert terms.features is not None
@@ -234,12 +231,12 @@ def _inconsistency(solution: Solution, loss: Loss, tolerance: float, barrier_ser
         return None  # the dual is not attained
     size = (abs(terms.features) @ np.abs(loss.theta)).max() + np.abs(terms.rewards).max()
     gap = abs(loss.value + solution.shadow_prices @ problem.budgets - solution.objective)
-    if barrier_serves:  # which does not drift, so little is tolerated
+    if suits_barrier(cast(Regularised, problem)):  # that method does not drift, so little is tolerated
         scale = max(typical_reward(problem.mdp), abs(solution.objective))
-        return None if gap <= max(1e-9, tolerance) * scale + 100 * EPS * size else _NEARLY_DEPENDENT
+        return None if gap <= max(1e-9, tolerance) * scale + 100 * EPS * size else NEARLY_DEPENDENT
     scale = max(problem.mdp.reward_scale, abs(solution.objective))
     # At extreme rates rounding can part either the masses or the objectives, but not both.
     same_masses = np.abs(loss.mu - np.exp(log_mu)).max() <= max(1e-6, 1e3 * tolerance)
     if same_masses or gap <= max(1e-7, tolerance) * scale + 100 * EPS * size:
         return None
-    return _NEARLY_DEPENDENT
+    return NEARLY_DEPENDENT
