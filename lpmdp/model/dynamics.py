@@ -138,6 +138,14 @@ class Dynamics(Frozen):
         return read_only(np.arange(self.n_pairs, dtype=np.int32).repeat(offsets[1:] - offsets[:-1]))
 
     @cached_property
+    def longest_move(self) -> int:
+        """The largest difference between the numbers of a state and its successor."""
+        offsets, states, _, _ = self.successors
+        starts, here = offsets[self.pair_offsets[:-1]], np.arange(self.n_states)
+        down, up = here - np.minimum.reduceat(states, starts), np.maximum.reduceat(states, starts) - here
+        return int(max(down.max(), up.max()))
+
+    @cached_property
     def arrivals(self) -> tuple[Ints, Ints]:
         """The pairs that may lead to each state y, which are ``pairs[offsets[y]:offsets[y + 1]]``."""
         by_state = self.sparse_transitions.tocsc()

@@ -76,7 +76,7 @@ def log_conditional(mdp: MDP, log_mu: Floats, otherwise: Floats | None = None) -
 
 def occupancy(mdp: MDP, policy: ArrayLike) -> Floats:
     """d^π: [S, A], or [H, S, A] under a horizon. Under total reward it counts visits."""
-    return mdp.flow.to_table(np.exp(mdp.flow.log_occupancy(log(pair_policy(mdp, policy)))))
+    return mdp.flow.to_table(mdp.flow.occupancy(pair_policy(mdp, policy)))
 
 
 def expected_return(mdp: MDP, policy: ArrayLike) -> float:

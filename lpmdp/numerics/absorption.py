@@ -104,7 +104,7 @@ def eliminate(
         for j in range(reach):
             pivot += row[x + one + j]
         share, reaches[x] = 1 / pivot, reach
-        leak[x], right[x], border[x] = lost * share, _flushed(paid * share), _flushed(home * share)
+        leak[x], right[x], border[x] = lost * share, flushed(paid * share), flushed(home * share)
         for j in range(reach):
             upper[x, j], row[x + one + j] = row[x + one + j] * share, 0.0
     for part in range(3 if hub < len(right) else 1):  # substitute back for right, leak and border
@@ -114,7 +114,7 @@ def eliminate(
             total = solved[x]
             for j in range(reaches[x]):
                 total += upper[x, j] * solved[x + one + j]
-            solved[x] = _flushed(total)
+            solved[x] = flushed(total)
     if hub < len(right):
         at_hub = right[hub] / leak[hub]
         for x in range(size):
@@ -122,7 +122,7 @@ def eliminate(
 
 
 @kernel
-def _flushed(number: float) -> float:
+def flushed(number: float) -> float:
     return 0.0 if abs(number) < TINY else number
 
 
@@ -147,8 +147,8 @@ def eliminate_line(
                 up = discount * probabilities[e]
         share = 1 / (1 - discount + up + down * leak)
         leak, paid = (1 - discount + down * leak) * share, (right[x] + down * paid) * share
-        paid = _flushed(paid)
+        paid = flushed(paid)
         right[x], upper[x, 0] = paid, up * share
     for back in range(size):
         x = size - u64(1) - back
-        right[x] = total = _flushed(right[x] + upper[x, 0] * total)
+        right[x] = total = flushed(right[x] + upper[x, 0] * total)

@@ -30,8 +30,8 @@ def solve_factored(matrix: Matrix, right: Floats) -> Floats:
         band = np.bincount(cells, entries.data, size * height).reshape(size, height).T
         _, _, solution, info = lapack.dgbsv(width, width, band, right, overwrite_ab=True)
         return np.full(right.shape, np.nan) if info else solution
-    try:
-        factors = linalg.splu(entries.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+    try:  # by default SuperLU merges small columns, which with this ordering can take 60 times as long
+        factors = linalg.splu(entries.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.01, relax=1, panel_size=4)
     except RuntimeError:
         return np.full(right.shape, np.nan)
     return factors.solve(right)

@@ -4,6 +4,7 @@ import pytest
 import lpmdp
 from lpmdp import families, models
 from lpmdp.solvers import thresholds
+from lpmdp.solvers.linear.master import Master
 
 
 def assert_certified(problem, solution):
@@ -92,3 +93,20 @@ def test_a_loop_that_gains_less_than_rounding_error_is_unbounded(kind, rows, gai
     mdp = lpmdp.MDP(stay_or_end, [[gain, 1], [0, 0]], criterion="total", initial=[1, 0])
     with pytest.raises(lpmdp.Unbounded):
         lpmdp.solve(kind(mdp, features=np.eye(rows)))
+
+
+def test_a_mixture_that_rounding_takes_past_a_budget_is_not_called_infeasible(monkeypatch):
+    solve = Master._solve
+
+    def with_an_error(master):
+        solve(master)
+        master.weights = (1 - 1e-9) * master.weights
+        master.weights[0] += 1e-9  # the first policy, which ignores the budget
+
+    mdp = models.queue(200, discount=0.95, initial=np.full(200, 0.005))
+    cost = np.tile([1.0, 0, 0], (200, 1))
+    problem = lpmdp.LP(mdp, constraints=[(cost, (lpmdp.solve(lpmdp.LP(mdp)).occupancy * cost).sum() / 2)])
+    expected = lpmdp.solve(problem).objective
+    monkeypatch.setattr(Master, "_solve", with_an_error)
+    solution = lpmdp.solve(problem)
+    assert solution.method == "HiGHS" and solution.objective == pytest.approx(expected, rel=1e-9)

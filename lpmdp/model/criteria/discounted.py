@@ -8,8 +8,8 @@ from lpmdp.model import checks, graphs
 from lpmdp.model.criteria.chains import chain_of
 from lpmdp.model.criteria.flow import Flow
 from lpmdp.model.dynamics import Dynamics
-from lpmdp.numerics import mixing
 from lpmdp.numerics.arrays import Bools, Floats
+from lpmdp.numerics.discounted_visits import LEAST, discounted_visits
 from lpmdp.numerics.linear import solve_linear
 from lpmdp.numerics.logspace import log
 from lpmdp.numerics.visits import identity_minus, log_visits
@@ -36,14 +36,26 @@ class Discounted(Flow):
         return pairs & graphs.reached_from(model, start, pairs & (self.discount > 0))[self.pair_state]
 
     def log_occupancy(self, log_policy: Floats) -> Floats:
-        model = self.model
-        if self.discount <= 0.9999 and self.n_states > 8:  # below that, elimination is as quick, and exact
-            log_mu = mixing.log_occupancy(
-                self.pair_offsets, *model.successors[:3], self.discount, log_policy, self.initial
-            )
-            if len(log_mu):
-                return log_mu
-        chain = chain_of(model, log_policy, self.discount)
+        nu = self._visits(np.exp(log_policy))
+        if nu is not None and (nu.min() > LEAST or self._is_confined(log_policy, nu > LEAST)):
+            return log(nu)[self.pair_state] + log_policy
+        return self._in_log_space(log_policy)
+
+    def occupancy(self, pi: Floats) -> Floats:
+        nu = self._visits(pi)
+        return np.exp(self._in_log_space(log(pi))) if nu is None else nu.take(self.pair_state) * pi
+
+    def _visits(self, pi: Floats) -> Floats | None:
+        rows = self.pair_offsets, *self.model.successors[:3]
+        return discounted_visits(rows, self.model.longest_move, self.discount, pi, self.initial)
+
+    def _is_confined(self, log_policy: Floats, states: Bools) -> bool:
+        """Whether the policy starts in ``states`` and never leaves them, so that no mass has underflowed."""
+        taken = states[self.pair_state] & np.isfinite(log_policy)
+        return bool(states[self.initial > 0].all() and graphs.leads_only_to(self.model, states)[taken].all())
+
+    def _in_log_space(self, log_policy: Floats) -> Floats:
+        chain = chain_of(self.model, log_policy, self.discount)
         return log_visits(chain, chain.leak + log(self.initial))[self.pair_state] + log_policy
 
     def evaluate(self, pi: Floats, rewards: Floats | None = None) -> Floats:

@@ -1,6 +1,5 @@
 """What every criterion gives: the flow constraint Eᵀμ = Mᵀμ + source, and what follows from it."""
 
-import copy
 from abc import ABC, abstractmethod
 from fractions import Fraction
 from functools import cached_property
@@ -55,6 +54,10 @@ class Flow(Frozen, ABC):
     def log_occupancy(self, log_policy: Floats) -> Floats:
         """log d^π by pair, accurate at every state however rarely it is visited."""
 
+    def occupancy(self, pi: Floats) -> Floats:
+        """d^π by pair, for a policy by pair. A mass too small for a float may read 0."""
+        return np.exp(self.log_occupancy(log(pi)))
+
     @abstractmethod
     def evaluate(self, pi: Floats, rewards: Floats | None = None) -> Floats:
         """V^π, for a policy by pair."""
@@ -90,7 +93,8 @@ class Flow(Frozen, ABC):
         return self
 
     def _changed(self, **attributes: Any) -> Self:
-        other = copy.copy(self)
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
         other._set(**attributes)
         return other
 
@@ -244,7 +248,7 @@ class Flow(Frozen, ABC):
 
     def expected_return(self, pi: Floats) -> float:
         """⟨d^π, r⟩."""
-        return float(np.exp(self.log_occupancy(log(pi))) @ self.rewards)
+        return float(self.occupancy(pi) @ self.rewards)
 
     # The same in fractions
 
