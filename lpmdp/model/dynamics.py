@@ -12,6 +12,7 @@ from scipy import sparse
 from lpmdp.errors import InvalidModel, InvalidProblem
 from lpmdp.model import checks
 from lpmdp.model.entries import Entries, Successors, varies, weighted_means
+from lpmdp.model.mixed_rows import mixed_rows
 from lpmdp.model.tables import Tables
 from lpmdp.numerics.arrays import Bools, Floats, Frozen, Ints, Matrix, read_only
 
@@ -97,17 +98,11 @@ class Dynamics(Frozen):
 
     def under_policy(self, pi: Floats) -> "Dynamics":
         """The model with one action in each state, which is to follow a policy by pair."""
-        S, taken = self.n_states, np.flatnonzero(pi)
-        if len(taken) == S:
-            P, rewards = self.sparse_transitions[taken], self.rewards[taken]
-        else:
-            mixing = sparse.csr_array((pi, np.arange(self.n_pairs, dtype=np.int32), self.pair_offsets))
-            P, rewards = mixing @ self.sparse_transitions, mixing @ self.rewards
-            P.sort_indices()
-        each, successors = np.arange(S + 1, dtype=np.int32), Successors(P.indptr, P.indices, P.data, None)
+        S, each = self.n_states, np.arange(self.n_states + 1, dtype=np.int32)
+        successors, rewards = mixed_rows(self.pair_offsets, self.successors, self.rewards, pi)
         chain = Dynamics.__new__(Dynamics)
         chain._set(n_states=S, n_actions=1, n_pairs=S, pair_state=each[:S], pair_action=0 * each[:S])
-        chain._set(pair_offsets=each, successors=successors, rewards=rewards, sparse_transitions=P)
+        chain._set(pair_offsets=each, successors=successors, rewards=rewards)
         chain._set(state_labels=self.state_labels, action_labels=None)
         chain._set(_tables=Tables((S, 1), each[:S], successors, rewards))
         return chain

@@ -38,7 +38,7 @@ def pair_policy(mdp: MDP, policy: ArrayLike, name: str = "The policy") -> Floats
         lists_actions = np.asarray(policy).dtype.kind in "iu"
     if lists_actions:
         actions, table = table.ravel(), table[..., None] == np.arange(mdp.n_actions)
-        if not table.any(axis=-1).all():
+        if np.count_nonzero(table) < len(actions):
             x = int(table.any(axis=-1).argmin())
             raise InvalidProblem(f"{name} picks {actions[x]:g} in state {flow.state_name(x)}: not an action.")
     return checks.normalised(
