@@ -50,8 +50,11 @@ def _every_action(rows: Rows, discount: float, values: Floats, choice: Ints) -> 
         for x in range(u64(len(now))):
             pick, best, last = i, -np.inf, u64(first[x + one])
             while i != last:  # a `for` would be unrolled, which slows short rows
-                mean, end = 0.0, u64(offsets[i + one])
-                while e != end:
+                mean, e, end = probabilities[e] * later[states[e]], e + one, u64(offsets[i + one])
+                while e + one < end:
+                    ahead = probabilities[e + one] * later[states[e + one]]
+                    mean, e = mean + (probabilities[e] * later[states[e]] + ahead), e + one + one
+                if e != end:
                     mean, e = mean + probabilities[e] * later[states[e]], e + one
                 q = rewards[i] + discount * mean
                 pick, best, i = (i if q > best else pick), max(best, q), i + one

@@ -31,7 +31,7 @@ def depth_first_policy_iteration(
     copy, given = Rows._make(map(np.empty_like, rows)), np.empty(len(pairs), u32)
     held = choice.take(order).astype(u32)
     _copy(rows, pairs, order, rank, copy, given, held)
-    factor = np.zeros(size + 1, u32), np.empty(_FILL * size, u32), np.empty(_FILL * size)
+    factor = np.empty((size, 2), u32), np.empty(_FILL * size, u32), np.empty(_FILL * size)
     sums, values, lift = np.empty((size, 2)), np.zeros(size + 1), np.zeros(size + 1)
     for iteration in range(1, _ITERATIONS):
         if not (longest := _evaluate(copy, held, *factor, sums, values)) < np.inf:
@@ -93,7 +93,7 @@ def _copy(rows: Rows, pairs: Bools, order: Ints, rank: Ints, copy: Rows, given: 
 
 @kernel
 def _evaluate(
-    rows: Rows, choice: Ints, starts: Ints, columns: Ints, weights: Floats, sums: Floats, values: Floats
+    rows: Rows, choice: Ints, spans: Ints, columns: Ints, weights: Floats, sums: Floats, values: Floats
 ) -> float:
     """Fill in the policy's values, and return its longest expected run. That is ∞ if the factor fills in.
 
@@ -106,6 +106,15 @@ def _evaluate(
     for x in range(size):
         i, start = choice[x], end
         paid, steps = rewards[i], 1.0
+        if offsets[i + 1] == offsets[i] + 1 and states[offsets[i]] < x:  # a sure move, as most are
+            y = states[offsets[i]]
+            earliest = u32(size)
+            for f in range(spans[y, 0], spans[y, 1]):
+                earliest = min(earliest, columns[f])
+            if earliest > x:  # then the two states share a row
+                sums[x, 0], sums[x, 1] = paid + sums[y, 0], steps + sums[y, 1]
+                spans[x, 0], spans[x, 1] = spans[y, 0], spans[y, 1]
+                continue
         if start + _LONGEST_ROW + offsets[i + 1] - offsets[i] > len(columns) or work > 8 * len(columns):
             return np.inf
         for e in range(offsets[i], offsets[i + 1]):
@@ -121,7 +130,7 @@ def _evaluate(
             columns[at], weights[at] = columns[end], weights[end]
             if y < x:
                 paid, steps = paid + share * sums[y, 0], steps + share * sums[y, 1]
-                for f in range(starts[y], starts[y + 1]):
+                for f in range(spans[y, 0], spans[y, 1]):
                     at = start
                     while at < end and columns[at] != columns[f]:
                         at += 1
@@ -137,9 +146,9 @@ def _evaluate(
             return np.inf
         for e in range(start, end):
             weights[e] /= pivot
-        sums[x, 0], sums[x, 1], starts[x + 1] = paid / pivot, steps / pivot, end
+        sums[x, 0], sums[x, 1], spans[x, 0], spans[x, 1] = paid / pivot, steps / pivot, start, end
     for x in range(size - 1, -1, -1):
-        for e in range(starts[x], starts[x + 1]):
+        for e in range(spans[x, 0], spans[x, 1]):
             if columns[e] < size:
                 sums[x, 0] += weights[e] * sums[columns[e], 0]
                 sums[x, 1] += weights[e] * sums[columns[e], 1]
