@@ -1,7 +1,7 @@
 """Array types, and objects that cannot be changed."""
 
 from dataclasses import FrozenInstanceError
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +48,11 @@ class Frozen:
     def _set(self, **attributes: Any) -> None:
         for name, value in attributes.items():
             self.__dict__[name] = read_only(value)
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
+        return other
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._set(**state)

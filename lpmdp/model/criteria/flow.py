@@ -1,5 +1,6 @@
 """What every criterion gives: the flow constraint Eᵀμ = Mᵀμ + source, and what follows from it."""
 
+import copy
 from abc import ABC, abstractmethod
 from fractions import Fraction
 from functools import cached_property
@@ -93,8 +94,7 @@ class Flow(Frozen, ABC):
         return self
 
     def _changed(self, **attributes: Any) -> Self:
-        other = object.__new__(type(self))
-        other.__dict__.update(self.__dict__)
+        other = copy.copy(self)
         other._set(**attributes)
         return other
 
@@ -189,7 +189,12 @@ class Flow(Frozen, ABC):
 
     def arrivals(self, mu: Any) -> Any:
         """Mᵀμ."""
-        return self.discount * (self.model.transitions.T @ mu)
+        return self.discount * (self._transposed @ mu)
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        """Mᵀ/γ. It is kept, since transposing a sparse matrix takes longer than a small product."""
+        return self.model.transitions.T
 
     def outflow(self, mu: Any) -> Any:
         """Eᵀμ."""

@@ -116,8 +116,9 @@ class Total(Flow):
     def ahead(self, values: Any) -> Any:
         return self.M @ values
 
-    def arrivals(self, mu: Any) -> Any:
-        return self.M.T @ mu
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self.M.T
 
     def bellman_error(self, values: Floats, rewards: Floats | None = None) -> Floats:
         """It is −∞ at a pair whose state, or one of whose next states, is worth −∞."""

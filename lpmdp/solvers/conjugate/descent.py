@@ -42,8 +42,6 @@ class ConjugateDual:
         self.floor = reference * (slope_at_zero(divergence) > -math.inf) + 1e-300
         self.live, self.size = reference > 0, len(reference)
         self.offsets = self.flow.mass_offsets
-        # Transposing a sparse matrix takes longer than a small product, so it is done once.
-        self.arrivals = self.flow.arrivals if self.flow.steps else self.flow.M.T.__matmul__
 
     def start(self) -> "ConjugatePoint":
         """ρ starts at the largest reward, which puts y within the conjugate's domain."""
@@ -81,7 +79,7 @@ class ConjugatePoint(DescentPoint):
         self.value = (
             dual.reference @ divergence.conjugate(y) + flow.source @ self.values + flow.masses @ self.levels
         )
-        self.inflow = dual.arrivals(self.mu) + flow.source
+        self.inflow = flow.inflow(self.mu)
         if dual.policy_penalty is None:
             coming, going = self.inflow, flow.outflow(self.mu)
         else:

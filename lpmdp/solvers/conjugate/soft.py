@@ -13,6 +13,7 @@ from lpmdp.numerics.arrays import EPS, Bools, Floats
 from lpmdp.numerics.linear import solve_linear
 from lpmdp.numerics.logspace import finite_or_zero, log
 from lpmdp.numerics.visits import identity_minus
+from lpmdp.solvers.dynamic.evaluation import discounted_values
 
 # A policy on the way may never end, or may have several recurrent classes. This chance of stopping keeps its
 # linear system regular. It changes only the steps, not the equation that they solve.
@@ -87,12 +88,14 @@ def _policy_iteration(
             if term is not None and not len(flow.masses) and _circles(flow, policy, free, residual > np.inf):
                 break  # the cost of circling is below rounding error, but it is paid for ever
             return values, log_policy, gain, iteration
-        circles = not len(flow.masses) and _circles(flow, policy, free, residual > 1e3 * rounding)
-        system = identity_minus(
-            (1 - _CIRCLE_DAMPING * circles) * moves * policy[model.entry_pair], origins, targets, S
-        )
-        accuracy = max(0.01 * (1 - flow.discount) * min(np.abs(residual).max() / scale, 1.0), 1e-15)
-        step = solve_linear(_with_gain(system) if finds_gain else system, residual, accuracy)
+        accuracy = 0.01 * min(np.abs(residual).max() / scale, 1.0)
+        step = discounted_values(flow, policy, residual, max(accuracy, 1e-10)) if free.all() else None
+        if step is None:
+            circles = not len(flow.masses) and _circles(flow, policy, free, residual > 1e3 * rounding)
+            weights = (1 - _CIRCLE_DAMPING * circles) * moves * policy.take(model.entry_pair)
+            system = identity_minus(weights, origins, targets, S)
+            system = _with_gain(system) if finds_gain else system
+            step = solve_linear(system, residual, max((1 - flow.discount) * accuracy, 1e-15))
         if not np.isfinite(step).all():
             break
         step = step - np.median(step) if finds_gain else step
