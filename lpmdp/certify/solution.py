@@ -163,7 +163,8 @@ def _certificate(problem: BallProblem, answer: AnswerParts) -> Certificate:
     far = [
         name for name, x in duals.items() if x.unraised is not None and not x.value - x.unraised < 1e3 * tight
     ]
-    if far and (optimum := exact_total(problem)) is not None:
+    theta = answer.numbers("theta") if problem.features and "theta" in points else None
+    if far and (optimum := exact_total(problem, theta, duals[far[0]].values, prices)) is not None:
         duals |= {name: duals[name]._replace(value=optimum) for name in far}
 
     lower, uppers = interval(value).lower, {name: interval(x.value).upper for name, x in duals.items()}

@@ -152,14 +152,29 @@ def test_a_gain_below_rounding_error_is_collected_over_a_long_run(study):
     assert lpmdp.solve(study("hostile_instances").instance(200_244, "total")).objective == 0
 
 
+@pytest.mark.parametrize("index", [200_031, 310_010, 310_466, 310_828, 311_541])
+def test_the_objective_of_a_long_run_keeps_its_digits(study, index):
+    """These runs take about a million steps, over which the features' equations lose six digits."""
+    problem = study("hostile_instances").instance(index, "total")
+    solution = lpmdp.solve(problem)
+    certificate = lpmdp.certify_solution(problem, solution)
+    assert solution.objective == pytest.approx(float(certificate.lower), rel=1e-13)
+    assert certificate.accepts(1e-6)
+
+
 def test_a_long_run_is_refused_unless_the_tolerance_allows_for_its_rounding(study):
-    build = study("hostile_instances").instance
-    for index in (202_510, 200_031):
-        with pytest.raises(lpmdp.NotConverged, match="the run is so long"):
-            lpmdp.solve(build(index, "total"))
-    problem = build(200_031, "total")
-    solution = lpmdp.solve(problem, tolerance=1e-8)
-    assert lpmdp.certify_solution(problem, solution).errors["objective"] <= 1e-8 * abs(solution.objective)
+    problem = study("hostile_instances").instance(312_479, "total")
+    with pytest.raises(lpmdp.NotConverged, match="the run is so long"):
+        lpmdp.solve(problem)
+    certificate = lpmdp.certify_solution(problem, lpmdp.solve(problem, tolerance=1e-8))
+    assert certificate.errors["objective"] <= 1e-8 * certificate.scale
+
+
+@pytest.mark.parametrize("index", [1_050_277, 1_050_661])
+def test_a_goal_that_features_surely_reach_is_certified(study, index):
+    """Only Q = 1 is optimal in the dual, and no rounding error in it is feasible."""
+    problem = study("ordinary_instances").instance(index, "total").problem
+    assert lpmdp.certify_solution(problem, lpmdp.solve(problem)).accepts(1e-9)
 
 
 def test_the_error_of_highs_on_a_binding_budget_is_no_overspend(study):

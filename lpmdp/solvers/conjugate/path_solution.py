@@ -18,6 +18,7 @@ from lpmdp.solvers.conjugate.completion import (
 )
 from lpmdp.solvers.conjugate.conditions import Conditions
 from lpmdp.solvers.conjugate.equations import Equations
+from lpmdp.solvers.conjugate.long_runs import with_resolved_objective
 from lpmdp.solvers.conjugate.path import PathEnd, PathPoint
 from lpmdp.solvers.conjugate.penalty_terms import objective_at
 from lpmdp.solvers.conjugate.soft import best_actions
@@ -80,7 +81,7 @@ def path_solution(conditions: Conditions, outcome: PathEnd, tolerance: float) ->
     if conditions.start.keeps_shift:
         _require_small_shift(conditions, point, solution, max(tolerance, _SHIFT_ERROR))
     if theta is not None and not len(flow.masses):
-        _require_resolved_run(equations, point, log_x, solution, max(tolerance, _RUN_ERROR))
+        return with_resolved_objective(equations, point, log_x, solution, max(tolerance, _RUN_ERROR))
     return solution
 
 
@@ -115,29 +116,6 @@ def _require_within_range(conditions: Conditions, log_x: Floats, solution: Solut
         raise NotConverged(
             f"The reference has e^{-log_w:.0f} times the mass that a pair can be given, so the values are "
             "past the range of floats. Use the occupancy of a policy as the reference.",
-            solution,
-        )
-
-
-def _require_resolved_run(
-    equations: Equations, point: PathPoint, log_x: Floats, solution: Solution, tolerance: float
-) -> None:
-    """A mass that is not fixed may be huge, and so may the effect of rounding in the features' equations."""
-    y, divergence = point.multipliers, equations.divergence
-    sizes = abs(equations.matrix)
-    # The features' entries are near 1, so one that is near ε may be nothing but rounding error.
-    sizes.data = np.where(sizes.data < 64 * EPS, sizes.data, 4 * EPS * sizes.data)
-    error = np.abs(y) @ (sizes @ np.exp(log_x))
-    if divergence is not None and divergence.limit == math.inf and equations.has_plain_dual:
-        errors = np.full(equations.flow.n_pairs, -np.inf)
-        errors[equations.pairs] = point.errors[equations.mu]
-        error = max(
-            error, abs(y @ equations.right + divergence.pair_conjugates(errors).sum() - solution.objective)
-        )
-    if not (share := error / max(equations.scale, abs(solution.objective))) <= tolerance:
-        raise NotConverged(
-            f"With these features the run is so long that the objective is good only to {share:.1g} of its "
-            "scale. Pass a larger tolerance, or use a discount, a horizon or a smaller eta.",
             solution,
         )
 
