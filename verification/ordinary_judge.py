@@ -85,7 +85,7 @@ def _crosschecked(problem: Problem) -> tuple[dict[str, Any], str]:
     refused = "ill-posed" if _nearly_dependent(problem) else "refused"
     answers = {route: Verdict(refused, reason) for route, reason in check.refusals.items()}
     answers |= {route: _solved(problem, route, found) for route, found in check.solutions.items()}
-    answers |= {route: lpmdp.WrongAnswer(reason) for route, reason in check.errors.items()}
+    answers |= {route: Verdict("wrong", reason) for route, reason in check.errors.items()}
     return {route: answers[route] for route in CONIC}, str(check.verdict)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from lpmdp.errors import NotConverged, TooLarge, WrongAnswer
 from lpmdp.model import graphs
+from lpmdp.model.conditioning import column_scales
 from lpmdp.model.mdp import typical_reward
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Solution
@@ -90,10 +91,10 @@ class Diagnosis:
 
 
 def _spread(problem: Problem) -> float:
-    """How far apart in size the rewards, the penalties and the values can be."""
+    """How far apart in size the rewards, the penalties and the values can be, or a budget and its costs."""
     sizes = [problem.mdp.reward_scale, typical_reward(problem.mdp), *temperatures(problem)]
-    discount = problem.flow.discount
-    return max(max(sizes) / min(sizes), 1 / (1 - discount) if discount < 1 else 1)
+    discount, budgets = problem.flow.discount, np.abs(problem.budgets) / column_scales(problem.costs.T)
+    return max(max(sizes) / min(sizes), *budgets, 1 / (1 - discount) if discount < 1 else 1)
 
 
 def _visits(solution: Solution) -> float:

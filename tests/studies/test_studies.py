@@ -202,3 +202,15 @@ def test_more_features_than_masses_can_be_infeasible(study):
     with pytest.raises(lpmdp.Infeasible):
         lpmdp.solve(problem)
     assert lpmdp.certify_infeasible(problem)
+
+
+@pytest.mark.parametrize("index", [1_050_043, 1_050_319])
+def test_a_sound_route_is_not_called_wrong(study, index):
+    """In the first the dual has no optimum. In the second, budgets of 1e24 make solvers say "unbounded"."""
+    assert not lpmdp.crosscheck(study("ordinary_instances").instance(index, "penalties").problem).faults
+
+
+@pytest.mark.parametrize("index", [1_050_124, 1_050_438, 1_050_592])
+def test_features_over_a_horizon_are_certified_where_a_projection_by_steps_drifts(study, index):
+    problem = study("ordinary_instances").instance(index, "horizon").problem
+    assert lpmdp.certify_solution(problem, lpmdp.solve(problem)).accepts(1e-8)

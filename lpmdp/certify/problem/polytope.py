@@ -10,7 +10,7 @@ import numpy as np
 from flint import fmpq
 from scipy import optimize, sparse
 
-from lpmdp.certify.balls import Balls, rationals
+from lpmdp.certify.balls import ONE, Balls, balls, group_sum, rationals
 from lpmdp.certify.problem.problem import BallProblem
 from lpmdp.certify.rational.simplex import MAX_WORK, dual_simplex
 from lpmdp.errors import TooLarge
@@ -92,6 +92,17 @@ class Polytope:
             matrix, (terms.row, self._columns[terms.col]), rationals(terms.data) * self._values[terms.col]
         )
         return matrix
+
+    def residual(self, z: Balls) -> Balls:
+        """Az − b."""
+        values, terms, weights = self._in_balls
+        sums = group_sum(values * np.append(z, ONE)[self._columns], self._rows, terms.shape[1])
+        return group_sum(weights * sums[terms.col], terms.row, self.height)
+
+    @cached_property
+    def _in_balls(self) -> tuple[Balls, Matrix, Balls]:
+        terms = sparse.coo_array(self._projection)
+        return balls(self._values), terms, balls(terms.data)
 
     def point(self, mu: Balls, d: Balls) -> Balls:
         """z from μ and d, with no transient visits, and slacks that are negative where a budget is broken."""

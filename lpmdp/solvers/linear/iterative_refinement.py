@@ -13,6 +13,7 @@ UNBOUNDED = (
     "span more, a discount or a horizon."
 )
 _MAGNIFICATION = 1e5  # by which a second solve magnifies what the first left unmet
+_ROUNDING = 4e-15
 
 
 class NoPointFound(NotConverged):
@@ -44,9 +45,13 @@ def maximise(
         raise Unbounded(UNBOUNDED) if status is SolverStatus.UNBOUNDED else NotConverged("HiGHS failed.")
     for _ in range(2):
         unmet, reduced = b - A @ x, c - A.T @ y
-        if max(np.abs(unmet).max(), -x.min(), -reduced.min(), np.abs(reduced * x).max()) < 4e-15:
+        if max(np.abs(unmet).max(), -x.min(), -reduced.min(), np.abs(reduced * x).max()) < _ROUNDING:
             break
-        status, dx, dy, _ = highs.minimise(*(_MAGNIFICATION * part for part in (reduced, -x, unmet, unmet)))
+        costs, lower, rows = (_MAGNIFICATION * part for part in (reduced, -x, unmet))
+        status, dx, dy, _ = highs.minimise(costs, lower, rows, rows)
+        if status is SolverStatus.INFEASIBLE:  # rows that repeat each other disagree by their rounding error
+            room = _MAGNIFICATION * _ROUNDING
+            status, dx, dy, _ = highs.minimise(costs, lower, rows - room, rows + room)
         if status is not SolverStatus.POINT:
             break
         x, y = (_MAGNIFICATION * x + dx) / _MAGNIFICATION, y + dy / _MAGNIFICATION
