@@ -214,3 +214,15 @@ def test_a_sound_route_is_not_called_wrong(study, index):
 def test_features_over_a_horizon_are_certified_where_a_projection_by_steps_drifts(study, index):
     problem = study("ordinary_instances").instance(index, "horizon").problem
     assert lpmdp.certify_solution(problem, lpmdp.solve(problem)).accepts(1e-8)
+
+
+@pytest.mark.parametrize(
+    ("index", "group"), [(1_050_519, "total"), (1_050_667, "total"), (1_050_638, "penalties")]
+)
+def test_smooth_features_from_one_start_are_fitted_to_where_the_mass_lies(study, index, group):
+    problem = study("ordinary_instances").instance(index, group).problem
+    assert lpmdp.certify_solution(problem, lpmdp.solve(problem)).accepts(1e-7)
+
+
+def test_two_penalties_on_a_run_that_starts_at_its_goal(study):
+    assert study("ordinary").judge(1_050_385, "penalties").routes["auto"].name == "right"

@@ -53,7 +53,7 @@ def _least_value(form: ConicForm, x: Floats, z: Floats, inside: Floats) -> float
         if _in_dual_cone(form, mixed):
             residual = np.abs(form.A.T @ mixed + form.c)
             rounding = EPS * (abs(form.A).T @ np.abs(mixed) + np.abs(form.c))
-            if not residual.max() <= 100 * rounding.max():
+            if not residual.max(initial=0) <= 100 * rounding.max(initial=0):
                 break
             allowance = (residual + rounding) @ (1 + np.abs(x)) + EPS * np.abs(form.b) @ np.abs(mixed)
             return float(-form.b @ mixed - 10 * allowance)

@@ -30,6 +30,7 @@ class PathStart(NamedTuple):
     # Whether the features' equations stay shifted by enough that rounding cannot make them infeasible.
     keeps_shift: bool = False
     careful: bool = False  # as in ``newton_steps``
+    barrier: float = 10.0  # B over the largest slope at x₀. Masses of very different sizes need more
 
     @property
     def least_log_shift(self) -> float:
@@ -87,7 +88,7 @@ class Conditions:
         self.n_groups = int(self.groups.max(initial=-1)) + 1
         self.weight = 0.0
         slopes = self.optimality(np.zeros(equations.size), equations.rewards, 0.0)
-        self.weight = 10 * max(
+        self.weight = start.barrier * max(
             np.abs(slopes.residual).max(initial=0), np.abs(slopes.means).max(initial=0), equations.scale
         )
 

@@ -15,7 +15,7 @@ from lpmdp.model.problems import Problem
 from lpmdp.model.support import support_of
 from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix, dense
 from lpmdp.solvers.conjugate.penalty_terms import objective_at, slope_at_zero, terms_of, typical_size
-from lpmdp.solvers.conjugate.weights import Combinations, combinations
+from lpmdp.solvers.conjugate.weights import Combinations, combinations, fitted_to
 
 
 def net_outflow(flow: Flow) -> sparse.csr_array:
@@ -37,7 +37,9 @@ class Equations:
     states: Ints  # those with a row of their own
     features: Combinations | None = None
 
-    def __init__(self, problem: Problem, masks: tuple[Bools, Bools] | None = None) -> None:
+    def __init__(
+        self, problem: Problem, masks: tuple[Bools, Bools] | None = None, features: Combinations | None = None
+    ) -> None:
         """``masks`` are the pairs of μ and of d, by default all that the penalties and the flow allow."""
         flow, basis = problem.flow, problem.basis
         self.problem, self.flow, self.scale = problem, flow, typical_size(problem)
@@ -55,7 +57,7 @@ class Equations:
         self.states = np.flatnonzero(touched & (basis is None or self.mirrored))
         if basis is not None:
             active = used | chosen if self.mirrored else touched
-            self.features = combinations(basis, active, len(flow.stages), len(flow.masses) > 0)
+            self.features = features or combinations(basis, active, len(flow.stages), len(flow.masses) > 0)
         # The flow implies the totals of a finite horizon. Elsewhere they pin down what γ near 1 barely does.
         totals = np.arange(len(flow.masses) if basis is not None or flow.is_distribution else 0)
         costs = problem.costs[:, self.pairs] if k else np.zeros((0, n))
@@ -104,6 +106,16 @@ class Equations:
         log_mu, log_d = np.full((2, self.flow.n_pairs), -np.inf)
         log_mu[self.pairs], log_d[self.choices] = log_x[self.mu], log_x[self.d]
         return log_mu, log_d
+
+    def fitted_to(self, log_x: Floats) -> "Equations":
+        """The same constraints, with the features' rows orthonormal under these masses."""
+        assert self.features is not None
+        flow, (mu, d) = self.flow, map(np.exp, self.by_pair(log_x))
+        masses = mu + d if self.mirrored else flow.outflow(mu) + flow.inflow(mu)
+        features = fitted_to(
+            masses, self.problem.basis, self.features, len(flow.stages), len(flow.masses) > 0
+        )
+        return Equations(self.problem, self.masks, features)
 
     def objective(self, log_x: Floats) -> float:
         return objective_at(self.problem, *self.by_pair(log_x))

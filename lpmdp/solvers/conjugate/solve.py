@@ -18,21 +18,23 @@ from lpmdp.solvers.conjugate.conditions import Conditions, PathStart
 from lpmdp.solvers.conjugate.confinement import confined
 from lpmdp.solvers.conjugate.direct import solve_by_dual_descent, solve_softly
 from lpmdp.solvers.conjugate.equations import Equations
-from lpmdp.solvers.conjugate.path import ACCEPTED_GAP, follow_path, rebalanced
+from lpmdp.solvers.conjugate.path import ACCEPTED_GAP, PathEnd, follow_path, rebalanced
 from lpmdp.solvers.conjugate.path_solution import path_solution
 from lpmdp.solvers.conjugate.penalty_terms import terms_of
 from lpmdp.solvers.conjugate.soft import soft_values
 from lpmdp.solvers.linear.feasibility import require_feasible
 
 _TOLERANCE = 1e-13
+_CONFIRMED = 5e-7  # of the objective's scale
 _RUNAWAY = 9.0  # the log mass that a path reaches before it stalls, if a cycle takes ever more
+_RESTART_DEPTHS = (20.0, 20.0, 12.0)  # no log mass starts again further than this below the largest
 
 
 def solve_conjugate(problem: Problem, tolerance: float | None, bounder: Bounder) -> Solution:
     """The optimum of a problem with at most one divergence and one penalty on the policy."""
     tolerance = max(tolerance or 0.0, _TOLERANCE)
     with np.errstate(all="ignore"):  # a trial point may overflow, and is then rejected
-        solution = _directly(problem, tolerance) or _by_paths(Equations(problem), tolerance)
+        solution = _directly(problem, tolerance) or _by_paths(Equations(problem), tolerance, bounder)
     return replace(solution, bounder=bounder)
 
 
@@ -47,7 +49,7 @@ def _directly(problem: Problem, tolerance: float) -> Solution | None:
     return None
 
 
-def _by_paths(equations: Equations, tolerance: float) -> Solution:
+def _by_paths(equations: Equations, tolerance: float, bounder: Bounder) -> Solution:
     problem, outcomes = equations.problem, []
     log_flow, equations = _reference_flow(equations), confined(equations)
     if log_flow is None or (problem.costs @ np.exp(log_flow) > problem.budgets).any():
@@ -64,6 +66,8 @@ def _by_paths(equations: Equations, tolerance: float) -> Solution:
         outcomes.append((conditions, outcome))
     if outcome.gap == math.inf and outcome.point.log_tau > -20:
         _require_bounded(equations, conditions.log_start + outcome.point.log_ratio)
+    if problem.basis is not None and (solution := _by_restarts(conditions, outcome, tolerance, bounder)):
+        return solution
     conditions, outcome = min(outcomes, key=lambda pair: pair[1].gap)
     visits = (conditions.log_start + outcome.point.log_ratio).max() / math.log(10)
     cause = (
@@ -73,6 +77,30 @@ def _by_paths(equations: Equations, tolerance: float) -> Solution:
     )
     partial = path_solution(conditions, outcome, tolerance) if outcome.gap < math.inf else None
     raise NotConverged(f"Newton's method stalled on its way to the optimum: {cause}.", partial)
+
+
+def _by_restarts(
+    conditions: Conditions, outcome: PathEnd, tolerance: float, bounder: Bounder
+) -> Solution | None:
+    """Start again from where a path stalled, with features that suit the masses there.
+
+    Their weights may then be too large for floats, so an answer counts only if its upper bound confirms it.
+    """
+    equations = conditions.equations
+    for depth in _RESTART_DEPTHS:
+        log_x = conditions.log_start + outcome.point.log_ratio
+        if not log_x.max() < 2 * _RUNAWAY:
+            break
+        log_x = np.maximum(log_x, log_x.max() - depth)
+        conditions = Conditions(equations.fitted_to(log_x), PathStart(log_x, 300, barrier=1e5))
+        outcome = follow_path(conditions, tolerance)
+        if outcome.gap <= ACCEPTED_GAP:
+            with suppress(NotConverged):
+                solution = path_solution(conditions, outcome, tolerance)
+                scale = max(equations.scale, abs(solution.objective))
+                if bounder(solution)[1] - solution.objective <= _CONFIRMED * scale:
+                    return solution
+    return None
 
 
 def _reference_flow(equations: Equations) -> Floats | None:

@@ -6,7 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from lpmdp.numerics.arrays import Bools, Floats, Ints, Matrix, dense
+from lpmdp.numerics.compensated import accurate_product
 from lpmdp.numerics.rank import orthonormal_basis, resolved_columns
+
+_LEAST_SPREAD = 1e-6  # a combination that varies less than this where the mass lies is not magnified further
 
 
 class Combinations(NamedTuple):
@@ -33,6 +36,27 @@ def combinations(basis: Matrix, active: Bools, steps: int, fixed_mass: bool) -> 
         np.repeat(np.arange(steps), [len(constant) for constant in constants]),
         np.concatenate(ones),
     )
+
+
+def fitted_to(masses: Floats, basis: Matrix, old: Combinations, steps: int, fixed_mass: bool) -> Combinations:
+    """Combinations with the same span that are orthonormal where these ``masses`` of the basis's rows lie.
+
+    Smooth features are nearly dependent on a few neighbouring states, however well they suit the whole model.
+    """
+    rows, size = basis.shape[0] // steps, basis.shape[1] // steps
+    features = np.column_stack([np.full(rows, 1.0 * fixed_mass), dense(basis[:rows, :size])])
+    columns, weights = [], []
+    for step, shares in enumerate(masses.reshape(steps, rows)):
+        own = old.weights[step * size : (step + 1) * size][:, np.flatnonzero(old.step == step)].toarray()
+        own, shares = np.vstack([np.zeros(own.shape[1]), own]), shares / max(shares.sum(), 1e-300)
+        own[0] = -shares @ accurate_product(features, own)
+        weighted = np.sqrt(shares)[:, None] * accurate_product(features, own)
+        triangle = np.linalg.qr(np.vstack([weighted, _LEAST_SPREAD * np.eye(own.shape[1])]), mode="r")
+        own = np.linalg.solve(triangle.T, own.T).T
+        columns.append(sparse.coo_array(accurate_product(features, own)))
+        weights.append(sparse.coo_array(own[1:]))
+    stacked = (sparse.block_diag(blocks, format="csr") for blocks in (columns, weights))
+    return Combinations(*stacked, 0 * old.constant, old.step, old.one)
 
 
 def _block(features: Matrix, active: Bools, fixed_mass: bool) -> tuple[Matrix, Matrix, Floats, Floats]:
