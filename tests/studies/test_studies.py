@@ -226,3 +226,14 @@ def test_smooth_features_from_one_start_are_fitted_to_where_the_mass_lies(study,
 
 def test_two_penalties_on_a_run_that_starts_at_its_goal(study):
     assert study("ordinary").judge(1_050_385, "penalties").routes["auto"].name == "right"
+
+
+def test_a_heavy_penalty_does_not_end_the_path_before_its_equations_hold(study):
+    """The reference is optimal but infeasible. The multipliers are 1e-9 there, and 1e6 at the optimum."""
+    problem = study("hostile_instances").instance(321_452, "total")
+    assert lpmdp.certify_solution(problem, lpmdp.solve(problem)).accepts(1e-9)
+
+
+@pytest.mark.parametrize("index", [310_322, 320_276])
+def test_tiny_masses_beside_a_long_run_are_resolved(study, index):
+    assert study("hostile").judge(index, "total", ours_only=True)[0].verdict == "right"

@@ -157,6 +157,11 @@ class Flow(Frozen, ABC):
         return np.ones(len(self.mass_offsets) - 1)
 
     @property
+    def has_fixed_mass(self) -> bool:
+        """Whether every flow has the same total mass, as it has unless a run's length is open."""
+        return len(self.masses) > 0
+
+    @property
     def is_distribution(self) -> bool:
         """Whether an occupancy is one distribution over the model's own pairs."""
         return len(self.masses) == 1 and not self.steps

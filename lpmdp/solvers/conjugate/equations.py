@@ -82,6 +82,11 @@ class Equations:
         return self.divergence is not None and self.divergence.limit < math.inf == -self.slope_at_zero
 
     @property
+    def is_entropic(self) -> bool:
+        """Whether the divergence's slope is unbounded both ways, as the relative entropy's is."""
+        return self.divergence is not None and self.divergence.limit == math.inf == -self.slope_at_zero
+
+    @property
     def has_plain_dual(self) -> bool:
         """Whether the divergence is the only penalty on μ."""
         return self.mirrored or self.policy_penalty is None

@@ -220,4 +220,6 @@ def _gap(conditions: Conditions, point: PathPoint) -> float:
     if not conditions.start.keeps_shift:  # otherwise the objective is corrected for the shift
         gap += np.exp(conditions.log_shifts(point.log_tau)) @ np.abs(point.multipliers)
     objective = abs(equations.objective(log_x))
-    return float(gap / max(equations.scale, objective if objective < math.inf else 0.0))
+    # The multipliers price only a small shift. Under a heavy penalty they are tiny until it starts to go.
+    shift = math.exp(point.log_tau) * np.exp(conditions.log_shifts(0.0)).sum() / max(np.exp(log_x).sum(), 1)
+    return max(float(gap / max(equations.scale, objective if objective < math.inf else 0.0)), 0.01 * shift)

@@ -1,5 +1,6 @@
 """Chooses how to solve a penalised problem, and says why if it cannot be solved."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from contextlib import suppress
@@ -50,13 +51,14 @@ def _directly(problem: Problem, tolerance: float) -> Solution | None:
 
 
 def _by_paths(equations: Equations, tolerance: float, bounder: Bounder) -> Solution:
-    problem, outcomes = equations.problem, []
+    problem = equations.problem
+    outcomes: list[tuple[Conditions, PathEnd]] = []
     log_flow, equations = _reference_flow(equations), confined(equations)
     if log_flow is None or (problem.costs @ np.exp(log_flow) > problem.budgets).any():
         with suppress(NotConverged):  # if HiGHS cannot tell, the path still may
             require_feasible(problem)
     _require_bounded(equations)
-    for start in _starts(equations, log_flow):
+    for start in itertools.chain(_starts(equations, log_flow), _from_the_optimum(equations, outcomes)):
         conditions = Conditions(equations, start)
         outcome = follow_path(conditions, tolerance)
         if outcome.finished and problem.basis is None and equations.size:
@@ -130,7 +132,7 @@ def _starts(equations: Equations, log_flow: Floats | None) -> Iterator[PathStart
         log_flow = (
             log_reference if log_flow is None else np.where(np.isfinite(log_flow), log_flow, log_reference)
         )
-        if equations.slope_at_zero == -math.inf == -divergence.limit:
+        if equations.is_entropic:
             yield PathStart(_start(equations, log_flow), 1000, entropic=True)
         else:
             yield PathStart(_start(equations, np.maximum(log_flow, log_reference)), 150)
@@ -140,6 +142,17 @@ def _starts(equations: Equations, log_flow: Floats | None) -> Iterator[PathStart
         yield PathStart(ample, 300, keeps_shift=True)
     else:
         yield PathStart(ample, 300, careful=True)
+
+
+def _from_the_optimum(
+    equations: Equations, outcomes: list[tuple[Conditions, PathEnd]]
+) -> Iterator[PathStart]:
+    """In a tabular problem whose large masses a path has found, the entropic path resolves the tiny ones."""
+    conditions, outcome = min(outcomes, key=lambda pair: pair[1].gap)
+    is_referenced = np.isfinite(conditions.log_reference[equations.mu]).all()
+    if equations.features is None and equations.is_entropic and is_referenced and outcome.gap < math.inf:
+        log_x = conditions.log_start + outcome.point.log_ratio
+        yield PathStart(np.maximum(log_x, log_x.max() - 35), 1000, entropic=True, barrier=1e8)
 
 
 def _start(equations: Equations, log_mu: Floats) -> Floats:
