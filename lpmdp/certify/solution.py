@@ -110,7 +110,7 @@ def _primal_point(problem: BallProblem, answer: AnswerParts, suggest: Callable[[
         if policy is None and problem.pair_features and problem.penalties and suggest:
             policy = suggest().policy
         return feasible_point(problem, mu, policy)
-    greedy_suffices = problem.given.is_plain and len(flow.masses) and not flow.has_gain
+    greedy_suffices = problem.given.is_plain and flow.has_fixed_mass and not flow.has_gain
     if not problem.penalties and not greedy_suffices:
         polytope = Polytope(problem)
         z = balls(polytope.guess_optimum(problem.rewards.astype(float))[0])

@@ -137,7 +137,7 @@ def _solved_primal(mdp: MDP, primal: Callable[[Any], Any]) -> _Primal:
     flow = mdp.flow
     if flow.has_gain:  # every stationary distribution is a flow, wherever the run starts
         mdp = mdp.replace(initial=np.full(mdp.n_states, 1 / mdp.n_states))
-    elif not len(flow.masses):
+    elif not flow.has_fixed_mass:
         going = ~flow.terminal[flow.pair_state]
         is_plain = going.any() and (flow.support(going) == going).all() and not flow.may_stop.any()
         assume(is_plain, "some state cannot be reached, or cannot end the run")

@@ -212,13 +212,15 @@ class SecondModel(Parameter):
 
 def _with_finite_values(mdp: MDP, rewards: Floats) -> Floats:
     """Where rewards are summed without end, pairs that can be repeated for ever keep the first model's."""
-    return rewards if len(mdp.flow.masses) else np.where(graphs.end_components(mdp)[1], mdp.rewards, rewards)
+    return (
+        rewards if mdp.flow.has_fixed_mass else np.where(graphs.end_components(mdp)[1], mdp.rewards, rewards)
+    )
 
 
 def _other_transitions(context: Context, mdp: Dynamics, name: str) -> sparse.csr_array:
     """A large model keeps its graph, and so does one under total reward, to keep its values finite."""
     draws = context.draws
-    if mdp.n_states**2 * mdp.n_actions <= _MAX_CELLS and len(context.mdp.flow.masses):
+    if mdp.n_states**2 * mdp.n_actions <= _MAX_CELLS and context.mdp.flow.has_fixed_mass:
         return sparse.csr_array(
             dynamics.transitions(draws, context.bounds, mdp.available, name)[mdp.available]
         )

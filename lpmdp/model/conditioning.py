@@ -65,7 +65,7 @@ def _conditioned(problem: Problem) -> Conditioned:
     features = dense(basis[:rows, :size])
     held = rows_with_mass(problem).reshape(steps, rows)
     distinct = {used.tobytes(): used for used in held}
-    found = {key: _one_step(features, used, centred=len(flow.masses) > 0) for key, used in distinct.items()}
+    found = {key: _one_step(features, used, centred=flow.has_fixed_mass) for key, used in distinct.items()}
     parts = [found[used.tobytes()] for used in held]
     if steps == 1:
         return parts[0]

@@ -150,7 +150,7 @@ def exact_terms(problem: Regularised) -> Terms:
     if flow.is_distribution:
         return terms
     fields: dict[str, Any] = vars(terms) | {"initial": flow.source, "discount": 1.0, "masses": flow.masses}
-    if len(flow.masses):
+    if flow.has_fixed_mass:
         fields["log_weights"], fields["log_mass"] = _normalised_by_step(terms.log_weights, flow)
     return EpisodicTerms(**fields)
 

@@ -51,7 +51,7 @@ def solution_at(problem: Problem, point: Point, method: str, **more: Any) -> Sol
     if flow.has_gain and point.gains is None:
         fields["gains"] = np.full(flow.n_states, point.objective - prices @ problem.budgets)
     kind = Solution
-    may_linger = flow.has_gain or (bool(problem.constraints) and not len(flow.masses))
+    may_linger = flow.has_gain or (bool(problem.constraints) and not flow.has_fixed_mass)
     if may_linger and problem.basis is None and problem.is_linear:
         kind, mu = Frequencies, np.exp(log_mu)
         fields |= {"transient": point.transient, "mixture": point.mixture}

@@ -40,7 +40,7 @@ def completed(problem: Problem, side: str, point: Point) -> Point | None:
         return None
     rewards = problem.priced_rewards(point.prices.clip(0))
     pairs = problem.allowed & ~flow.terminal[flow.pair_state]
-    if terms and not len(flow.masses):
+    if terms and not flow.has_fixed_mass:
         pairs = graphs.surely_reaching(flow.model, flow.terminal, pairs)
     for candidate in _candidates(problem, side, point, rewards, pairs):
         if (checked := _with_policy(problem, candidate, rewards, pairs)) is not None:
@@ -52,7 +52,7 @@ def _candidates(problem: Problem, side: str, point: Point, rewards: Floats, pair
     flow, build = problem.flow, builder_of(problem, side)
     live = flow.states_of(pairs)
     # Under total reward, too high a value on a cycle that pays nothing would meet Bellman's equation too.
-    if len(flow.masses) or (flow.outflow(point.occupancy) > _RARE)[live].all():
+    if flow.has_fixed_mass or (flow.outflow(point.occupancy) > _RARE)[live].all():
         yield point
     if not flow.has_gain:
         source = live * (flow.source.sum() or 1.0) / live.sum()
@@ -130,7 +130,7 @@ def _with_policy(problem: Problem, point: Point, rewards: Floats, pairs: Bools) 
         rare = nu < _POLICY
         if (flow.outflow(np.abs(point.occupancy - nu[flow.pair_state] * policy)) > _POLICY * nu)[~rare].any():
             return None
-        if not len(flow.masses):  # the residuals add up over a run, which may be long
+        if not flow.has_fixed_mass:  # the residuals add up over a run, which may be long
             drift = flow.evaluate(policy, np.abs(finite_or_zero(residuals))[flow.pair_state])
             if not drift.max() <= _POLICY * temperature(problem):
                 return None

@@ -125,7 +125,7 @@ def symbols_of(problem: Problem) -> Symbols:
         cp.Constant(flow.rewards, "r"),
         *_supports(problem),
         may_stop=problem.may_stop,
-        normalised=len(flow.masses) > 0 and not implied and not multichain,
+        normalised=flow.has_fixed_mass and not implied and not multichain,
         costs=cp.Constant(problem.costs, "C") if problem.constraints else None,
         budgets=cp.Constant(problem.budgets, "b") if problem.constraints else None,
         **_features(problem),
@@ -152,7 +152,7 @@ def _supports(problem: Problem) -> tuple[Bools, Bools]:
     """
     flow = problem.flow
     mu = d = flow.usable & ~flow.terminal[flow.pair_state]
-    if not problem.is_linear or (problem.constraints and not len(flow.masses)):
+    if not problem.is_linear or (problem.constraints and not flow.has_fixed_mass):
         mu, d = support_of(problem)
         d = d & (flow.inflow(1.0 * mu) > 0)[flow.pair_state]
     stuck = (flow.source > 0) & ~flow.states_of(d) & (problem.q_form or problem.basis is None)

@@ -40,7 +40,7 @@ class ConicBounds:
         if has_closed_dual(self._problem):
             lower, upper = optimum_bounds(solution)
             # Under total reward with features, any positive Bellman error leaves the closed form infinite.
-            if upper < np.inf or self._problem.basis is None or len(self._problem.flow.masses):
+            if upper < np.inf or self._problem.basis is None or self._problem.flow.has_fixed_mass:
                 return lower, upper
         else:
             lower = feasible_value(solution)

@@ -21,12 +21,12 @@ _WANTED, _ACCEPTED = 1e-10, 1e-8  # gaps between the bounds, as a share of the o
 def solve_linear_program(problem: Problem, tolerance: float | None = None) -> Solution:
     """HiGHS suits features and small models, and a mixture of policies the rest. Each backs the other up."""
     # Under total reward, a vertex of the LP may circle where the start never leads. A mixture cannot.
-    mixes_first = problem.flow.n_states >= thresholds.MIXTURE_STATES or not len(problem.flow.masses)
+    mixes_first = problem.flow.n_states >= thresholds.MIXTURE_STATES or not problem.flow.has_fixed_mass
     if mixes_first and can_decompose(problem):
         with suppress(NotConverged, Unbounded):  # only a budget may keep a cycle from gaining without end
             return _by_mixture(problem)
     # Where the mass is not fixed, a Bellman error below rounding error can be collected without end.
-    if problem.basis is not None and not len(problem.flow.masses):
+    if problem.basis is not None and not problem.flow.has_fixed_mass:
         with suppress(NotConverged):
             require_feasible(problem)
         if refined := _by_refinement(problem):
@@ -76,7 +76,7 @@ def _by_highs(problem: Problem, accepted: float) -> Solution:
     with suppress(NotConverged):
         require_feasible(problem)
     try:
-        if problem.basis is not None and len(problem.flow.masses) and (refined := _by_refinement(problem)):
+        if problem.basis is not None and problem.flow.has_fixed_mass and (refined := _by_refinement(problem)):
             return refined
     except NotConverged as error:
         raise NotConverged(str(error), best) from None

@@ -70,7 +70,7 @@ def feasible_points(solution: Solution) -> Iterator[FeasiblePoint]:
             yield from _by_repair(solution, mu)
     for log_mu in _true_occupancies(solution):
         yield from _within_budgets(solution, log_mu)
-    if problem.basis is None and problem.constraints and not len(problem.flow.masses):
+    if problem.basis is None and problem.constraints and not problem.flow.has_fixed_mass:
         yield from _by_repair(solution, mu)  # the run may stop with a probability, as no policy here does
 
 

@@ -65,7 +65,7 @@ def _misses(solution: Solution, error: float) -> Iterator[Miss]:
     if allowed + rounding < abs(earned - objective) < np.inf:
         yield Miss(f"the objective at its own occupancy is {earned:.12g}", float(earned))
     # In the other cases the upper bound is not continuous in the dual point.
-    continuous = len(flow.masses) and has_closed_dual(problem) and not is_multichain(problem)
+    continuous = flow.has_fixed_mass and has_closed_dual(problem) and not is_multichain(problem)
     if (
         continuous
         and not _may_lack_dual_optimum(solution)

@@ -63,7 +63,7 @@ def _optimum(problem: Problem) -> Point:
     unit = rationals(problem.mdp.reward_scale)
     z, rewards = rationals(np.zeros((2, polytope.size)))
     rewards[: flow.n_pairs] = flow.exact.rewards
-    if not len(problem.flow.masses):
+    if not problem.flow.has_fixed_mass:
         _require_bounded(rewards[free] / unit, system[:, :-1])
     z[free], y = _minimise(-rewards[free] / unit, system[:, :-1], -system[:, -1])
     y = -y * unit

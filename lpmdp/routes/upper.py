@@ -69,7 +69,7 @@ def _dual_variables(solution: Solution) -> Iterator[tuple[Floats, Floats]]:
     reported = solution.pair_q if _is_q_form(problem) else solution.state_values
     if basis is None:
         yield reported, np.zeros(len(reported))
-        if not len(problem.flow.masses) and all(term.acts_on_policy for term in problem.penalties):
+        if not problem.flow.has_fixed_mass and all(term.acts_on_policy for term in problem.penalties):
             with suppress(Unbounded):
                 yield _by_policy_iteration(solution), np.zeros(len(reported))
         return
@@ -95,7 +95,7 @@ def _bound(solution: Solution, support: Support, scores: Floats, rounding: Float
     divergences = [term for term in problem.penalties if not term.acts_on_policy]
     if _is_q_form(problem):
         scores = finite_or_zero(scores)
-        level = flow.best_values(scores)[flow.initial.argmax()] * (len(flow.masses) > 0)
+        level = flow.best_values(scores)[flow.initial.argmax()] * flow.has_fixed_mass
         scores, rounding = scores - level, rounding + EPS * np.abs(scores - level)
         values = finite_or_zero(_soft_values(solution, scores + rounding, support.d))
         values = np.where(problem.may_stop, values.clip(0), values)
@@ -119,7 +119,7 @@ def _bound(solution: Solution, support: Support, scores: Floats, rounding: Float
     for term in divergences[1:]:
         slopes = gradient(problem, term, solution.log_occupancy)
         base, errors = base + term.pair_conjugates(slopes).sum(), errors - slopes  # type: ignore[attr-defined]
-    if not len(flow.masses):
+    if not flow.has_fixed_mass:
         return base + _with_free_mass(solution, divergences, errors, more)
     if divergences:
         return base + conjugate_at_fixed_mass(divergences[0], flow, errors + more)

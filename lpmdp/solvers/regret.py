@@ -43,7 +43,7 @@ class RegretBound:
         """B₀, the first problem's penalties at the optimum. It is infinite if the best run never ends."""
         flow, best = self.problem.flow, self.optimum.log_occupancy
         if (
-            not len(flow.masses)
+            not flow.has_fixed_mass
             and (flow.inflow(np.exp(best)) > (1 + 1e-9) * flow.outflow(np.exp(best))).any()
         ):
             return math.inf

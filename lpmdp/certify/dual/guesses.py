@@ -61,7 +61,7 @@ def dual_point(problem: BallProblem, mu: Balls, d: Balls) -> tuple[Balls, Floats
     """V, or with pair features Q, and the prices, to go with a feasible point."""
     flow, k = problem.flow, len(problem.budgets)
     by_mu, by_d = (part.astype(float) for part in _gradient(problem, mu, d))
-    if not problem.features and not k and len(flow.masses):
+    if not problem.features and not k and flow.has_fixed_mass:
         if flow.has_gain and not problem.penalties:
             return balls(ExactOptimum(problem.mdp).values), np.zeros(0)
         # V* of the model whose reward is the objective's gradient, less the gain if there is one.

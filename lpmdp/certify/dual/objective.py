@@ -88,7 +88,7 @@ def evaluate(
 
     if divergence is not None:
         y, excess = divergence.rates * errors, None
-        if len(flow.masses):
+        if flow.has_fixed_mass:
             conjugates, mu = divergence.soft_maximum(y, used, flow.pair_segment, flow.masses)
         else:
             conjugates, mu = divergence.conjugates(y, used), divergence.maximisers(y, used)
@@ -101,7 +101,7 @@ def evaluate(
 
     advantages, greedy = _best_policy(problem, None if is_q else choice, errors, used)
     policy = greedy if policy is None else policy
-    if not len(flow.masses):
+    if not flow.has_fixed_mass:
         excess = errors if choice is None or is_q else advantages[flow.pair_state]
         return Dual(value, greedy, policy, values, ZERO, excess)
     steps = np.arange(flow.n_states) // problem.mdp.n_states

@@ -43,7 +43,7 @@ class BallFlow:
     def __init__(self, mdp: MDP, may_stop: Bools | None = None) -> None:
         check_size(mdp)
         self.mdp, flow, exact = mdp, mdp.flow, mdp.flow.exact
-        self.n_states, self.has_gain = flow.n_states, flow.has_gain
+        self.n_states, self.has_gain, self.has_fixed_mass = flow.n_states, flow.has_gain, flow.has_fixed_mass
         may_stop = np.zeros(self.n_states, bool) if may_stop is None else may_stop
         self.pair_offsets = flow.pair_offsets + np.append(0, may_stop.cumsum())
         self.pair_state = np.repeat(np.arange(self.n_states), np.diff(self.pair_offsets))

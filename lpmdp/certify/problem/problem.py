@@ -139,7 +139,7 @@ class BallProblem:
         rows = np.logical_or(*self.feature_rows(self.mu_support, self.d_support))
         distinct = {rows[block].tobytes(): rows[block] for block in self.blocks}
         read = {
-            key: SegmentFeatures(matrix, some, len(self.flow.masses) > 0) for key, some in distinct.items()
+            key: SegmentFeatures(matrix, some, self.flow.has_fixed_mass) for key, some in distinct.items()
         }
         return [read[rows[block].tobytes()] for block in self.blocks]
 

@@ -19,7 +19,7 @@ def best_pairs(layout: Any, scores: Floats) -> Ints:
 
 def discounted_moves(flow: Any) -> Matrix:
     """M, with a discount near 1 if the criterion would let a policy go on for ever."""
-    return sparse.csr_array(flow.M) * (_NEARLY_ONE if flow.has_gain or not len(flow.masses) else 1.0)
+    return sparse.csr_array(flow.M) * (_NEARLY_ONE if flow.has_gain or not flow.has_fixed_mass else 1.0)
 
 
 def float_optimum(layout: Any, moves: Matrix, rewards: Floats) -> tuple[Ints, Floats]:

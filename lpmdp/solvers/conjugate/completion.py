@@ -38,7 +38,7 @@ def own_occupancy(problem: Problem, log_mu: Floats, log_policy: Floats | None = 
         masses = flow.outflow(np.exp(log_mu - log_mu.max()))
         return mdp.replace(initial=masses / masses.sum()).flow.log_occupancy(log_policy)
     found = flow.log_occupancy(log_policy)
-    if len(flow.masses):
+    if flow.has_fixed_mass:
         return found
     circling = graphs.closed_classes(flow.model, np.isfinite(log_mu)) >= 0
     return np.where(circling[flow.pair_state] & (found == -np.inf), log_mu, found)

@@ -46,7 +46,7 @@ class ConjugateDual:
     def start(self) -> "ConjugatePoint":
         """ρ starts at the largest reward, which puts y within the conjugate's domain."""
         rewards = self.divergence.eta * self.flow.rewards
-        if not len(self.flow.masses):
+        if not self.flow.has_fixed_mass:
             return ConjugatePoint(self, rewards, np.zeros(self.size), np.zeros(self.size), 0)
         mean = np.add.reduceat(self.reference * rewards, self.offsets[:-1]) / self.flow.masses
         levels = np.maximum(

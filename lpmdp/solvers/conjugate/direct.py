@@ -32,14 +32,14 @@ class SoftOptimum:
         flow, self.term, allowed = problem.flow, terms_of(problem)[1], problem.allowed
         assert self.term is not None
         self.problem, self.rewards, self.free = problem, rewards, ~flow.terminal
-        if not len(flow.masses):
+        if not flow.has_fixed_mass:
             allowed = _ending_pairs(problem)
             self.free = graphs.states_of(flow.model, allowed)
         rewards, scale = np.where(allowed, rewards, -np.inf), typical_size(problem)
         try:
             found = soft_values(flow, self.term, rewards, start, self.free, scale)
         except NotConverged:
-            if len(flow.masses):
+            if flow.has_fixed_mass:
                 raise
             # From the values of a policy that ends the run, every later policy ends it too.
             log_policy = policies.log_conditional(problem.mdp, log(1.0 * allowed))
@@ -105,7 +105,7 @@ class _Counted:
 def _priced(problem: Problem, point: P, rate: float) -> tuple[P, Floats]:
     if not problem.constraints:
         return point, NO_FLOATS
-    if not len(problem.flow.masses):
+    if not problem.flow.has_fixed_mass:
         raise NotConverged("These prices are fitted only where the total mass is fixed.")
     counted, prices = within_budgets(problem, _Counted(point, iter(range(_PRICED_SOLVES))), rate)
     return counted.optimum, prices

@@ -57,7 +57,7 @@ class Equations:
         self.states = np.flatnonzero(touched & (basis is None or self.mirrored))
         if basis is not None:
             active = used | chosen if self.mirrored else touched
-            self.features = features or combinations(basis, active, len(flow.stages), len(flow.masses) > 0)
+            self.features = features or combinations(basis, active, len(flow.stages), flow.has_fixed_mass)
         # The flow implies the totals of a finite horizon. Elsewhere they pin down what γ near 1 barely does.
         totals = np.arange(len(flow.masses) if basis is not None or flow.is_distribution else 0)
         costs = problem.costs[:, self.pairs] if k else np.zeros((0, n))
@@ -102,7 +102,7 @@ class Equations:
             return used, chosen & (flow.inflow(1.0 * used) > 0)[flow.pair_state]
         # Pairs that no flow uses stay in if some finite V leaves them empty, so that V attains the dual.
         attained = divergence is not None and divergence.limit == math.inf > -self.slope_at_zero
-        attained &= len(flow.masses) > 0  # otherwise mass could circle where the start never leads
+        attained &= flow.has_fixed_mass  # otherwise mass could circle where the start never leads
         used = used & chosen if attained or problem.basis is not None else support_of(problem).mu
         return used, used
 
@@ -117,9 +117,7 @@ class Equations:
         assert self.features is not None
         flow, (mu, d) = self.flow, map(np.exp, self.by_pair(log_x))
         masses = mu + d if self.mirrored else flow.outflow(mu) + flow.inflow(mu)
-        features = fitted_to(
-            masses, self.problem.basis, self.features, len(flow.stages), len(flow.masses) > 0
-        )
+        features = fitted_to(masses, self.problem.basis, self.features, len(flow.stages), flow.has_fixed_mass)
         return Equations(self.problem, self.masks, features)
 
     def objective(self, log_x: Floats) -> float:
@@ -131,7 +129,7 @@ class Equations:
         if self.features is None:
             return net_outflow(flow)[self.pairs][:, states].T, flow.source[states]
         columns = self.features.columns
-        if not self.mirrored and not len(flow.masses) and columns.shape[1]:
+        if not self.mirrored and not flow.has_fixed_mass and columns.shape[1]:
             # A long run multiplies the rounding of these rows, so they are summed as differences.
             errors = (flow.bellman_error(column, np.zeros(flow.n_pairs)) for column in dense(columns).T)
             rows = [sparse.csr_array(-error[None, self.pairs]) for error in errors]

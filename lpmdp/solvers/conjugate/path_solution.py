@@ -80,7 +80,7 @@ def path_solution(conditions: Conditions, outcome: PathEnd, tolerance: float) ->
     _require_within_range(conditions, log_x, solution)
     if conditions.start.keeps_shift:
         _require_small_shift(conditions, point, solution, max(tolerance, _SHIFT_ERROR))
-    if theta is not None and not len(flow.masses):
+    if theta is not None and not flow.has_fixed_mass:
         return with_resolved_objective(equations, point, log_x, solution, max(tolerance, _RUN_ERROR))
     return solution
 
@@ -88,7 +88,7 @@ def path_solution(conditions: Conditions, outcome: PathEnd, tolerance: float) ->
 def _lagrangian(conditions: Conditions, point: PathPoint, log_x: Floats) -> float:
     """The objective with features, corrected for the equations' shift and for the imbalance that is left."""
     equations = conditions.equations
-    if len(equations.flow.masses) and equations.is_steep and equations.has_plain_dual:
+    if equations.flow.has_fixed_mass and equations.is_steep and equations.has_plain_dual:
         # Mass off the reference costs 1/η, which may be so much that its rounding error would show.
         stray = np.isinf(conditions.log_reference) & (log_x < math.log(8 * EPS))
         stray[equations.mu.stop :] = False

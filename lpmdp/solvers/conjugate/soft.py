@@ -75,7 +75,7 @@ def _policy_iteration(
     moves = flow.discount * probabilities * (free[origins] & free[targets])
     moves = moves if flow.discount < 1 else (1 - _DAMPING) * moves
     errors, largest, excess = flow.bellman_error(values, rewards), 0.0, np.inf
-    enough = 1.0 if len(flow.masses) else 1e-6  # a total is the residual times a run of unknown length
+    enough = 1.0 if flow.has_fixed_mass else 1e-6  # a total is the residual times a run of unknown length
     for iteration in range(200 + 2 * S):
         residual, log_policy = best_actions(flow, term, errors)
         policy, gain = np.exp(log_policy), float(np.median(residual)) if finds_gain else 0.0
@@ -85,13 +85,17 @@ def _policy_iteration(
         rounding += 32 * EPS * np.maximum.reduceat(errors, flow.pair_offsets[:-1]).clip(0)
         excess, before = (np.abs(residual) / rounding).max(), excess
         if excess <= enough or before / 2 < excess <= 100:
-            if term is not None and not len(flow.masses) and _circles(flow, policy, free, residual > np.inf):
+            if (
+                term is not None
+                and not flow.has_fixed_mass
+                and _circles(flow, policy, free, residual > np.inf)
+            ):
                 break  # the cost of circling is below rounding error, but it is paid for ever
             return values, log_policy, gain, iteration
         accuracy = 0.01 * min(np.abs(residual).max() / scale, 1.0)
         step = discounted_values(flow, policy, residual, max(accuracy, 1e-10)) if free.all() else None
         if step is None:
-            circles = not len(flow.masses) and _circles(flow, policy, free, residual > 1e3 * rounding)
+            circles = not flow.has_fixed_mass and _circles(flow, policy, free, residual > 1e3 * rounding)
             weights = (1 - _CIRCLE_DAMPING * circles) * moves * policy.take(model.entry_pair)
             system = identity_minus(weights, origins, targets, S)
             system = _with_gain(system) if finds_gain else system

@@ -180,7 +180,7 @@ def _require_bounded(equations: Equations, last: Floats | None = None) -> None:
     problem, divergence = equations.problem, equations.divergence
     flow: Any = equations.flow
     toll = 0.0 if divergence is None else divergence.limit / divergence.eta
-    if len(flow.masses) or not (flow.rewards[equations.pairs] > toll).any():
+    if flow.has_fixed_mass or not (flow.rewards[equations.pairs] > toll).any():
         return
     if problem.basis is None and not problem.constraints:
         used = equations.masks[0]

@@ -51,12 +51,15 @@ def fitted_to(masses: Floats, basis: Matrix, old: Combinations, steps: int, fixe
         own, shares = np.vstack([np.zeros(own.shape[1]), own]), shares / max(shares.sum(), 1e-300)
         own[0] = -shares @ accurate_product(features, own)
         weighted = np.sqrt(shares)[:, None] * accurate_product(features, own)
-        triangle = np.linalg.qr(np.vstack([weighted, _LEAST_SPREAD * np.eye(own.shape[1])]), mode="r")
+        triangle = np.linalg.qr(np.vstack([weighted, _LEAST_SPREAD * np.eye(own.shape[1])])).R
         own = np.linalg.solve(triangle.T, own.T).T
         columns.append(sparse.coo_array(accurate_product(features, own)))
         weights.append(sparse.coo_array(own[1:]))
-    stacked = (sparse.block_diag(blocks, format="csr") for blocks in (columns, weights))
-    return Combinations(*stacked, 0 * old.constant, old.step, old.one)
+    return old._replace(
+        columns=sparse.block_diag(columns, format="csr"),
+        weights=sparse.block_diag(weights, format="csr"),
+        constant=0 * old.constant,
+    )
 
 
 def _block(features: Matrix, active: Bools, fixed_mass: bool) -> tuple[Matrix, Matrix, Floats, Floats]:

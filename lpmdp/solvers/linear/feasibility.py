@@ -36,7 +36,7 @@ def require_feasible(problem: Problem) -> None:
     starts = (flow.source > 0) & ~problem.may_stop
     if problem.basis is None and not flow.outflow(1.0 * support_of(problem).mu)[starts].all():
         raise Infeasible(NO_FLOW)
-    if not problem.constraints or (len(flow.masses) and (excess <= 0).all()):
+    if not problem.constraints or (flow.has_fixed_mass and (excess <= 0).all()):
         return
     is_on_policy = isinstance(problem, Regularised) and problem.on_policy
     if is_on_policy and (excess @ np.exp(problem.penalties[0].log_reference) <= allowance).all():

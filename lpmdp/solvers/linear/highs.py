@@ -26,7 +26,7 @@ def highs_point(problem: Problem, careful: bool = False) -> Point:
     """An optimum of an LP or QLP, with its multipliers. ``careful`` uses the plain simplex method."""
     flow, multichain = problem.flow, is_multichain(problem)
     (A, b, rows, columns, free, cost_scales), kept = affordable_form(problem)
-    centre = float(np.median(flow.rewards)) if len(flow.masses) else 0.0
+    centre = float(np.median(flow.rewards)) if flow.has_fixed_mass else 0.0
     unit = max(span(flow.rewards), abs(flow.rewards.max() - centre)) or 1.0
     gains, y = np.zeros(len(free)), np.zeros(len(b))
     gains[columns["mu"]] = (flow.rewards - centre) / unit
@@ -57,7 +57,7 @@ def _levelled(problem: Problem, accurate: np.ndarray, plain: np.ndarray) -> np.n
     """Φθ. It is taken from the conditioned basis, plus that basis's missing constants, where mass can be."""
     used, segments = rows_with_mass(problem), max(len(problem.flow.masses), 1)
     missing = np.where(used, plain - accurate, 0.0).reshape(segments, -1).sum(axis=1)
-    missing = missing / used.reshape(segments, -1).sum(axis=1).clip(1) * (len(problem.flow.masses) > 0)
+    missing = missing / used.reshape(segments, -1).sum(axis=1).clip(1) * problem.flow.has_fixed_mass
     return np.where(used, accurate + np.repeat(missing, len(used) // segments), plain)
 
 
