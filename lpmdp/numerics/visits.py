@@ -133,12 +133,14 @@ def _corrected(
 
 
 def _in_floats(chain: Chain, source: Floats) -> Floats | None:
-    """A plain linear solve, if it nearly balances every state."""
+    """A plain linear solve, if it nearly balances every state that the chain can reach."""
     size, start = len(source), np.exp(source)
     system = identity_minus(np.exp(chain.moves), chain.target, chain.origin, size)
     visits = solve_linear(system, start)
-    balanced = visits.min() > 1e-280 and (np.abs(system @ visits - start) <= 1e-3 * visits).all()
-    return np.log(visits) if balanced else None
+    held = (visits > 1e-280) & (np.abs(system @ visits - start) <= 1e-3 * visits)
+    entered = chain.target[held[chain.origin] & (chain.moves > -np.inf)]
+    is_closed = held[entered].all() and held[source > -np.inf].all()
+    return log(np.where(held, visits, 0.0)) if is_closed else None
 
 
 def _likeliest_paths(chain: Chain, source: Floats) -> Floats:
