@@ -20,8 +20,9 @@ from lpmdp.model.solution import Frequencies, Solution
 from lpmdp.model.support import is_multichain, support_of
 from lpmdp.numerics.arrays import EPS, Floats
 from lpmdp.numerics.logspace import finite_or_zero, log, segment_log_sum
+from lpmdp.numerics.rescaling import FEASIBLE
 from lpmdp.numerics.visits import log_visits
-from lpmdp.routes.repair import FEASIBLE, repaired
+from lpmdp.routes.repair import repaired
 from lpmdp.routes.tangents import gradient
 from lpmdp.routes.upper import priced_errors
 

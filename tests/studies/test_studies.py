@@ -237,3 +237,21 @@ def test_a_heavy_penalty_does_not_end_the_path_before_its_equations_hold(study):
 @pytest.mark.parametrize("index", [310_322, 320_276])
 def test_tiny_masses_beside_a_long_run_are_resolved(study, index):
     assert study("hostile").judge(index, "total", ours_only=True)[0].verdict == "right"
+
+
+@pytest.mark.parametrize(
+    ("index", "group"),
+    [
+        pytest.param(331_964, "total", id="an unpaid cycle that little mass enters"),
+        pytest.param(330_173, "penalties", id="a long run that is no ray"),
+        pytest.param(331_697, "horizon", id="an action that the features rule out"),
+    ],
+)
+def test_answers_that_only_look_final(study, index, group):
+    assert study("hostile").judge(index, group, ours_only=True)[0].verdict == "right"
+
+
+def test_soft_values_are_refused_where_rounding_adds_up_over_the_run(study):
+    """The run takes 1e21 steps and loses 6e5, though every step balances at a loss of 0.16."""
+    with pytest.raises(lpmdp.NotConverged, match="too long to end"):
+        lpmdp.solve(study("hostile_instances").instance(331_708, "penalties"))

@@ -32,7 +32,7 @@ def confined(equations: Equations) -> Equations:
         known[equations.mu], known[equations.d] = support[equations.pairs], support[equations.choices]
         rows = slice(equations.total_rows.stop)
         possible = _largest_support(equations.matrix[rows, : len(known)], equations.right[rows], known)
-        if not possible.all():
+        if not possible.all() and equations.is_steep:
             used, chosen = map(np.isfinite, equations.by_pair(np.where(possible, 0.0, -np.inf)))
             equations = Equations(equations.problem, (used, chosen))
     if divergence is not None and divergence.at_zero == math.inf and (wanted & ~used).any():

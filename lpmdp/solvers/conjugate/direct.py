@@ -23,6 +23,7 @@ from lpmdp.solvers.conjugate.soft import soft_values
 from lpmdp.solvers.regularised.budgets import P, within_budgets
 
 _PRICED_SOLVES = 40
+_RUN_ERROR = 1e-8  # of the largest value
 
 
 class SoftOptimum:
@@ -42,11 +43,20 @@ class SoftOptimum:
             if flow.has_fixed_mass:
                 raise
             # From the values of a policy that ends the run, every later policy ends it too.
-            log_policy = policies.log_conditional(problem.mdp, log(1.0 * allowed))
-            costs = flow.outflow(self.term.pair_costs(log_policy))[flow.pair_state]
-            start = flow.evaluate(np.exp(log_policy), np.where(allowed, rewards - costs, 0.0))
+            start = self._values_of(policies.log_conditional(problem.mdp, log(1.0 * allowed)), rewards)
             found = soft_values(flow, self.term, rewards, finite_or_zero(start), self.free, scale)
         self.values, self.log_policy, self.gain, self.iterations = found
+        if not flow.has_fixed_mass:  # an error below rounding at each step can add up over a long run
+            misses = np.abs(self._values_of(self.log_policy, rewards) - self.values)[self.free]
+            if not misses.max(initial=0) <= _RUN_ERROR * np.abs(self.values).max(initial=scale):
+                raise NotConverged("The best policy takes too long to end for floats. Use a discount.")
+
+    def _values_of(self, log_policy: Floats, rewards: Floats) -> Floats:
+        """A policy's values less its penalties, for rewards that are −∞ at the pairs that it avoids."""
+        assert self.term is not None
+        flow = self.problem.flow
+        costs = flow.outflow(self.term.pair_costs(log_policy))[flow.pair_state]
+        return flow.evaluate(np.exp(log_policy), np.where(rewards > -np.inf, rewards - costs, 0.0))
 
     @cached_property
     def log_mu(self) -> Floats:

@@ -133,7 +133,8 @@ def rebalanced(conditions: Conditions, outcome: PathEnd) -> PathEnd:
         shift = np.zeros(equations.size)
         shift[equations.mu] = own_occupancy(equations.problem, log_mu)[equations.pairs] - log_x[equations.mu]
         shift[outcome.vanishing | ~np.isfinite(shift)] = 0.0
-        if (np.abs(shift) <= 1e-10 * (1 + np.abs(log_x)) + lost * np.exp(-log_x.clip(-700))).all():
+        allowed = 1e-10 * (1 + np.abs(log_x)) + lost * np.exp(-log_x.clip(-700))
+        if (np.abs(shift) <= allowed).all() and (point is outcome.point or _is_stationary(conditions, point)):
             return outcome._replace(point=point)
         point = point._replace(log_ratio=point.log_ratio + shift)
         balance = conditions.balance(point.log_ratio, point.log_tau)
@@ -201,17 +202,21 @@ def _settled(
     return vanishing, bool((still | vanishing).all())
 
 
-def _holds(conditions: Conditions, point: PathPoint) -> bool:
-    """Whether the conditions hold. A short step shows that only if its linear system was solved well."""
+def _is_stationary(conditions: Conditions, point: PathPoint) -> bool:
     found = conditions.optimality(point.log_ratio, point.errors, point.log_tau)
     sizes = conditions.equations.scale + np.abs(point.errors) + found.curvature
     if conditions.n_groups:
         sizes[conditions.equations.d] += found.policy_curvature
+    return bool((np.abs(found.residual) <= 1e-6 * sizes).all())
+
+
+def _holds(conditions: Conditions, point: PathPoint) -> bool:
+    """Whether the conditions hold. A short step shows that only if its linear system was solved well."""
     depth = 1 + np.abs(conditions.log_start + point.log_ratio).max() / 100
     balance = conditions.balance(point.log_ratio, point.log_tau)
     implied = conditions.equations.implied_rows(balance.log_sizes)
     imbalance = np.abs(np.delete(balance.residual, implied)).max(initial=0)
-    return bool(imbalance <= 2e-13 * depth and (np.abs(found.residual) <= 1e-6 * sizes).all())
+    return bool(imbalance <= 2e-13 * depth) and _is_stationary(conditions, point)
 
 
 def _gap(conditions: Conditions, point: PathPoint) -> float:

@@ -8,13 +8,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from lpmdp.errors import NotConverged
 from lpmdp.model import policies
 from lpmdp.model.problems import Problem
 from lpmdp.model.solution import Bounder, Solution
 from lpmdp.numerics.arrays import Floats
-from lpmdp.numerics.logspace import finite_or_zero, log
+from lpmdp.numerics.logspace import finite_or_zero, log, log_sum
+from lpmdp.numerics.rescaling import FEASIBLE, rescaled
 from lpmdp.solvers.conjugate.conditions import Conditions, PathStart
 from lpmdp.solvers.conjugate.confinement import confined
 from lpmdp.solvers.conjugate.direct import solve_by_dual_descent, solve_softly
@@ -189,6 +191,14 @@ def _require_bounded(equations: Equations, last: Floats | None = None) -> None:
             soft_values(
                 flow, equations.policy_penalty, rewards, np.zeros(flow.n_states), free, equations.scale
             )
-    elif last is not None and last.max() > _RUNAWAY and equations.objective(last) > 0:
+    elif last is not None and last.max() > _RUNAWAY and _is_near_gaining_ray(equations, last):
         log_mu = last[equations.mu]
         raise flow.unbounded(equations.pairs[log_mu > log_mu.max() - 5], gains=True)
+
+
+def _is_near_gaining_ray(equations: Equations, log_x: Floats) -> bool:
+    """Whether masses near these can be added to a point without end, and gain. A long run is not enough."""
+    matrix = sparse.vstack([equations.matrix, np.ones((1, equations.size))], format="csr")
+    x = np.exp(log_x - log_sum(log_x))
+    ray, unmet = rescaled(matrix, np.append(0 * equations.right, 1.0), x)
+    return bool(unmet.max() <= FEASIBLE and equations.objective(log(1e30 * ray)) > 0)
