@@ -154,3 +154,12 @@ def test_other_rewards_leave_nothing_of_the_old_behind():
     assert (old.reward_scale, old.exact.rewards) == (1, (1,))
     new = lpmdp.MDP.from_stages([old.with_rewards(np.array([7.0]))], discount=0.5)
     assert (new.reward_scale, new.exact.rewards) == (7, (7,))
+
+
+def test_a_default_reference_that_may_never_end_is_refused():
+    """In state 1 the run may stay unpaid, so it is usable. But the uniform policy pays there for ever."""
+    P = [[[0, 1, 0], [0, 0, 1]], [[0, 1, 0], [0, 1, 0]], [[0, 0, 1], [0, 0, 1]]]
+    mdp = lpmdp.MDP(P, [[0, -1], [0, -1], [0, 0]], initial=[1, 0, 0], criterion="total")
+    with pytest.raises(lpmdp.UnsupportedChain, match="ends the run"):
+        lpmdp.REPS(mdp, eta=1)
+    assert lpmdp.solve(lpmdp.REPS(mdp, eta=1, ref_policy=[1, 0, 0])).objective == pytest.approx(-1)

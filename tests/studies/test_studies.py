@@ -255,3 +255,9 @@ def test_soft_values_are_refused_where_rounding_adds_up_over_the_run(study):
     """The run takes 1e21 steps and loses 6e5, though every step balances at a loss of 0.16."""
     with pytest.raises(lpmdp.NotConverged, match="too long to end"):
         lpmdp.solve(study("hostile_instances").instance(331_708, "penalties"))
+
+
+def test_a_penalty_on_the_rounding_of_huge_masses_is_refused(study):
+    """The reference takes 4e20 steps. The optimum is 1e-9, and the penalty in floats is 0.45."""
+    with pytest.raises(lpmdp.NotConverged, match="would show in the penalty"):
+        lpmdp.solve(study("hostile_instances").instance(340_565, "total"))

@@ -153,9 +153,13 @@ class Total(Flow):
         return pairs & graphs.reached_from(model, start, pairs)[self.pair_state]
 
     def check_reference(self, problem: str, held: Bools | None, allowed: Bools | None) -> None:
-        support = self.support(self.usable if allowed is None else allowed)
-        stuck = (self.source > 0) & ~graphs.states_of(self.model, support)
-        if held is None and (stuck.any() or (allowed is not None and (allowed & ~support).any())):
+        if held is not None:
+            return
+        if allowed is None:
+            allowed = self.usable & ~self.terminal[self.pair_state]
+            allowed &= graphs.reached_from(self.model, self.source > 0, allowed)[self.pair_state]
+        support = self.support(allowed)
+        if (allowed & ~support).any() or not graphs.states_of(self.model, support)[self.source > 0].all():
             raise UnsupportedChain(
                 f"Total-reward {problem} needs a reference policy that ends the run with probability 1, and "
                 "from this start it may go on for ever. Change the reference or the start, or use lpmdp.LP."

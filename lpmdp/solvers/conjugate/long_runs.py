@@ -1,4 +1,4 @@
-"""The objective of a problem with features whose mass is not fixed, and may be huge.
+"""The objective of a problem whose mass is not fixed, and may be huge.
 
 Over a run of T steps, rounding in the features' equations moves the masses and the multipliers by a share of
 about εT. The Lagrangian is stationary in both, so it moves by only the square of that share, if it is
@@ -18,6 +18,20 @@ from lpmdp.solvers.conjugate.equations import Equations
 from lpmdp.solvers.conjugate.path import PathPoint
 
 _MARGIN = 1e3  # on the square, for features that magnify it
+_MASS_ERROR, _NOISE = 1e-9, 1e-8  # shares of a mass, and of the objective's scale
+
+
+def require_resolved_divergence(equations: Equations, solution: Solution) -> None:
+    """Raise ``NotConverged`` if huge masses pay a penalty for what may be only their own error."""
+    if (divergence := equations.divergence) is not None:
+        log_mu, scale = solution.log_occupancy, max(equations.scale, abs(solution.objective))
+        is_near = np.abs(log_mu - divergence.log_reference) < _MASS_ERROR
+        if divergence.pair_values(log_mu)[is_near].sum() > _NOISE * scale:
+            raise NotConverged(
+                f"The run takes {np.exp(log_mu).sum():.0e} steps, so rounding its visits would show in "
+                "the penalty. Use a reference that ends sooner, a discount or a horizon.",
+                solution,
+            )
 
 
 def with_resolved_objective(

@@ -18,7 +18,7 @@ from lpmdp.solvers.conjugate.completion import (
 )
 from lpmdp.solvers.conjugate.conditions import Conditions
 from lpmdp.solvers.conjugate.equations import Equations
-from lpmdp.solvers.conjugate.long_runs import with_resolved_objective
+from lpmdp.solvers.conjugate.long_runs import require_resolved_divergence, with_resolved_objective
 from lpmdp.solvers.conjugate.path import PathEnd, PathPoint
 from lpmdp.solvers.conjugate.penalty_terms import objective_at
 from lpmdp.solvers.conjugate.soft import best_actions
@@ -80,6 +80,8 @@ def path_solution(conditions: Conditions, outcome: PathEnd, tolerance: float) ->
     _require_within_range(conditions, log_x, solution)
     if conditions.start.keeps_shift:
         _require_small_shift(conditions, point, solution, max(tolerance, _SHIFT_ERROR))
+    if not flow.has_fixed_mass:
+        require_resolved_divergence(equations, solution)
     if theta is not None and not flow.has_fixed_mass:
         return with_resolved_objective(equations, point, log_x, solution, max(tolerance, _RUN_ERROR))
     return solution
