@@ -29,7 +29,7 @@ from lpmdp.errors import Unbounded
 from lpmdp.model.problems import Problem, Regularised
 
 COUNTS, GROSS = dict(zip(GROUPS, (10_000, 3_000, 3_000, 3_000), strict=True)), 1e-3
-FIRST = 310_000  # the solver was debugged on the instances before this one, so they would flatter it
+FIRST = 400_000  # the solver was debugged on the instances before this one, so they would flatter it
 OURS = "lpmdp"
 VERDICTS = {
     "right": BLUE,
@@ -89,6 +89,17 @@ def _answers(problem: Problem, ours_only: bool) -> tuple[dict[str, Any], str]:
     return answers, message
 
 
+def _other_points(problem: Problem) -> dict[str, Any]:
+    """The points of the CVXPY routes, however poor. A wide certificate could hide a wrong answer."""
+    points = {}
+    for route in "primal", "dual":
+        try:
+            points[route] = lpmdp.solve(problem, route)
+        except lpmdp.LpmdpError as error:
+            points[route] = getattr(error, "partial", None)
+    return points
+
+
 def judge(index: int, group: str, ours_only: bool) -> list[Outcome]:
     problem = instance(index, group)
     answers, message = _answers(problem, ours_only or group != GROUPS[0])
@@ -96,6 +107,8 @@ def judge(index: int, group: str, ours_only: bool) -> list[Outcome]:
     if answers[OURS] == UNBOUNDED:
         return [Outcome(index, OURS, kind, False, judge_unbounded(problem), 0.0, message)]
     bounds, certificates = certified_optimum(problem, answers)
+    if judge_objective(problem, answers[OURS], bounds)[0] == "undecided":
+        bounds, certificates = certified_optimum(problem, answers | _other_points(problem))
     certificate = certificates.get(OURS)
     for solver, answer in answers.items():
         verdict, error = judge_objective(problem, answer, bounds)

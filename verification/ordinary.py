@@ -19,8 +19,8 @@ from study import HERE, table
 
 import lpmdp
 
-COUNTS = dict(zip(GROUPS, (5000, 300, 300, 300), strict=True))
-FIRST = 1_040_000  # the code was debugged on problems before this one, so they would flatter it
+COUNTS = dict(zip(GROUPS, (5000, 1000, 1000, 1000), strict=True))
+FIRST = 1_100_000  # the code was debugged on problems before this one, so they would flatter it
 
 _ABOUT = f"""\
 # Ordinary problems, judged by certificates

@@ -244,6 +244,8 @@ def test_tiny_masses_beside_a_long_run_are_resolved(study, index):
     [
         pytest.param(331_964, "total", id="an unpaid cycle that little mass enters"),
         pytest.param(330_173, "penalties", id="a long run that is no ray"),
+        pytest.param(355_911, "total", id="multipliers that a tight budget leaves loose"),
+        pytest.param(330_651, "total", id="a run of 1e34 steps that the penalty sets"),
         pytest.param(331_697, "horizon", id="an action that the features rule out"),
     ],
 )
@@ -261,3 +263,19 @@ def test_a_penalty_on_the_rounding_of_huge_masses_is_refused(study):
     """The reference takes 4e20 steps. The optimum is 1e-9, and the penalty in floats is 0.45."""
     with pytest.raises(lpmdp.NotConverged, match="would show in the penalty"):
         lpmdp.solve(study("hostile_instances").instance(340_565, "total"))
+
+
+def test_a_run_whose_length_rounding_decides_is_refused(study):
+    """It takes 5e12 steps. Masses that balance to the last digit earn 13% too much."""
+    with pytest.raises(lpmdp.NotConverged, match="the run is so long"):
+        lpmdp.solve(study("hostile_instances").instance(352_371, "total"))
+
+
+def test_the_judge_catches_a_poor_answer_whose_own_certificate_is_wide(study, monkeypatch):
+    """Without the test of stationarity, rebalancing returns a feasible point that earns too little."""
+    from lpmdp.solvers.conjugate import path
+
+    stationary = path._is_stationary
+    monkeypatch.setattr(path, "_holds", lambda *given: stationary(*given))
+    monkeypatch.setattr(path, "_is_stationary", lambda *_: True)
+    assert study("hostile").judge(331_964, "total", ours_only=True)[0].verdict == "silently wrong"

@@ -9,6 +9,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy import linalg
 
 from lpmdp.errors import NotConverged
 from lpmdp.model.solution import Solution
@@ -18,6 +19,7 @@ from lpmdp.solvers.conjugate.equations import Equations
 from lpmdp.solvers.conjugate.path import PathPoint
 
 _MARGIN = 1e3  # on the square, for features that magnify it
+_SHORT_RUN = 1e8
 _MASS_ERROR, _NOISE = 1e-9, 1e-8  # shares of a mass, and of the objective's scale
 
 
@@ -25,10 +27,11 @@ def require_resolved_divergence(equations: Equations, solution: Solution) -> Non
     """Raise ``NotConverged`` if huge masses pay a penalty for what may be only their own error."""
     if (divergence := equations.divergence) is not None:
         log_mu, scale = solution.log_occupancy, max(equations.scale, abs(solution.objective))
-        is_near = np.abs(log_mu - divergence.log_reference) < _MASS_ERROR
+        length = np.exp(log_mu).sum()
+        is_near = np.abs(log_mu - divergence.log_reference) < min(_MASS_ERROR, 100 * EPS * length)
         if divergence.pair_values(log_mu)[is_near].sum() > _NOISE * scale:
             raise NotConverged(
-                f"The run takes {np.exp(log_mu).sum():.0e} steps, so rounding its visits would show in "
+                f"The run takes {length:.0e} steps, so rounding its visits would show in "
                 "the penalty. Use a reference that ends sooner, a discount or a horizon.",
                 solution,
             )
@@ -53,6 +56,7 @@ def with_resolved_objective(
         objective, rounding = _lagrangian(equations, y, log_x, solution.theta)
         if (sharper := rounding / scale + _MARGIN * moved**2 + max(gap - moved, 0.0)) < error:
             solution, error = replace(solution, objective=objective), sharper
+    error += _MARGIN * _mass_error(equations, log_x) ** 2  # the multipliers price only a small change
     if not error <= tolerance:
         raise NotConverged(
             f"With these features the run is so long that the objective is good only to {error:.1g} of its "
@@ -60,6 +64,20 @@ def with_resolved_objective(
             solution,
         )
     return solution
+
+
+def _mass_error(equations: Equations, log_x: Floats) -> float:
+    """The share by which rounding in the equations can move the masses.
+
+    That is about εT if the chance of ending fixes the run's length, and far less if a penalty does.
+    """
+    x = np.exp(log_x)
+    if (length := x[equations.mu].sum()) < _SHORT_RUN:
+        return float(EPS * length)
+    terms = dense(equations.matrix) * x
+    terms = terms[terms.any(axis=1)]
+    weakest = linalg.svdvals(terms / np.abs(terms).sum(axis=1, keepdims=True)).min(initial=1.0)
+    return float(EPS / max(weakest, 1 / length))
 
 
 def _lagrangian(equations: Equations, y: Floats, log_x: Floats, theta: Floats) -> tuple[float, float]:

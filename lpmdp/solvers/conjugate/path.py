@@ -206,7 +206,10 @@ def _is_stationary(conditions: Conditions, point: PathPoint) -> bool:
     found = conditions.optimality(point.log_ratio, point.errors, point.log_tau)
     sizes = conditions.equations.scale + np.abs(point.errors) + found.curvature
     if conditions.n_groups:
-        sizes[conditions.equations.d] += found.policy_curvature
+        d = conditions.equations.d
+        sizes[d] += found.policy_curvature
+        if not (np.abs(found.means) <= 1e-6 * np.bincount(conditions.groups, found.policy * sizes[d])).all():
+            return False
     return bool((np.abs(found.residual) <= 1e-6 * sizes).all())
 
 
