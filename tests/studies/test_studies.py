@@ -10,7 +10,6 @@ import pytest
 
 import lpmdp
 
-# Under total reward, features can make a run so long that floats refuse it. The slices hold three such.
 GROUPS = ("discounted and average", "horizon", "total", "penalties")
 
 
@@ -24,8 +23,7 @@ def study(monkeypatch):
 def test_hostile_instances(study, group):
     outcomes = [study("hostile").judge(index, group, ours_only=True)[0] for index in range(30)]
     misses = [outcome for outcome in outcomes if outcome.verdict != "right"]
-    known = {(6, "refused"), (15, "refused")} if group == "total" else set()
-    assert {(miss.index, miss.verdict) for miss in misses} <= known, misses
+    assert not misses
 
 
 @pytest.mark.parametrize("group", GROUPS)
@@ -245,7 +243,7 @@ def test_tiny_masses_beside_a_long_run_are_resolved(study, index):
         pytest.param(331_964, "total", id="an unpaid cycle that little mass enters"),
         pytest.param(330_173, "penalties", id="a long run that is no ray"),
         pytest.param(355_911, "total", id="multipliers that a tight budget leaves loose"),
-        pytest.param(330_651, "total", id="a run of 1e34 steps that the penalty sets"),
+        pytest.param(330_376, "total", id="a run of 1e54 steps that the penalty sets"),
         pytest.param(331_697, "horizon", id="an action that the features rule out"),
     ],
 )
