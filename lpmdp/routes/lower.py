@@ -167,9 +167,12 @@ def _by_repair(solution: Solution, mu: Floats) -> Iterator[FeasiblePoint]:
     scores = solution.pair_q if problem.q_form else solution.state_values
     sizes = [np.ptp(finite_or_zero(scores)), duration * typical_reward(problem.mdp), abs(solution.objective)]
     sizes += [*(np.abs(solution.shadow_prices) * np.abs(problem.excess[0]).max(axis=1))]
-    charge = max(sizes) * point.unmet
+    charge, growth = max(sizes) * point.unmet, 0.0
     if solution.theta is not None:  # weights that cancel each other are far larger than the scores
-        charge += np.abs(conditioned(problem).coordinates @ solution.theta.ravel()) @ point.unmet_features
-    # A cone solver stops long before the weights that only rare states decide have reached their size.
-    margin = 100 if solution.by_cvxpy and not problem.is_linear else 2
+        weights = np.abs(conditioned(problem).coordinates @ solution.theta.ravel())
+        charge += weights @ point.unmet_features
+        growth = weights.max(initial=0) / max(duration * typical_reward(problem.mdp), abs(solution.objective))
+    # A cone solver stops long before the weights that only rare states decide have reached their size. The
+    # further they have grown already, the further they may have to go.
+    margin = max(100, growth) if solution.by_cvxpy and not problem.is_linear else 2
     yield FeasiblePoint(log(point.mu), log(point.d), float(margin * charge))

@@ -215,3 +215,8 @@ def test_the_judge_catches_a_poor_answer_whose_own_certificate_is_wide(study, mo
     monkeypatch.setattr(path, "_holds", lambda *given: stationary(*given))
     monkeypatch.setattr(path, "_is_stationary", lambda *_: True)
     assert study("hostile").judge(331_964, "total", ours_only=True)[0].verdict == "silently wrong"
+
+
+def test_a_cone_solver_whose_weights_are_still_growing_gives_no_lower_bound(study):
+    """Its weights are 1e7 and the best are 1e15, so a residual of 4e-14 is worth 2e-6 of the objective."""
+    assert not lpmdp.crosscheck(study("ordinary_instances").instance(1_101_427).problem).faults
