@@ -220,3 +220,7 @@ def test_the_judge_catches_a_poor_answer_whose_own_certificate_is_wide(study, mo
 def test_a_cone_solver_whose_weights_are_still_growing_gives_no_lower_bound(study):
     """Its weights are 1e7 and the best are 1e15, so a residual of 4e-14 is worth 2e-6 of the objective."""
     assert not lpmdp.crosscheck(study("ordinary_instances").instance(1_101_427).problem).faults
+
+
+def test_policy_iteration_ends_among_actions_that_tie_over_a_long_run(study):
+    assert study("ordinary").judge(1_100_148, "total", default_only=True).routes["auto"].name == "right"

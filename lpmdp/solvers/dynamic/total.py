@@ -24,6 +24,7 @@ from lpmdp.solvers.dynamic.rows import rows_of
 
 _ACCURACY = 1e-9  # of max |V*|: what the actions left undecided could gain over a whole run
 _UNDERFLOW = 1e-250  # of max |V*|: the error of values that underflow, which is no reason to turn to decimals
+_STALL = 20  # evaluations in a row that raise no value
 _SWEEPS, _PATIENCE = 300, 30  # pairs of sweeps for a first policy: in all, and in a row without fewer changes
 
 
@@ -98,14 +99,19 @@ def improve_until_stable(
     Returns the policy, where it stops, V, r + PV − V and its rounding error, and the number of evaluations.
     """
     seen: set[int] = set()
+    highest, stalled = None, 0
     while True:
         seen.add(hash(choice.tobytes() + stops.tobytes()))
         values, advantage, noise = _evaluate(numbers, choice, stops)
+        # Among actions that tie, the rounding of a long run could lead through new policies without end.
+        has_risen = highest is None or (values - highest > 1000 * numbers.eps * abs(values)).any()
+        highest = values if highest is None else np.maximum(highest, values)
+        stalled = 0 if has_risen else stalled + 1
         best = flow.best_pairs(np.where(pairs, advantage - noise, -np.inf))
         goes_on = stops & pairs[best] & (advantage > noise)[best]
         better = np.where(goes_on, best, improved(flow, choice, advantage, noise, among=pairs))
         remaining = stops & ~goes_on
-        if hash(better.tobytes() + remaining.tobytes()) in seen:
+        if hash(better.tobytes() + remaining.tobytes()) in seen or stalled > _STALL:
             return choice, stops, values, advantage, noise, len(seen)
         label = graphs.closed_classes(flow.model, np.bincount(better[~remaining], minlength=flow.n_pairs) > 0)
         closing = (label >= 0) & (goes_on | (better != choice))
