@@ -3,6 +3,7 @@
 import argparse
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -54,7 +55,16 @@ def certified_optimum(
         assert optimum.lower <= optimum.upper, "two certificates contradict each other"
         if optimum.width < found.scale * TOLERANCE / 10:
             break
-    return None if not points and lpmdp.certify_infeasible(problem) else optimum, certificates
+    if not points and lpmdp.certify_infeasible(problem):
+        return None, {}
+    if not points and INFEASIBLE in answers.values():  # only a point of finite value shows that to be wrong
+        with suppress(lpmdp.Infeasible):
+            optimum = Interval(lpmdp.certify_solution(problem, _uniform(problem)).lower, math.inf)
+    return optimum, certificates
+
+
+def _uniform(problem: Problem) -> dict[str, Any]:
+    return {"policy": problem.mdp.available / problem.mdp.available.sum(axis=1, keepdims=True)}
 
 
 def judge_unbounded(problem: Problem) -> str:
@@ -66,9 +76,9 @@ def judge_unbounded(problem: Problem) -> str:
             return "right"
         return "silently wrong"
     # A bounded model can only be made unbounded by features, and then no dual point is feasible.
-    guess = {"policy": problem.mdp.available / problem.mdp.available.sum(axis=1, keepdims=True)}
     try:
-        return "right" if lpmdp.certify_solution(problem, guess).upper == math.inf else "silently wrong"
+        upper = lpmdp.certify_solution(problem, _uniform(problem)).upper
+        return "right" if upper == math.inf else "silently wrong"
     except lpmdp.Infeasible:
         return "silently wrong"
 
@@ -80,6 +90,8 @@ def judge_objective(problem: Problem, answer: Any, optimum: Interval | None) -> 
     if optimum is None or answer == INFEASIBLE:
         if answer == INFEASIBLE and (optimum is None or optimum.upper == -math.inf):
             return "right", 0.0
+        if optimum is not None and optimum.lower == -math.inf:
+            return "undecided", 0.0
         return "silently wrong", math.inf
     objective = answer["objective"] if isinstance(answer, dict) else answer.objective
     if not math.isfinite(objective) or optimum.upper == -math.inf:

@@ -68,18 +68,21 @@ def _misses(solution: Solution, error: float) -> Iterator[Miss]:
     continuous = flow.has_fixed_mass and has_closed_dual(problem) and not is_multichain(problem)
     if (
         continuous
-        and not _may_lack_dual_optimum(solution)
+        and not _empties_steep_pair(solution)
         and is_moderate(solution)
         and allowed + rounding < (dual := upper_bound(solution)) - objective < np.inf
     ):
         yield Miss(f"the dual function at its own values is {dual:.12g}", dual)
 
 
-def _may_lack_dual_optimum(solution: Solution) -> bool:
-    """Whether features empty a pair where a divergence is so steep that no finite θ comes close to that."""
+def _empties_steep_pair(solution: Solution) -> bool:
+    """Whether a pair is empty under a divergence whose conjugate is finite only below a limit.
+
+    The dual function then jumps with that pair's Bellman error, which nothing in the solve determines.
+    """
     problem, empty = solution.problem, np.isinf(solution.log_occupancy)
     steep = (term for term in problem.penalties if getattr(term, "limit", np.inf) < np.inf)
-    return problem.basis is not None and any(np.isfinite(term.log_reference[empty]).any() for term in steep)
+    return any(np.isfinite(term.log_reference[empty]).any() for term in steep)
 
 
 def is_moderate(solution: Solution) -> bool:

@@ -140,9 +140,9 @@ def test_more_features_than_masses_can_be_infeasible(study):
     assert lpmdp.certify_infeasible(problem)
 
 
-@pytest.mark.parametrize("index", [1_050_043, 1_050_319])
+@pytest.mark.parametrize("index", [1_050_043, 1_050_319, 1_100_883])
 def test_a_sound_route_is_not_called_wrong(study, index):
-    """In the first the dual has no optimum. In the second, budgets of 1e24 make solvers say "unbounded"."""
+    """A dual with no optimum, budgets of 1e24, and a reference mass of 1e-19."""
     assert not lpmdp.crosscheck(study("ordinary_instances").instance(index, "penalties").problem).faults
 
 

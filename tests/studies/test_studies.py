@@ -58,3 +58,10 @@ def test_the_judge_finds_planted_faults(study, monkeypatch, kind, fault):
     assert judge.judge(0, GROUPS[0], default_only=True).routes["auto"].name == "wrong"
     monkeypatch.setattr(lpmdp, "solve", lambda *_: 1 / 0)
     assert judge.judge(0, GROUPS[0], default_only=True).routes["auto"].name == "crashed"
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_the_judge_refutes_a_false_claim_of_infeasibility(study, group):
+    judging, problem = study("judging"), study("hostile_instances").instance(0, group)
+    optimum = judging.certified_optimum(problem, {"ours": judging.INFEASIBLE})[0]
+    assert judging.judge_objective(problem, judging.INFEASIBLE, optimum)[0] == "silently wrong"
