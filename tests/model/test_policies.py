@@ -71,3 +71,12 @@ def test_flow_support_leaves_out_dead_ends_and_what_lies_behind_them():
     mdp = lpmdp.models.chain(4, slip=0)
     allowed = np.array([1, 1, 1, 1, 0, 0, 1, 1], bool)
     assert mdp.flow.support(allowed).tolist() == [1, 1, 1, 0, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("row_length", [2, 9, 12])  # the longer ones mix into full rows
+def test_a_policy_averages_the_rows_of_its_state(row_length):
+    mdp = lpmdp.models.garnet(12, 3, row_length)
+    (P, r), pi = mdp.to_arrays(), np.random.default_rng(0).dirichlet(np.ones(3), 12)
+    chain = mdp.under_policy(pi.ravel())
+    assert chain.transitions == pytest.approx(np.einsum("xa,xay->xy", pi, P), abs=1e-15)
+    assert chain.rewards == pytest.approx((pi * r).sum(axis=1), abs=1e-15)

@@ -43,10 +43,11 @@ def test_every_state_keeps_its_digits(name, discount, one_start, kind):
     assert np.exp(mdp.flow.log_occupancy(log(pi))) == pytest.approx(expected, rel=1e-11, abs=0)
 
 
+@pytest.mark.parametrize("row_length", [5, 31, 32])  # from 32 on the sweeps are Jacobi's
 @pytest.mark.parametrize("kind", ["deterministic", "random"])
-def test_sweeps_alone_serve_a_random_model_started_at_one_state(monkeypatch, kind):
+def test_sweeps_alone_serve_a_random_model_started_at_one_state(monkeypatch, kind, row_length):
     monkeypatch.setattr(thresholds, "BAND_WORK", 0)
-    mdp = models.garnet(150, 3, 5, discount=0.99, initial=np.eye(150)[0])
+    mdp = models.garnet(150, 3, row_length, discount=0.99, initial=np.eye(150)[0])
     pi, rows = a_policy(mdp, kind), (mdp.pair_offsets, *mdp.successors[:3])
     nu = discounted_visits(rows, mdp.longest_move, 0.99, pi, mdp.initial)
     assert nu == pytest.approx(np.exp(in_log_space(mdp, log(pi))), rel=1e-12, abs=0)

@@ -74,3 +74,12 @@ def test_either_method_of_highs_solves_the_printed_program(monkeypatch, value):
     lpmdp.solve(PROGRAMS[0], "dual")
     set_everywhere(monkeypatch, "SIMPLEX_COLUMNS", value)
     assert lpmdp.solve(PROGRAMS[0], "primal").objective == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("penalty", [penalties.entropy, penalties.sparse])
+@pytest.mark.parametrize("mdp", [models.garnet(300), models.queue(300), models.gridworld(17)], ids=repr)
+def test_soft_steps_by_dynamic_programming_match_those_by_a_linear_solve(monkeypatch, mdp, penalty):
+    problem = lpmdp.Convex(mdp.replace(initial=np.eye(mdp.n_states)[0]), penalty(2.0))
+    by_sweeps = lpmdp.solve(problem)
+    set_everywhere(monkeypatch, "SMALL_MODEL", 10**9)
+    np.testing.assert_allclose(by_sweeps.values, lpmdp.solve(problem).values, rtol=1e-11, atol=1e-11)

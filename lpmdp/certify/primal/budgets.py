@@ -43,9 +43,8 @@ def _cheapest_flow(problem: BallProblem, costs: Floats) -> tuple[Masses | None, 
     flow, support = problem.flow, problem.flow_support
     if flow.has_gain and problem.given.is_linear:
         support = np.ones(flow.n_pairs, bool)
-    step = (
-        0 if flow.has_fixed_mass else 1e-5
-    )  # so that under total reward it does not pay to go round for ever
+    # Each step costs a little, so that under total reward it does not pay to go round for ever.
+    step = 0 if flow.has_fixed_mass else 1e-5
     chosen, values = float_optimum(flow, discounted_moves(flow), np.where(support, -costs - step, -np.inf))
     mu = policy_flow(problem, balls(np.bincount(chosen, minlength=flow.n_pairs) * 1.0))
     return (mu, mu), balls(values)

@@ -82,8 +82,8 @@ def path_solution(conditions: Conditions, outcome: PathEnd, tolerance: float) ->
         _require_small_shift(conditions, point, solution, max(tolerance, _SHIFT_ERROR))
     if not flow.has_fixed_mass:
         require_resolved_divergence(equations, solution)
-    if theta is not None and not flow.has_fixed_mass:
-        return with_resolved_objective(equations, point, log_x, solution, max(tolerance, _RUN_ERROR))
+        if theta is not None:
+            return with_resolved_objective(equations, point, log_x, solution, max(tolerance, _RUN_ERROR))
     return solution
 
 

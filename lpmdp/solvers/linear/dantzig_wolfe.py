@@ -31,6 +31,11 @@ def priced_plan(problem: Problem, rewards: Floats) -> Plan:
     return plan
 
 
+def overspend_scales(problem: Problem, mu: Floats) -> Floats:
+    """What an overspend of each budget is measured against, at the occupancy μ."""
+    return np.maximum(column_scales(problem.excess[0].T) * max(mu.sum(), 1), np.abs(problem.budgets))
+
+
 def best_mixture(problem: Problem, *, feasible_only: bool = False) -> Point:
     """The optimum or, if the budgets cannot be met, the closest point. ``feasible_only`` ignores rewards."""
     flow, (excess, allowance), unit = problem.flow, problem.excess, problem.mdp.reward_scale
@@ -40,7 +45,7 @@ def best_mixture(problem: Problem, *, feasible_only: bool = False) -> Point:
     mixture = tuple((w, log_choice(flow, c)) for w, c in zip(master.weights, choices, strict=True) if w > 0)
     log_mu = np.logaddexp.reduce([log(weight) + flow.log_occupancy(policy) for weight, policy in mixture])
     mu, prices, elsewhere = np.exp(log_mu), master.prices * unit / scales, log_choice(flow, plan.choice)
-    overspent = (excess @ mu - allowance) / np.maximum(scales * max(mu.sum(), 1), np.abs(problem.budgets))
+    overspent = (excess @ mu - allowance) / overspend_scales(problem, mu)
     if (master.is_feasible or master.value >= -_TOLERANCE) and overspent.max() > _TOLERANCE:
         raise NotConverged("Rounding error takes the best mixture of policies past a budget.")
     if master.is_feasible:  # V* for r − λc itself, without the constant that the budgets added

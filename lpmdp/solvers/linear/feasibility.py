@@ -6,13 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from lpmdp.errors import Infeasible, NotConverged, Unbounded
-from lpmdp.model.conditioning import column_scales
 from lpmdp.model.problems import Problem, Regularised
 from lpmdp.model.support import support_of
 from lpmdp.numerics.arrays import EPS, Floats
 from lpmdp.solvers import thresholds
 from lpmdp.solvers.dynamic.solve import PLANNERS
-from lpmdp.solvers.linear.dantzig_wolfe import best_mixture
+from lpmdp.solvers.linear.dantzig_wolfe import best_mixture, overspend_scales
 from lpmdp.solvers.linear.highs import affordable_form
 from lpmdp.solvers.linear.iterative_refinement import maximise
 
@@ -70,7 +69,7 @@ def require_within_budgets(
 ) -> None:
     excess, allowance = problem.excess
     overspent = excess @ closest - allowance
-    scales = np.maximum(column_scales(excess.T) * max(closest.sum(), 1), np.abs(problem.budgets))
+    scales = overspend_scales(problem, closest)
     misses = [
         f"constraint {j} costs {problem.budgets[j] + overspent[j]:.10g} against a budget of "
         f"{problem.budgets[j]:.10g}, which is {overspent[j]:.6g} too much"
